@@ -1,10 +1,12 @@
 package fitprocs
 
 import (
+	"errors"
 	"log/slog"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/policy"
+	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 // Mode says what a [Tuner] does.
@@ -20,10 +22,6 @@ const (
 	ModeObserveAdaptive Mode = "observe-adaptive" // report what ModeAdaptive would do
 )
 
-func (m Mode) acts() bool   { return m == ModeOnce || m == ModeFollow || m == ModeAdaptive }
-func (m Mode) polls() bool  { return m != ModeOff && m != ModeOnce }
-func (m Mode) adapts() bool { return m == ModeAdaptive || m == ModeObserveAdaptive }
-
 // Rounding makes a whole number of Ps from a fractional quota.
 type Rounding string
 
@@ -32,6 +30,17 @@ const (
 	RoundUp      Rounding = "up"   // strands no CPU that was paid for
 	RoundDown    Rounding = "down" // as automaxprocs does
 	RoundNearest Rounding = "nearest"
+)
+
+// Override says whose values a tuner may replace.
+type Override string
+
+// The overrides. A replaced value is put back when the limit goes or the tuner stops.
+const (
+	OverrideNone        Override = "none"
+	OverrideEnvironment Override = "env"     // a variable, such as one that a chart injected
+	OverrideProgram     Override = "program" // a call, such as a dependency's automaxprocs
+	OverrideBoth        Override = "env,program"
 )
 
 // MemoryOff is the [Config.MemoryRatio] that leaves GOMEMLIMIT alone.
@@ -50,6 +59,9 @@ type Config struct {
 	// NoGrow never raises GOMAXPROCS above the first value set, for code that
 	// sizes per-P arrays once. FITPROCS_GROW=off.
 	NoGrow bool
+	// Override defaults to OverrideNone: the user's own values win. Against a
+	// program that keeps setting a value, the tuner gives up and warns. FITPROCS_OVERRIDE.
+	Override Override
 	// CPUReserve is the part of the quota, in CPUs, that is left to sidecars,
 	// cgo or child processes. FITPROCS_CPU_RESERVE.
 	CPUReserve float64
@@ -58,15 +70,20 @@ type Config struct {
 	// cannot see. The tighter limit wins. FITPROCS_CPU_LIMIT, FITPROCS_MEMORY_LIMIT.
 	CPULimit    float64
 	MemoryLimit int64
+	// CPULimitFile and MemoryLimitFile name Downward API files that hold those
+	// limits. Such a file is read again at every poll, and its amount replaces the
+	// number. Add its divisor after a colon, as in "/etc/podinfo/cpu:1m". The two
+	// variables take a path too.
+	CPULimitFile, MemoryLimitFile string
 	// Platform is like those two, for limits that come with a source of their
 	// own, such as the ones that package ecs fetches. PlatformErr says why they
-	// are unknown, and becomes a warning.
+	// are unknown, and becomes a warning. A tuner that replaces this one keeps them.
 	Platform    Limits
 	PlatformErr error
 
 	// CPURequest, in CPUs, times RequestFactor stands in for a quota where there
 	// is none. CPURequestFile names a Downward API file that holds the request,
-	// and is read again at every poll. FITPROCS_CPU_REQUEST takes either.
+	// as CPULimitFile does. FITPROCS_CPU_REQUEST takes either.
 	CPURequest     float64
 	CPURequestFile string
 	// RequestFactor defaults to 2. FITPROCS_REQUEST_FACTOR.
@@ -83,7 +100,8 @@ type Config struct {
 	// default a second. FITPROCS_INTERVAL.
 	Interval time.Duration
 
-	// Logger gets one line at the start and one for each change. Nil is silent.
+	// Logger gets one line at the start and one for each change. Nil is silent,
+	// unless the program has one of the blank imports, whose logging then goes on.
 	Logger *slog.Logger
 	// OnChange is called when a limit, a decision or the owner of a setting has
 	// changed since Start, but not for adaptive steps. Calls come one at a time
@@ -92,20 +110,43 @@ type Config struct {
 	OnChange func(Status)
 }
 
-func (c *Config) rules() policy.Rules {
-	r := policy.Defaults()
-	override(&r.Round, policy.Rounding(c.Round))
-	override(&r.Min, c.Min)
-	override(&r.RequestFactor, c.RequestFactor)
-	override(&r.MemoryRatio, c.MemoryRatio)
-	r.Max, r.CPUReserve, r.MemoryReserve = c.Max, c.CPUReserve, c.MemoryReserve
-	return r
+// SettingError reports a setting that was ignored because of its value.
+type SettingError struct {
+	Name  string // the variable, or the Config field
+	Value string
+	Err   error // says what is accepted
 }
 
-// override stores value unless it is zero.
-func override[T comparable](field *T, value T) {
-	var zero T
-	if value != zero {
-		*field = value
+func (e *SettingError) Error() string { return (*settings.Error)(e).Error() }
+
+// Unwrap returns e.Err.
+func (e *SettingError) Unwrap() error { return e.Err }
+
+func settingErrors(lists ...[]*settings.Error) error {
+	var errs []error
+	for _, list := range lists {
+		for _, err := range list {
+			errs = append(errs, (*SettingError)(err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (c *Config) code() settings.Code {
+	return settings.Code{
+		Mode: string(c.Mode), Round: string(c.Round), Override: string(c.Override), Min: c.Min, Max: c.Max, NoGrow: c.NoGrow,
+		CPULimit: c.CPULimit, CPURequest: c.CPURequest, CPUReserve: c.CPUReserve, RequestFactor: c.RequestFactor,
+		MemoryLimit: c.MemoryLimit, MemoryReserve: c.MemoryReserve, MemoryRatio: c.MemoryRatio,
+		CPULimitFile: c.CPULimitFile, CPURequestFile: c.CPURequestFile, MemoryLimitFile: c.MemoryLimitFile,
+		Interval: c.Interval,
+	}
+}
+
+func (c *Config) platform() limits.Platform {
+	cpu, memory := c.Platform.CPU, c.Platform.Memory
+	return limits.Platform{
+		CPU:    limits.CPU{State: limits.State(cpu.State), Cores: cpu.Cores, Period: cpu.Period, Source: cpu.Source},
+		Memory: limits.Memory{State: limits.State(memory.State), Bytes: memory.Bytes, Source: memory.Source},
+		Err:    c.PlatformErr,
 	}
 }

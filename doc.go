@@ -15,8 +15,9 @@
 // The host program never panics, exits or listens because of this package. On
 // any doubt it leaves the runtime alone and says why, once.
 //
-// The user wins. A valid GOMAXPROCS or GOMEMLIMIT variable is honoured, and
-// once the program sets either to another value, the package lets go of it.
+// The user wins, unless [Config.Override] says otherwise. A valid GOMAXPROCS or
+// GOMEMLIMIT variable is honoured, and once the program sets either to another
+// value, the package lets go of it.
 //
 // With no limit, the choice stays with the runtime, and so do its own updates.
 package fitprocs

@@ -1,21 +1,24 @@
 package fitprocs
 
 import (
+	"errors"
+	"slices"
 	"testing"
 
-	"github.com/fitprocs/fitprocs/internal/policy"
+	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/limits"
 )
 
 func TestASecondStartLeavesWhatTheProgramSet(t *testing.T) {
 	t.Run("though it looks like the default", func(t *testing.T) {
 		m := newMachine(t)
 		m.write(parentQuota, "200000 100000")
-		m.write(podMemory, "1000")
+		m.write(podMemory, gigabyte)
 		m.start(Config{})
 		m.maxProcs(8)
-		m.memory = policy.NoMemoryLimit
+		m.memory = gorules.NoMemoryLimit
 		m.expect(m.start(Config{}), 8, ByProgram)
-		if m.memory != policy.NoMemoryLimit {
+		if m.memory != gorules.NoMemoryLimit {
 			t.Errorf("GOMEMLIMIT is %d", m.memory)
 		}
 	})
@@ -36,4 +39,72 @@ func TestASecondStartKeepsTheCeiling(t *testing.T) {
 	m.start(Config{})
 	m.write(parentQuota, "400000 100000")
 	m.expect(m.start(Config{}), 2, ByFitprocs)
+}
+
+var task = Limits{CPU: CPULimit{State: Limited, Cores: 3, Source: "task"}, Memory: MemoryLimit{State: Limited, Bytes: 1e9, Source: "task"}}
+
+func TestASecondStartKeepsThePlatformsLimits(t *testing.T) {
+	failed := Limits{CPU: CPULimit{State: Unknown}, Memory: MemoryLimit{State: Unknown}}
+	m := newMachine(t)
+	m.start(Config{Platform: task})
+	for _, next := range []Config{{}, {Platform: failed, PlatformErr: errors.New("no answer")}, {}} {
+		if m.expect(m.start(next), 3, ByFitprocs); m.memory != 900e6 {
+			t.Errorf("after %+v, GOMEMLIMIT is %d", next, m.memory)
+		}
+	}
+	m.sys.current.Load().Stop()
+	m.expect(m.start(Config{}), 8, ByRuntime)
+}
+
+func TestAnImportThatComesAfterStartJoinsItsTuner(t *testing.T) {
+	m := newMachine(t)
+	var heard []int
+	tuner := m.start(Config{Mode: ModeOnce, Max: 2, OnChange: func(s Status) { heard = append(heard, s.Procs.Value) }})
+	m.sys.AddPlatform(limits.Platform{CPU: limits.CPU{State: limits.Limited, Cores: 3, Source: "task"}})
+	if s := tuner.Status(); s.Stopped || m.procs != 2 || !slices.Equal(heard, []int{2}) {
+		t.Errorf("heard %v, status %+v", heard, s)
+	}
+	tuner.Stop()
+	m.expect(m.start(Config{}), 3, ByFitprocs) // what an import knows outlasts Stop
+}
+
+func TestTheFirstTunerGoesOnFromAnImportsEarlyHalf(t *testing.T) {
+	for mode, want := range map[Mode]int{ModeFollow: 1, ModeObserve: 8, ModeOff: 8} {
+		m := newMachine(t)
+		m.write(parentQuota, "100000 100000")
+		if m.system().FitProcs(m.goRules); m.procs != 1 {
+			t.Fatalf("the early half set %d", m.procs)
+		}
+		s := m.start(Config{Mode: mode}).Status().Procs
+		if m.procs != want || m.custom != (want == 1) || s.Previous != 8 || (s.Changes == 1) != (want == 1) {
+			t.Errorf("%s: custom %v, %+v", mode, m.custom, s)
+		}
+	}
+}
+
+func TestTheValuesOfExecAreTakenOver(t *testing.T) {
+	m := newMachine(t)
+	m.env = map[string]string{"GOMAXPROCS": "2", "GOMEMLIMIT": "450000000", "FITPROCS_EXEC": "GOMAXPROCS=2,GOMEMLIMIT=450000000"}
+	m.procs, m.custom, m.memory = 2, true, 450e6
+	tuner := m.start(Config{})
+	if m.expect(tuner, 2, ByFitprocs); m.memory != 450e6 {
+		t.Errorf("with no limit in sight, exec's GOMEMLIMIT became %d", m.memory)
+	}
+	m.write(parentQuota, "300000 100000")
+	m.write(podMemory, gigabyte)
+	if m.expect(tuner, 3, ByFitprocs); m.memory != 900e6 {
+		t.Errorf("GOMEMLIMIT is %d", m.memory)
+	}
+	m.write(parentQuota, "max 100000")
+	m.write(podMemory, "max")
+	if m.expect(tuner, 8, ByRuntime); m.memory != gorules.NoMemoryLimit {
+		t.Errorf("GOMEMLIMIT is %d", m.memory)
+	}
+}
+
+func TestAVariableChangedSinceExecIsTheUsers(t *testing.T) {
+	m := newMachine(t)
+	m.env, m.procs, m.custom = map[string]string{"GOMAXPROCS": "5", "FITPROCS_EXEC": "GOMAXPROCS=2"}, 5, true
+	m.write(parentQuota, "300000 100000")
+	m.expect(m.start(Config{}), 5, ByEnvironment)
 }

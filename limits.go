@@ -4,6 +4,9 @@ import (
 	"errors"
 	"os"
 	"time"
+
+	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 // State says what is known of a limit.
@@ -44,24 +47,18 @@ type MemoryLimit struct {
 }
 
 // Detect reads the limits that bind this process, those given in FITPROCS_
-// variables included, and changes nothing. The error says why a limit is
-// Unknown; the rest of the result holds regardless.
+// variables included, and changes nothing. The error says what could not be
+// read. A limit is then Unknown or, if another source gave one, an upper bound.
 func Detect() (Limits, error) {
-	config, _ := resolve(Config{}, os.Getenv) // bad settings are for Start to report
-	s := newSensor(&config, liveSystem())
-	r := s.read()
-	return r.limits, errors.Join(r.errs[:]...)
+	s, _ := settings.Resolve(settings.Defaults(), settings.Code{}, settings.Env{Get: os.Getenv}) // bad settings are for Start to report
+	r := limits.Self().Read(&s, &limits.Platform{})
+	return newLimits(&r), errors.Join(r.Errs[:]...)
 }
 
-// tighten takes the other limit if it is the tighter one.
-func (l *CPULimit) tighten(other CPULimit) {
-	if other.State == Limited && other.Cores > 0 && (l.State != Limited || other.Cores < l.Cores) {
-		*l = other
-	}
-}
-
-func (l *MemoryLimit) tighten(other MemoryLimit) {
-	if other.State == Limited && other.Bytes > 0 && (l.State != Limited || other.Bytes < l.Bytes) {
-		*l = other
+func newLimits(r *limits.Reading) Limits {
+	return Limits{
+		CPU:    CPULimit{State(r.CPU.State), r.CPU.Cores, r.CPU.Period, r.CPU.Source},
+		Memory: MemoryLimit{State(r.Memory.State), r.Memory.Bytes, r.Memory.Source},
+		CPUs:   r.CPUs, CPURequest: r.Request,
 	}
 }

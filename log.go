@@ -6,24 +6,26 @@ import (
 	"runtime"
 	"strconv"
 
+	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
 // started logs the first line.
-func (o *outbox) started(s Status, numCPU int) {
+func (o *outbox) started(f *fitter, s Status) {
 	o.warnAll(s)
 	if s.Mode == ModeOff {
 		o.log(slog.LevelDebug, "mode is off")
 		return
 	}
-	attrs := append(logAttrs(s, s.Procs.Previous), slog.Int("num_cpu", numCPU), slog.String("go", runtime.Version()))
-	o.log(slog.LevelInfo, summary(s), attrs...)
+	attrs := append(logAttrs(s, s.Procs.Previous), slog.Int("num_cpu", f.sys.goRules.NumCPU), slog.String("go", runtime.Version()))
+	o.log(slog.LevelInfo, summary(f, s), attrs...)
 }
 
 // changed logs one line and notifies the program, if anything that they would
 // care about differs.
-func (o *outbox) changed(before, s Status) {
+func (o *outbox) changed(f *fitter, before, s Status) {
 	o.warnAll(s)
 	if len(s.Warnings) < len(before.Warnings) {
 		o.log(slog.LevelDebug, "a fault has cleared", slog.Any("was", before.Warnings), slog.Any("now", s.Warnings))
@@ -31,7 +33,7 @@ func (o *outbox) changed(before, s Status) {
 	if s.Limits == before.Limits && s.Procs.sameAs(before.Procs) && s.Memory.sameAs(before.Memory) {
 		return
 	}
-	o.log(slog.LevelInfo, summary(s), logAttrs(s, before.Procs.Value)...)
+	o.log(slog.LevelInfo, summary(f, s), logAttrs(s, before.Procs.Value)...)
 	o.notify(s)
 }
 
@@ -46,29 +48,39 @@ func (o *outbox) warnAll(s Status) {
 	}
 }
 
-func summary(s Status) string {
-	return s.Procs.describe("GOMAXPROCS", s.Mode, strconv.Itoa) + "; " + s.Memory.describe("GOMEMLIMIT", s.Mode, formatMemory)
+func summary(f *fitter, s Status) string {
+	procs, memory, linked := f.procs.State(), f.memory.State(), f.sys.libraries
+	return s.Procs.describe("GOMAXPROCS", strconv.Itoa, procs, policy.Remedy(f.settings.GOMAXPROCS, procs, linked.procs)) + "; " +
+		s.Memory.describe("GOMEMLIMIT", formatMemory, memory, policy.Remedy(f.settings.GOMEMLIMIT, memory, linked.memory))
 }
 
 func formatMemory(bytes int64) string {
-	if bytes == policy.NoMemoryLimit {
+	if bytes == gorules.NoMemoryLimit {
 		return "off"
 	}
 	return quantity.FormatBytes(bytes)
 }
 
-func (s Setting[T]) describe(name string, mode Mode, format func(T) string) string {
-	value := name + "=" + format(s.Value)
-	reason := s.Reason
-	if s.Wanted > 0 && (s.SetBy != ByFitprocs || !mode.acts()) {
+func (s Setting[T]) describe(name string, format func(T) string, state owner.State, remedy string) string {
+	value, reason := name+"="+format(s.Value), s.Reason
+	if s.Wanted > 0 && !state.IsHeld() {
 		reason = fmt.Sprintf("would set %s: %s", format(s.Wanted), reason)
 	}
+	if s.Wanted > 0 && state.IsUsers() {
+		reason += "; " + remedy
+	}
 	switch {
-	case s.SetBy == ByEnvironment:
+	case state == owner.Environment:
 		return fmt.Sprintf("honouring %s from the environment (%s)", value, reason)
-	case s.SetBy == ByProgram:
+	case state.IsUsers():
 		return fmt.Sprintf("letting go of %s, which the program set (%s)", value, reason)
-	case s.SetBy == ByFitprocs && mode.acts():
+	case state == owner.Exec:
+		return fmt.Sprintf("keeping %s, which FITPROCS_EXEC lists (%s)", value, reason)
+	case state == owner.HeldOverEnvironment:
+		return fmt.Sprintf("set %s in place of the environment's (%s)", value, reason)
+	case state == owner.HeldOverProgram:
+		return fmt.Sprintf("set %s in place of the program's (%s)", value, reason)
+	case state.IsHeld():
 		return fmt.Sprintf("set %s (%s)", value, reason)
 	}
 	return fmt.Sprintf("leaving %s to the runtime (%s)", value, reason)
@@ -86,7 +98,7 @@ func logAttrs(s Status, previous int) []slog.Attr {
 	} else {
 		attrs = append(attrs, slog.String("memory_limit", string(memory.State)))
 	}
-	if s.Memory.Value != policy.NoMemoryLimit {
+	if s.Memory.Value != gorules.NoMemoryLimit {
 		attrs = append(attrs, slog.Int64("gomemlimit", s.Memory.Value))
 	}
 	return append(attrs, slog.Int("usable_cpus", s.Limits.CPUs))

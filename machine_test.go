@@ -7,9 +7,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fitprocs/fitprocs/internal/apply"
 	"github.com/fitprocs/fitprocs/internal/cgroup"
+	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/platform"
-	"github.com/fitprocs/fitprocs/internal/policy"
+	"github.com/fitprocs/fitprocs/internal/process"
+	"github.com/fitprocs/fitprocs/internal/settings"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
@@ -21,18 +25,20 @@ type machine struct {
 	env  map[string]string
 	log  strings.Builder
 
-	goRules     policy.Runtime
-	growsSafely bool
-	usable      int
-	goQuota     float64 // what the runtime reads
-	procs       int
-	custom      bool  // Go's updater is off
-	history     []int // every value given to GOMAXPROCS
-	memory      int64
+	sys *system // made by the first tuner
 
-	now, cpuTime, paused time.Duration
-	cpuTimeErr           error
-	job                  platform.Job
+	goRules gorules.Go
+	usable  int
+	goQuota float64 // what the runtime reads
+	procs   int
+	custom  bool  // Go's updater is off
+	history []int // every value given to GOMAXPROCS
+	memory  int64
+
+	now, cpuTime time.Duration
+	heap         platform.Heap
+	cpuTimeErr   error
+	job          platform.Job
 }
 
 func newMachine(t *testing.T) *machine {
@@ -45,9 +51,14 @@ func newMachine(t *testing.T) *machine {
 -- cg/other/cgroup.procs --
 `)
 	return &machine{
-		T: t, root: root, env: map[string]string{}, goRules: policy.Runtime{ReadsQuota: true, Updates: true},
-		growsSafely: true, usable: 8, procs: 8, memory: policy.NoMemoryLimit, now: time.Hour,
+		T: t, root: root, env: map[string]string{}, goRules: goVersion(26, 0),
+		usable: 8, procs: 8, memory: gorules.NoMemoryLimit, now: time.Hour,
 	}
+}
+
+func goVersion(minor, patch int) gorules.Go {
+	toolchain := gorules.Toolchain{Minor: minor, Patch: patch}
+	return gorules.Go{Toolchain: toolchain, Runtime: toolchain.Runtime("", ""), NumCPU: 8}
 }
 
 func (m *machine) write(path, content string) {
@@ -69,31 +80,53 @@ func (m *machine) update() {
 	}
 }
 
+// system returns the process, which from then on has started.
+func (m *machine) system() *system {
+	if m.sys != nil {
+		return m.sys
+	}
+	now := func() time.Duration { return m.now }
+	m.sys = &system{
+		Shared: &process.Shared{
+			Env: m.environment, Defaults: settings.Defaults(),
+			Reader: limits.NewReader(cgroup.NewHost(m.root).Process(0), func() int { return m.usable },
+				func() (_ platform.Job, _, _ error) { return m.job, nil, nil }),
+			Procs: apply.Setting{Runtime: apply.Runtime{
+				Read:  func() int64 { return int64(m.procs) },
+				Write: func(n int64) int64 { return int64(m.maxProcs(int(n))) },
+				Reset: func() { m.custom = false; m.update() },
+				Now:   now,
+			}},
+		},
+		memory:        apply.Setting{Runtime: variable(&m.memory, now)},
+		goRules:       m.goRules,
+		newHeapReader: func() func() platform.Heap { return func() platform.Heap { return m.heap } },
+		cpuTime:       func() (time.Duration, error) { return m.cpuTime, m.cpuTimeErr },
+		now:           now,
+		afterFunc:     func(time.Duration, func()) *time.Timer { return time.AfterFunc(time.Hour, func() {}) },
+	}
+	return m.sys
+}
+
+func variable(value *int64, now func() time.Duration) apply.Runtime {
+	return apply.Runtime{Read: func() int64 { return *value }, Now: now, Write: func(n int64) (was int64) {
+		was, *value = *value, n
+		return was
+	}}
+}
+
+func (m *machine) environment() settings.Env {
+	env := settings.Env{Get: func(name string) string { return m.env[name] }}
+	for name, value := range m.env {
+		env.Entries = append(env.Entries, name+"="+value)
+	}
+	return env
+}
+
 // start returns a tuner that runs only when the test lets time pass.
 func (m *machine) start(c Config) *Tuner {
 	c.Logger = slog.New(slog.NewTextHandler(&m.log, nil))
-	tuner, _ := start(c, &system{
-		process: cgroup.NewHost(m.root).Process(0), origin: "/pod/app",
-		getenv:  func(name string) string { return m.env[name] },
-		usable:  func() int { return m.usable },
-		job:     func() (_ platform.Job, _, _ error) { return m.job, nil, nil },
-		cpuTime: func() (time.Duration, error) { return m.cpuTime, m.cpuTimeErr },
-		pause:   func(d time.Duration) { m.paused += d },
-		now:     func() time.Duration { return m.now },
-		afterFunc: func(time.Duration, func()) *time.Timer {
-			return time.AfterFunc(time.Hour, func() {})
-		},
-		goRules: m.goRules, growsSafely: m.growsSafely, numCPU: 8,
-		maxProcs:   m.maxProcs,
-		resetProcs: func() { m.custom = false; m.update() },
-		memoryLimit: func(n int64) int64 {
-			was := m.memory
-			if n >= 0 {
-				m.memory = n
-			}
-			return was
-		},
-	})
+	tuner, _ := start(c, m.system())
 	m.Cleanup(tuner.Stop)
 	return tuner
 }
@@ -105,6 +138,7 @@ func (m *machine) pass(tuner *Tuner, length time.Duration, busy float64) {
 		m.now += wait
 		m.cpuTime += time.Duration(float64(wait) * busy * float64(m.procs))
 		tuner.tick()
+		tuner.timer.Stop() // or it would fire by the real clock
 	}
 }
 

@@ -1,11 +1,13 @@
 package fitprocs
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
+
+	"github.com/fitprocs/fitprocs/internal/logging"
 )
 
 // outbox carries log lines and changes to the host's code, which may be slow,
@@ -13,7 +15,7 @@ import (
 // delivered outside it. The logger and OnChange are each called by one goroutine
 // at a time, and neither waits for the other.
 type outbox struct {
-	logger   *slog.Logger
+	logger   logging.Func
 	onChange func(Status)
 
 	mu        sync.Mutex
@@ -74,6 +76,23 @@ func (o *outbox) close() {
 	o.change = nil
 }
 
+// deliverWithin is deliver for a caller that a stuck logger must not hold up.
+func (o *outbox) deliverWithin(limit time.Duration) {
+	if o.logger == nil {
+		return
+	}
+	done, timeout := make(chan struct{}), time.NewTimer(limit)
+	defer timeout.Stop()
+	go func() {
+		defer close(done)
+		o.deliver()
+	}()
+	select {
+	case <-done:
+	case <-timeout.C:
+	}
+}
+
 // deliver empties the outbox, apart from what another goroutine is delivering.
 func (o *outbox) deliver() {
 	o.mu.Lock()
@@ -83,7 +102,7 @@ func (o *outbox) deliver() {
 		case len(o.lines) > 0 && !o.logging:
 			l := o.lines[0]
 			o.lines = o.lines[1:]
-			o.call("the logger", &o.logging, func() { o.logger.LogAttrs(context.Background(), l.level, l.text, l.attrs...) })
+			o.call("the logger", &o.logging, func() { o.logger(l.level, l.text, l.attrs) })
 		case o.change != nil && !o.notifying:
 			s := *o.change
 			o.change = nil

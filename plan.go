@@ -1,13 +1,12 @@
 package fitprocs
 
 import (
-	"errors"
-	"os"
-	"slices"
-
 	"github.com/fitprocs/fitprocs/internal/cgroup"
-	"github.com/fitprocs/fitprocs/internal/platform"
+	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/policy"
+	"github.com/fitprocs/fitprocs/internal/process"
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 // Target names the process that [Plan] is for. The zero value is the caller.
@@ -25,37 +24,27 @@ type Target struct {
 //
 // As with [Start], an error reports bad settings, and the Status holds without them.
 func Plan(target Target) (Status, error) {
-	sys := liveSystem()
-	if target.Getenv == nil {
-		target.Getenv = os.Getenv
+	env := settings.Env{Get: target.Getenv}
+	if env.Get == nil {
+		env = process.Env()
 	}
-	config, errs := resolve(Config{}, target.Getenv)
-	user := readUserValues(target.Getenv)
-	warnings := append(messages(errs), user.warnings...)
+	s, problems := settings.Resolve(settings.Defaults(), settings.Code{}, env)
 
-	if target.PID != 0 || target.Root != "" {
-		sys.process = cgroup.NewHost(target.Root).Process(target.PID)
-		sys.job = func() (_ platform.Job, _, _ error) { return }
-		usable, err := sys.process.AllowedCPUs()
+	var reader *limits.Reader
+	if target.PID == 0 && target.Root == "" {
+		reader = limits.Self()
+	} else {
+		other := cgroup.NewHost(target.Root).Process(target.PID)
+		usable, err := other.AllowedCPUs()
 		if err != nil {
-			warnings = append(warnings, "cannot read the usable CPUs: "+err.Error())
+			problems.Warnf("cannot read the usable CPUs: %v", err)
 		}
-		sys.usable = func() int { return usable }
+		reader = limits.NewReader(other, func() int { return usable }, nil)
 	}
-	s, badReserve := decide(&config, newSensor(&config, sys).read(), target.Getenv)
-	s.Warnings = slices.Insert(s.Warnings, 0, warnings...)
-	s.Procs.plan(user.procs, user.hasProcs, s.Limits.CPUs)
-	s.Memory.plan(user.memory, user.hasMemory, policy.NoMemoryLimit)
-	return s, errors.Join(append(errs, badReserve)...)
-}
-
-func (s *Setting[T]) plan(user T, hasUser bool, runtime T) {
-	switch {
-	case hasUser:
-		s.Value, s.SetBy = user, ByEnvironment
-	case s.Wanted > 0:
-		s.Value, s.SetBy = s.Wanted, ByFitprocs
-	default:
-		s.Value, s.SetBy = runtime, ByRuntime
-	}
+	var noPlatform limits.Platform
+	r := reader.Read(&s, &noPlatform)
+	d := policy.Decide(s, &r, &noPlatform)
+	procs := policy.AtLaunch(s.GOMAXPROCS, s.Override, d.Procs.Value, int64(r.CPUs))
+	memory := policy.AtLaunch(s.GOMEMLIMIT, s.Override, d.Memory.Value, gorules.NoMemoryLimit)
+	return newStatus(&s, &r, problems, &d, procs, memory, libraries{}), settingErrors(problems.Errors, d.Errors)
 }

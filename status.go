@@ -22,14 +22,17 @@ type Status struct {
 	// "no limit" is math.MaxInt64.
 	Procs  Setting[int]
 	Memory Setting[int64]
-	// LowerOnly means that this toolchain cannot raise GOMAXPROCS safely, so the
-	// tuner only lowers it.
-	LowerOnly  bool
+	// LowerOnly means that this toolchain cannot safely raise GOMAXPROCS above its
+	// highest value so far, so the tuner stays at or below that.
+	LowerOnly bool
+	// Thrashing means that the memory in use has reached GOMEMLIMIT, so that the
+	// garbage collector runs almost without pause.
+	Thrashing  bool
 	Throttling Throttling
 	Adaptive   Adaptive
 	// ReadErrors counts the polls and samples in which something could not be read.
 	ReadErrors uint64
-	// Warnings lists bad settings, and what cannot be read at present.
+	// Warnings lists bad settings, dangerous values, and what cannot be read at present.
 	Warnings []string
 	Stopped  bool
 }
@@ -48,8 +51,8 @@ type Setting[T int | int64] struct {
 	Changes uint64
 }
 
-// Throttling holds the counters of the cgroup whose quota binds. They are zero
-// if that cgroup is hidden, or if there is no quota.
+// Throttling counts how often a quota has stopped the process, over all the
+// visible cgroups above it that have one. It is zero if there is no quota.
 type Throttling struct {
 	Periods          int64 // in which the cgroup ran
 	ThrottledPeriods int64

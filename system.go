@@ -1,62 +1,66 @@
 package fitprocs
 
 import (
-	"os"
-	"runtime"
 	"runtime/debug"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/cgroup"
+	"github.com/fitprocs/fitprocs/internal/apply"
+	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/platform"
-	"github.com/fitprocs/fitprocs/internal/policy"
+	"github.com/fitprocs/fitprocs/internal/process"
 )
 
-// system is everything that a tuner touches, so that tests can stand in for it.
+// system is the process as its tuners see it. Tests make their own.
 type system struct {
-	process   *cgroup.Process
-	origin    string // the CPU cgroup that the process started in
-	getenv    func(string) string
-	usable    func() int
-	job       func() (job platform.Job, cpuErr, memoryErr error)
-	cpuTime   func() (time.Duration, error)
-	pause     func(time.Duration)
-	now       func() time.Duration
-	afterFunc func(time.Duration, func()) *time.Timer
+	*process.Shared
+	memory  apply.Setting
+	current atomic.Pointer[Tuner]
 
-	goRules     policy.Runtime
-	growsSafely bool
-	numCPU      int
-	maxProcs    func(int) int
-	resetProcs  func()
-	memoryLimit func(int64) int64
-	left        *leftover // guarded by starting; nil remembers nothing
+	goRules   gorules.Go
+	libraries libraries
+
+	newHeapReader func() func() platform.Heap
+	cpuTime       func() (time.Duration, error)
+	now           func() time.Duration
+	afterFunc     func(time.Duration, func()) *time.Timer
 }
 
-var (
-	// The runtime goes on reading this cgroup whatever happens later, so it has
-	// to be noted before main can wait for a move.
-	originCgroup = cgroup.Self().CPUPath()
-	epoch        = time.Now()
-	left         leftover
-)
+// libraries names the linked libraries that set GOMAXPROCS and GOMEMLIMIT too, if any.
+type libraries struct{ procs, memory string }
 
-func liveSystem() *system {
-	s := &system{
-		process:     cgroup.Self(),
-		origin:      originCgroup,
-		getenv:      os.Getenv,
-		usable:      platform.UsableCPUs,
-		job:         platform.ReadJob,
-		cpuTime:     platform.CPUTime,
-		now:         func() time.Duration { return time.Since(epoch) },
-		pause:       platform.PauseP,
-		afterFunc:   time.AfterFunc,
-		numCPU:      runtime.NumCPU(),
-		maxProcs:    runtime.GOMAXPROCS,
-		resetProcs:  platform.ResetProcs,
-		memoryLimit: debug.SetMemoryLimit,
-		left:        &left,
+var liveSystem = sync.OnceValue(func() *system {
+	sys := &system{
+		Shared: process.Self,
+		memory: apply.Setting{Runtime: apply.Runtime{
+			Read: func() int64 { return debug.SetMemoryLimit(-1) }, Write: debug.SetMemoryLimit, Now: platform.Now,
+		}},
+		newHeapReader: func() func() platform.Heap { return new(platform.HeapReader).Read },
+		cpuTime:       platform.CPUTime,
+		now:           platform.Now,
+		afterFunc:     time.AfterFunc,
 	}
-	s.goRules, s.growsSafely = platform.Go()
-	return s
-}
+	if mark.DropInIsLinked {
+		sys.libraries.procs = "fitprocs/automaxprocs"
+	}
+	defaultGODEBUG := ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "DefaultGODEBUG" {
+				defaultGODEBUG = setting.Value
+			}
+		}
+		for _, module := range info.Deps {
+			switch module.Path {
+			case gorules.AutomaxprocsModule:
+				sys.libraries.procs = module.Path
+			case gorules.AutomemlimitModule:
+				sys.libraries.memory = module.Path
+			}
+		}
+	}
+	sys.goRules = platform.Go(defaultGODEBUG)
+	return sys
+})

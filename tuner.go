@@ -1,129 +1,117 @@
 package fitprocs
 
 import (
-	"errors"
 	"fmt"
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/cgroup"
+	"github.com/fitprocs/fitprocs/internal/logging"
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 // Tuner keeps GOMAXPROCS and GOMEMLIMIT fitted. Its methods are safe for
 // concurrent use. It works from a timer and keeps no goroutine.
 type Tuner struct {
-	config Config
 	sys    *system
 	outbox outbox
+	report report
 
-	// mu is held while changing GOMAXPROCS, which can wait for a collection.
-	mu       sync.Mutex
+	// The system's lock guards these.
+	fitter   *fitter
 	stopped  bool
 	timer    *time.Timer
 	nextPoll time.Duration
-	sensor   *sensor
-	reading  reading
-	procs    procsKnob
-	// procsPending means that GOMAXPROCS has changed and it is not yet clear by whom.
-	procsPending bool
-	memory       memoryKnob
-	steering     steering
-	warnings     []string // those that hold for the tuner's life
-	status       Status
-
-	// shown is what Status reads, so that it never waits for mu.
-	shown struct {
-		sync.Mutex
-		status Status
-		meter  *cgroup.Meter
-	}
 }
 
-var (
-	starting sync.Mutex
-	current  atomic.Pointer[Tuner]
-)
-
 // Current returns the running tuner, which may be a blank import's, or nil.
-func Current() *Tuner { return current.Load() }
+func Current() *Tuner { return liveSystem().current.Load() }
 
 // Start fits the process to its limits and, in the modes that follow them, goes
-// on doing so. There is one tuner a process: it replaces any that is running.
+// on doing so.
+//
+// There is one tuner a process, so this one replaces any that is running. It
+// takes over that one's values and Platform limits, but not the rest of its
+// Config. What the blank imports bring also stays, unless config says otherwise.
 //
 // The tuner is never nil, and runs even if there is an error. The error wraps a
 // [*SettingError] for each bad setting, which the tuner has logged and ignored.
 // A limit that cannot be read is no error; see [Status.Warnings].
-func Start(config Config) (*Tuner, error) {
-	return start(config, liveSystem())
-}
+func Start(config Config) (*Tuner, error) { return start(config, liveSystem()) }
 
 func start(config Config, sys *system) (t *Tuner, err error) {
-	config, errs := resolve(config, sys.getenv)
-	t = &Tuner{config: config, sys: sys}
-	t.outbox.logger, t.outbox.onChange = config.Logger, config.OnChange
-	t.sensor = newSensor(&t.config, sys)
+	t = &Tuner{sys: sys}
+	defer t.outbox.deliverWithin(time.Second)
+	sys.Lock()
+	defer sys.Unlock()
 
-	defer t.outbox.deliver()
-	starting.Lock()
-	defer starting.Unlock()
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	s, problems := settings.Resolve(sys.Defaults, config.code(), sys.Env())
+	t.outbox.onChange = config.OnChange
+	if config.Logger != nil {
+		t.outbox.logger = logging.Through(config.Logger)
+	} else if sys.Imported {
+		t.outbox.logger = logging.Default(&s)
+	}
+	t.fitter = newFitter(sys, s, problems, config.platform())
 	defer t.survive()
 
-	var inherited *Tuner
-	if old := current.Swap(t); old != nil && old.handOver(config.Mode.acts()) {
-		inherited = old
+	if old := sys.current.Swap(t); old != nil && !old.stopped {
+		// The values stay as they are, so that GOMAXPROCS does not jump in between.
+		t.fitter.succeed(old.fitter)
+		old.halt()
 	}
-	badReserve := t.begin(errs, inherited)
-	if config.Mode.polls() {
-		t.nextPoll = sys.now() + config.Interval
+	sys.PlatformChanged = t.refit
+	t.fitter.start()
+	t.publish()
+	if s.Mode.Polls() {
+		t.nextPoll = sys.now() + s.Interval
 		t.timer = sys.afterFunc(t.wait(), t.tick)
 	}
-	return t, errors.Join(append(errs, badReserve)...)
+	return t, settingErrors(problems.Errors, t.fitter.decision.Errors)
 }
 
-// begin takes the first reading and acts on it.
-func (t *Tuner) begin(badSettings []error, inherited *Tuner) (badReserve error) {
-	user := readUserValues(t.sys.getenv)
-	t.warnings = append(messages(badSettings), user.warnings...)
-	t.reading.limits = Limits{CPU: CPULimit{State: Unknown}, Memory: MemoryLimit{State: Unknown}, CPUs: t.sys.numCPU}
-	if t.config.Mode != ModeOff {
-		t.reading = t.sensor.read()
+// run does work under the lock, publishes the outcome, and then calls the host's
+// code without the lock.
+func (t *Tuner) run(work func()) {
+	defer t.outbox.deliver()
+	t.sys.Lock()
+	defer t.sys.Unlock()
+	defer t.survive()
+	if !t.stopped {
+		work()
+		t.publish()
 	}
-	first, badReserve := decide(&t.config, t.reading, t.sys.getenv)
-
-	t.procs = procsKnob{sys: t.sys, noGrow: t.config.NoGrow}
-	t.memory = memoryKnob{sys: t.sys}
-	adoptable := 0 // only a tuner that acts may call the program's value its own
-	if t.config.Mode.acts() {
-		adoptable = first.Procs.Wanted
-	}
-	t.procs.claim(t.reading, user, adoptable)
-	t.memory.claim(user)
-	if inherited != nil {
-		t.procs.inherit(&inherited.procs)
-		t.memory.inherit(&inherited.memory)
-	}
-	t.status.Procs.Previous, t.status.Memory.Previous = t.procs.value, t.memory.value
-
-	t.countErrors()
-	t.fit(reading{})
-	if !t.procs.ceilingFinal {
-		t.procs.ceiling = t.procs.value
-	}
-	t.outbox.started(t.status, t.sys.numCPU)
-	return badReserve
 }
 
-// handOver stops t for a successor. One that acts takes the values as they
-// are, so that GOMAXPROCS does not jump to the host's CPU count in between.
-// A tuner that did not act has no record of owners worth passing on.
-func (t *Tuner) handOver(successorActs bool) (inherit bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.stop(!successorActs) && successorActs && t.config.Mode.acts()
+// tick is the timer's function. The timer is set again only after the work, so
+// that work never queues, and before the outbox, so that a stuck callback stops nothing.
+func (t *Tuner) tick() {
+	t.run(func() {
+		now, interval := t.sys.now(), t.fitter.settings.Interval
+		// Waking up costs more than the work, so a poll that is nearly due is done now.
+		if now < t.nextPoll-interval/8 {
+			t.fitter.sample()
+		} else if t.nextPoll = now + interval; !t.fitter.poll() {
+			t.nextPoll = now + interval/2
+		}
+		t.timer.Reset(t.wait())
+	})
+}
+
+// refit acts on new platform limits at once.
+func (t *Tuner) refit() {
+	t.run(func() {
+		if t.fitter.refit(); t.timer != nil {
+			t.timer.Reset(t.wait())
+		}
+	})
+}
+
+// wait returns the time to the next poll or sample.
+func (t *Tuner) wait() time.Duration {
+	next := t.nextPoll
+	if steering := &t.fitter.steering; steering.Active {
+		next = min(next, steering.NextSample())
+	}
+	return next - t.sys.now()
 }
 
 // Stop ends the tuner and restores what was there, Go's own updates included.
@@ -134,32 +122,13 @@ func (t *Tuner) Stop() {
 	if t == nil {
 		return
 	}
-	starting.Lock()
-	defer starting.Unlock()
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	t.sys.Lock()
+	defer t.sys.Unlock()
 	defer t.survive()
-	current.CompareAndSwap(t, nil)
-	t.stop(true)
-}
-
-// stop reports whether the tuner was running.
-func (t *Tuner) stop(restore bool) bool {
-	if t.stopped {
-		return false
+	if t.sys.current.CompareAndSwap(t, nil); !t.stopped {
+		t.fitter.restore()
+		t.halt()
 	}
-	defer t.halt()
-	if t.config.Mode.acts() {
-		t.sys.process.Refresh()
-		t.reading = t.sensor.read()
-		t.procs.notice(t.reading)
-		t.memory.notice()
-		if restore {
-			t.procs.restore(t.reading)
-			t.memory.fit(0)
-		}
-	}
-	return true
 }
 
 // halt ends all activity and leaves the values as they are.
@@ -168,19 +137,19 @@ func (t *Tuner) halt() {
 	if t.timer != nil {
 		t.timer.Stop()
 	}
-	t.sys.process.Close()
-	t.steering.stop()
+	t.fitter.end()
 	t.outbox.close()
 	t.publish()
 }
 
 // survive keeps a fault of ours from taking the host down. It is deferred with
-// mu held.
+// the lock held.
 func (t *Tuner) survive() {
 	if cause := recover(); cause != nil {
-		warning := fmt.Sprintf("stopped after an internal error, leaving both values as they are; please report it: %v", cause)
-		t.status.Warnings = append(slices.Clip(t.status.Warnings), warning)
+		warning := fmt.Sprintf("stopped after an internal error, leaving the values as they are; please report it: %v", cause)
 		t.outbox.warn(warning)
+		t.fitter.problems.Warnf("%s", warning)
+		defer func() { _ = recover() }() // the fault may lie in publishing
 		t.halt()
 	}
 }

@@ -10,13 +10,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/policy"
+	"github.com/fitprocs/fitprocs/internal/gorules"
 )
 
 const (
 	leafQuota   = "cg/pod/app/cpu.max"
 	parentQuota = "cg/pod/cpu.max"
 	podMemory   = "cg/pod/memory.max"
+	gigabyte    = "1000000000"
 )
 
 func TestFollowsLimits(t *testing.T) {
@@ -44,18 +45,18 @@ func TestFollowsLimits(t *testing.T) {
 
 func TestFollowsMemory(t *testing.T) {
 	m := newMachine(t)
-	m.write(podMemory, "1000")
-	tuner := m.start(Config{MemoryReserve: 200})
+	m.write(podMemory, gigabyte)
+	tuner := m.start(Config{MemoryReserve: 200e6})
 	for _, c := range []struct {
 		limit string
 		want  int64
-	}{{"1000", 720}, {"junk", 720}, {"100", 90}, {"0", policy.NoMemoryLimit}, {"2200", 1800}, {"max", policy.NoMemoryLimit}} {
+	}{{gigabyte, 720e6}, {"junk", 720e6}, {"100000000", 90e6}, {"0", gorules.NoMemoryLimit}, {"2200000000", 1800e6}, {"max", gorules.NoMemoryLimit}} {
 		m.write(podMemory, c.limit)
 		if m.pass(tuner, time.Second, 0); m.memory != c.want {
 			t.Errorf("under %s: %d, want %d", c.limit, m.memory, c.want)
 		}
 	}
-	m.expectLog("want less than the memory limit of 100B", 1)
+	m.expectLog("want less than the memory limit of 95.4MiB", 1)
 }
 
 func TestAMoveSetsTheUsableCPUs(t *testing.T) {
@@ -74,7 +75,7 @@ func TestAMoveSetsTheUsableCPUs(t *testing.T) {
 
 func TestACpusetIsFollowedWhereGoDoesNot(t *testing.T) {
 	m := newMachine(t)
-	m.goRules = policy.Runtime{}
+	m.goRules.Runtime = gorules.Runtime{}
 	tuner := m.start(Config{})
 	m.usable = 3
 	m.expect(tuner, 3, ByRuntime)
@@ -84,11 +85,11 @@ func TestTheUserWins(t *testing.T) {
 	t.Run("variables", func(t *testing.T) {
 		m := newMachine(t)
 		m.write(parentQuota, "100000 100000")
-		m.write(podMemory, "1000")
+		m.write(podMemory, gigabyte)
 		m.env["GOMAXPROCS"], m.env["GOMEMLIMIT"], m.procs, m.custom = "5", "off", 5, true
 		tuner := m.start(Config{})
 		m.expect(tuner, 5, ByEnvironment)
-		if s := tuner.Status(); s.Procs.Wanted != 1 || m.memory != policy.NoMemoryLimit || s.Memory.SetBy != ByEnvironment {
+		if s := tuner.Status(); s.Procs.Wanted != 1 || m.memory != gorules.NoMemoryLimit || s.Memory.SetBy != ByEnvironment {
 			t.Errorf("%+v", s)
 		}
 	})
@@ -102,14 +103,14 @@ func TestTheUserWins(t *testing.T) {
 	t.Run("calls after Start", func(t *testing.T) {
 		m := newMachine(t)
 		m.write(parentQuota, "200000 100000")
-		m.write(podMemory, "1000")
+		m.write(podMemory, gigabyte)
 		tuner := m.start(Config{})
 		m.maxProcs(5)
 		m.memory = 77
 		m.expect(tuner, 5, ByProgram)
 		m.expectLog("letting go of GOMAXPROCS=5", 1)
 		m.write(parentQuota, "100000 100000")
-		m.write(podMemory, "2000")
+		m.write(podMemory, "2000000000")
 		m.expect(tuner, 5, ByProgram)
 		if tuner.Stop(); m.procs != 5 || m.memory != 77 {
 			t.Errorf("Stop left %d and %d", m.procs, m.memory)
@@ -151,22 +152,54 @@ func TestGosUpdaterIsNotTheProgram(t *testing.T) {
 }
 
 func TestGrowthCanBeForbidden(t *testing.T) {
-	for name, want := range map[string][]int{"FITPROCS_GROW is off": {3, 1, 3, 3}, "unsafe before Go": {3, 1, 1, 1}} {
+	m := newMachine(t)
+	m.write(parentQuota, "300000 100000")
+	tuner := m.start(Config{NoGrow: true})
+	for i, quota := range []string{"600000", "100000", "600000", "max"} {
+		m.write(parentQuota, quota+" 100000")
+		m.expect(tuner, []int{3, 1, 3, 3}[i], ByFitprocs)
+	}
+	if s := tuner.Status(); s.LowerOnly || !strings.Contains(s.Procs.Reason, "FITPROCS_GROW is off") {
+		t.Errorf("%+v", s)
+	}
+	if tuner.Stop(); m.procs != 3 {
+		t.Errorf("Stop raised GOMAXPROCS to %d", m.procs)
+	}
+}
+
+func TestAnOldGoGrowsOnlyToItsHighestValue(t *testing.T) {
+	t.Run("which is the CPU count", func(t *testing.T) {
 		m := newMachine(t)
-		m.write(parentQuota, "300000 100000")
-		m.growsSafely = name != "unsafe before Go"
-		tuner := m.start(Config{NoGrow: m.growsSafely})
-		for i, quota := range []string{"600000", "100000", "600000", "max"} {
-			m.write(parentQuota, quota+" 100000")
-			m.expect(tuner, want[i], ByFitprocs)
-		}
-		if s := tuner.Status(); s.LowerOnly == m.growsSafely || !strings.Contains(s.Procs.Reason, name) {
+		m.goRules = goVersion(24, 5)
+		m.write(parentQuota, "100000 100000")
+		tuner := m.start(Config{})
+		m.expect(tuner, 1, ByFitprocs)
+		m.write(parentQuota, "600000 100000")
+		m.expect(tuner, 6, ByFitprocs)
+		m.usable = 16
+		m.write(parentQuota, "1200000 100000")
+		m.expect(tuner, 8, ByFitprocs)
+		if s := tuner.Status(); !s.LowerOnly || !strings.Contains(s.Procs.Reason, "unsafe before Go") {
 			t.Errorf("%+v", s)
 		}
-		if tuner.Stop(); m.procs != want[3] {
-			t.Errorf("%s: Stop raised GOMAXPROCS to %d", name, m.procs)
+		if tuner.Stop(); slices.Max(m.history) > 8 {
+			t.Errorf("set %v", m.history)
 		}
-	}
+	})
+	t.Run("or the variable's", func(t *testing.T) {
+		m := newMachine(t)
+		m.goRules, m.procs, m.custom = goVersion(23, 11), 3, true
+		m.env["GOMAXPROCS"], m.env["FITPROCS_EXEC"] = "3", "GOMAXPROCS=3"
+		m.write(parentQuota, "100000 100000")
+		tuner := m.start(Config{Mode: ModeAdaptive})
+		for _, quota := range []string{"600000", "max"} {
+			m.write(parentQuota, quota+" 100000")
+			m.expect(tuner, 3, ByFitprocs)
+		}
+		if tuner.Stop(); slices.Max(m.history) > 3 {
+			t.Errorf("set %v", m.history)
+		}
+	})
 }
 
 func TestFailedReadsKeepTheLastGoodValue(t *testing.T) {
@@ -227,13 +260,13 @@ func TestModesThatChangeNothing(t *testing.T) {
 	for mode, wanted := range map[Mode]int{ModeOff: 0, ModeObserve: 1, ModeObserveAdaptive: 2} {
 		m := newMachine(t)
 		m.write(parentQuota, "100000 100000")
-		m.write(podMemory, "1000")
+		m.write(podMemory, gigabyte)
 		tuner := m.start(Config{Mode: mode})
-		if mode.polls() {
+		if mode != ModeOff {
 			m.pass(tuner, time.Second, 1)
 		}
 		s := tuner.Status()
-		if tuner.Stop(); m.history != nil || m.paused > 0 || m.memory != policy.NoMemoryLimit || s.Procs.Wanted != wanted {
+		if tuner.Stop(); m.history != nil || m.memory != gorules.NoMemoryLimit || s.Procs.Wanted != wanted {
 			t.Errorf("%s: set %v and %d, status %+v", mode, m.history, m.memory, s)
 		}
 		if mode == ModeObserveAdaptive && (s.Adaptive.Width != 1 || s.Adaptive.Changes != 1) {
@@ -253,15 +286,15 @@ func TestAnObserverTakesNoCreditForTheProgramsValue(t *testing.T) {
 func TestASecondStartTakesOverWithoutAJump(t *testing.T) {
 	m := newMachine(t)
 	m.write(parentQuota, "150000 100000")
-	m.write(podMemory, "1000")
+	m.write(podMemory, gigabyte)
 	first := m.start(Config{Mode: ModeOnce})
 	second := m.start(Config{Round: RoundDown, MemoryRatio: 0.5})
 	first.Stop()
-	if Current() != second || !first.Status().Stopped || !slices.Equal(m.history, []int{2, 1}) || m.memory != 500 {
+	if m.sys.current.Load() != second || !first.Status().Stopped || !slices.Equal(m.history, []int{2, 1}) || m.memory != 500e6 {
 		t.Errorf("set %v and %d", m.history, m.memory)
 	}
 	second.Stop()
-	if Current() != nil || m.procs != 8 || m.custom || m.memory != policy.NoMemoryLimit {
+	if m.sys.current.Load() != nil || m.procs != 8 || m.custom || m.memory != gorules.NoMemoryLimit {
 		t.Errorf("Stop left %d, custom %v, and %d", m.procs, m.custom, m.memory)
 	}
 }
@@ -279,8 +312,8 @@ func TestThrottlingComesFromTheCgroupThatBinds(t *testing.T) {
 func TestOnChangeMayPanicOrCallBack(t *testing.T) {
 	m := newMachine(t)
 	tuner := m.start(Config{OnChange: func(s Status) {
-		if Current().Status().Procs.Value == 3 && s.Procs.Value == 3 {
-			Current().Stop()
+		if current := m.sys.current.Load(); current.Status().Procs.Value == 3 && s.Procs.Value == 3 {
+			current.Stop()
 		}
 		panic("oops")
 	}})
@@ -301,9 +334,6 @@ func TestAdaptive(t *testing.T) {
 	m.pass(tuner, 3*time.Second, 1)
 	if s := tuner.Status().Adaptive; m.procs != 2 || s.Width != 2 || s.Changes != 1 || s.TimeNarrow < 2*time.Second || s.TimeWide < time.Second {
 		t.Errorf("GOMAXPROCS %d, %+v", m.procs, s)
-	}
-	if m.paused == 0 || m.paused > 3*time.Second/100 {
-		t.Errorf("a P was paused for %v of 3s", m.paused)
 	}
 	m.expect(tuner, 4, ByFitprocs)
 	m.expectLog("fitprocs:", 1)
@@ -348,6 +378,6 @@ func BenchmarkPoll(b *testing.B) {
 	b.ReportAllocs()
 	b.ResetTimer()
 	for i := 0; i < b.N; i++ {
-		tuner.poll()
+		tuner.run(func() { tuner.fitter.poll() })
 	}
 }

@@ -10,12 +10,12 @@ package auto
 
 import (
 	"github.com/fitprocs/fitprocs"
-	"github.com/fitprocs/fitprocs/internal/logging"
+	_ "github.com/fitprocs/fitprocs/internal/process/auto" // sets GOMAXPROCS early
 )
 
 func init() {
-	// A tuner that another package has started was set up with more knowledge.
+	// A tuner that another package has started already knows of this import.
 	if fitprocs.Current() == nil {
-		_, _ = fitprocs.Start(fitprocs.Config{Logger: logging.Default()}) // it logs bad settings itself
+		_, _ = fitprocs.Start(fitprocs.Config{}) // it logs bad settings itself
 	}
 }

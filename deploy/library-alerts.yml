@@ -1,4 +1,4 @@
-# Alerts on the metrics of fitprom and fitotel. Neither is urgent enough to page.
+# Alerts on the metrics of fitprom and fitotel. None is urgent enough to page.
 groups:
   - name: fitprocs-library
     rules:
@@ -14,6 +14,15 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} runs with GOMAXPROCS={{ $value }}, which does not fit its CPU quota"
           description: fitprocs_set_by names what set it, and fitprocs_gomaxprocs_wanted gives the value that fits.
+
+      # The gauge can flicker from one collection to the next.
+      - alert: GoCollectorThrashing
+        expr: avg_over_time(fitprocs_gc_thrashing[5m]) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps so much memory in use that its garbage collector hardly pauses"
+          description: Raise the memory limit, or look for a leak.
 
       # The kernel counts only periods in which the cgroup ran, so a nearly idle
       # service needs a floor: here one throttled period in two seconds.

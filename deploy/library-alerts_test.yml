@@ -66,3 +66,17 @@ tests:
             exp_annotations:
               summary: starved runs out of CPU quota in 50% of periods
               description: If GOMAXPROCS fits the quota, the service needs more quota or more replicas.
+
+  - name: only lasting thrashing fires
+    interval: 1m
+    input_series:
+      - {series: 'fitprocs_gc_thrashing{instance="full"}', values: 1x10 0 1x20}
+      - {series: 'fitprocs_gc_thrashing{instance="spike"}', values: 0x15 1x5 0x10}
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: GoCollectorThrashing
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: full}
+            exp_annotations:
+              summary: full keeps so much memory in use that its garbage collector hardly pauses
+              description: Raise the memory limit, or look for a leak.

@@ -7,19 +7,17 @@ package ecs
 
 import (
 	"context"
-	"fmt"
-	"os"
-	"strings"
-	"time"
+	"errors"
 
 	"github.com/fitprocs/fitprocs"
+	"github.com/fitprocs/fitprocs/internal/ecstask"
 )
 
 // Timeout bounds a call to the metadata endpoint, retries included.
-const Timeout = time.Second
+const Timeout = ecstask.Timeout
 
 // Source is the source of the limits that this package finds.
-const Source = "ECS task metadata"
+const Source = ecstask.Source
 
 // Detect fetches the task's limits. Outside ECS it makes no call and reports
 // none. With an error, both limits are unknown.
@@ -27,39 +25,24 @@ const Source = "ECS task metadata"
 // Only the task's CPU is a cap: a container's is a weight. The memory limit is
 // the task's, which its containers share; a container's own is in its cgroup.
 func Detect(ctx context.Context) (fitprocs.Limits, error) {
-	base := os.Getenv("ECS_CONTAINER_METADATA_URI_V4")
-	if base == "" {
-		base = os.Getenv("ECS_CONTAINER_METADATA_URI")
-	}
-	if base == "" {
-		return both(fitprocs.None), nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
-	defer cancel()
-	body, err := fetch(ctx, strings.TrimSuffix(strings.TrimSpace(base), "/")+"/task")
-	if err != nil {
-		return both(fitprocs.Unknown), err
-	}
-	return parseTask(body)
+	limits, err := fetch(ctx)
+	return limits, errors.Unwrap(err) // without the advice for a log
 }
 
-func both(state fitprocs.State) fitprocs.Limits {
-	return fitprocs.Limits{CPU: fitprocs.CPULimit{State: state}, Memory: fitprocs.MemoryLimit{State: state}}
+func fetch(ctx context.Context) (fitprocs.Limits, error) {
+	task := ecstask.Fetch(ctx)
+	return fitprocs.Limits{
+		CPU:    fitprocs.CPULimit{State: fitprocs.State(task.CPU.State), Cores: task.CPU.Cores, Source: task.CPU.Source},
+		Memory: fitprocs.MemoryLimit{State: fitprocs.State(task.Memory.State), Bytes: task.Memory.Bytes, Source: task.Memory.Source},
+	}, task.Err
 }
 
 // Start is [fitprocs.Start] with the task's limits as config.Platform. It asks
 // for them once, since they are fixed for the life of a task. If that fails, it
 // warns and goes on with what the cgroup shows.
 func Start(ctx context.Context, config fitprocs.Config) (*fitprocs.Tuner, error) {
-	mode := strings.TrimSpace(os.Getenv("FITPROCS_MODE"))
-	if mode == "" {
-		mode = string(config.Mode)
-	}
-	if !strings.EqualFold(mode, string(fitprocs.ModeOff)) {
-		var err error
-		if config.Platform, err = Detect(ctx); err != nil {
-			config.PlatformErr = fmt.Errorf("cannot read the ECS task's limits: %w; if this lasts, set FITPROCS_CPU_LIMIT and FITPROCS_MEMORY_LIMIT", err)
-		}
+	if ecstask.IsWanted(string(config.Mode)) {
+		config.Platform, config.PlatformErr = fetch(ctx)
 	}
 	return fitprocs.Start(config)
 }

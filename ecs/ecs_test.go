@@ -35,6 +35,10 @@ func reply(body string) func(http.ResponseWriter, *http.Request, int32) {
 	return func(w http.ResponseWriter, _ *http.Request, _ int32) { _, _ = io.WriteString(w, body) }
 }
 
+func both(state fitprocs.State) fitprocs.Limits {
+	return fitprocs.Limits{CPU: fitprocs.CPULimit{State: state}, Memory: fitprocs.MemoryLimit{State: state}}
+}
+
 func TestOutsideECS(t *testing.T) {
 	t.Setenv("ECS_CONTAINER_METADATA_URI_V4", "")
 	t.Setenv("ECS_CONTAINER_METADATA_URI", "")
@@ -78,7 +82,7 @@ func TestFailuresGiveUnknown(t *testing.T) {
 		"not a task":        reply("<html>"),
 		"it is null":        reply("null"),
 		"make no sense":     reply(`{"Limits": {"CPU": -1}}`),
-		"larger than 1 MiB": reply(strings.Repeat(" ", maxReply) + task),
+		"larger than 1 MiB": reply(strings.Repeat(" ", 1<<20) + task),
 		"deadline exceeded": func(_ http.ResponseWriter, r *http.Request, _ int32) { <-r.Context().Done() },
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -118,16 +122,4 @@ func TestStartGoesOnWithoutTheEndpoint(t *testing.T) {
 	if err != nil || len(tuner.Status().Warnings) != 1 || strings.Count(log.String(), "cannot read the ECS task's limits") != 1 {
 		t.Errorf("%v, log:\n%s", err, &log)
 	}
-}
-
-func FuzzParseTask(f *testing.F) {
-	f.Add([]byte(task))
-	f.Add([]byte(`{"Limits": {"CPU": 1e308, "Memory": 0.5}}`))
-	f.Fuzz(func(t *testing.T, body []byte) {
-		got, err := parseTask(body)
-		if (err != nil) != (got == both(fitprocs.Unknown)) ||
-			(got.CPU.State == fitprocs.Limited) != (got.CPU.Cores > 0) || (got.Memory.State == fitprocs.Limited) != (got.Memory.Bytes >= 1<<20) {
-			t.Errorf("%+v, %v", got, err)
-		}
-	})
 }

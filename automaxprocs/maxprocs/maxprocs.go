@@ -13,11 +13,14 @@ import (
 	"runtime"
 
 	"github.com/fitprocs/fitprocs/internal/cgroup"
-	"github.com/fitprocs/fitprocs/internal/policy"
+	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/mark"
 )
 
 // Version is the release of automaxprocs that this package stands in for.
 const Version = "1.6.0"
+
+func init() { mark.DropInIsLinked = true }
 
 // Option changes what [Set] does.
 type Option interface {
@@ -87,7 +90,7 @@ func set(self func() *cgroup.Process, options []Option) (undo func(), err error)
 		return nothingToUndo, nil
 	}
 
-	procs := policy.Floor(quota)
+	procs := gorules.Floor(quota)
 	if s.round != nil {
 		procs = s.round(quota)
 	}
@@ -113,7 +116,7 @@ func readQuota(p *cgroup.Process) (float64, error) {
 	}
 	levels := p.CPULevels()
 	if errors.Is(err, cgroup.ErrUnreachable) || (len(levels) > 0 && (levels[0].Err == nil || errors.Is(levels[0].Err, cgroup.ErrZeroPeriod))) {
-		return found.Leaf, nil
+		return found.Cores, nil
 	}
 	return 0, err
 }

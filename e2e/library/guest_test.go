@@ -67,6 +67,8 @@ func TestCgroupV2(t *testing.T) {
 		}
 	}
 	parallel(t, "faults", testFaults)
+	parallel(t, "partial readings", testPartialReadings)
+	parallel(t, "throttling by a parent", testParentThrottling)
 }
 
 func parallel(t *testing.T, name string, test func(*testing.T)) {

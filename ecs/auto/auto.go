@@ -3,17 +3,23 @@
 //	import _ "github.com/fitprocs/fitprocs/ecs/auto"
 //
 // On ECS it asks the task metadata endpoint for the task's limits, which delays
-// the start by [ecs.Timeout] at most. Elsewhere it is the same as fitprocs/auto.
+// the start by a second at most. Elsewhere it is the same as fitprocs/auto.
 package auto
 
 import (
 	"context"
 
 	"github.com/fitprocs/fitprocs"
-	"github.com/fitprocs/fitprocs/ecs"
-	"github.com/fitprocs/fitprocs/internal/logging"
+	"github.com/fitprocs/fitprocs/internal/ecstask"
+	"github.com/fitprocs/fitprocs/internal/process"
+	_ "github.com/fitprocs/fitprocs/internal/process/ecs" // sets GOMAXPROCS early
 )
 
 func init() {
-	_, _ = ecs.Start(context.Background(), fitprocs.Config{Logger: logging.Default()}) // it logs bad settings itself
+	if ecstask.IsWanted("") {
+		process.Self.AddPlatform(ecstask.Fetch(context.Background()))
+	}
+	if fitprocs.Current() == nil {
+		_, _ = fitprocs.Start(fitprocs.Config{}) // it logs bad settings itself
+	}
 }

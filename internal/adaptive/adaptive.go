@@ -53,8 +53,6 @@ type Step struct {
 	Width int
 	Wait  time.Duration
 	Paced bool
-	// Pause is how long one P should now stand idle, if at all.
-	Pause time.Duration
 }
 
 // Bounds on how often the controller acts.
@@ -126,7 +124,6 @@ type interval struct {
 
 // Next takes a sample and returns the step that follows from it.
 func (c *Controller) Next(s Sample) Step {
-	c.step.Pause = 0
 	if c.history.n == 0 {
 		c.raw, c.busyAt, c.wide = s, s.At, wideState{since: s.At}
 		c.history.add(Sample{At: s.At})

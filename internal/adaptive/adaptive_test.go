@@ -65,7 +65,7 @@ func TestBoundsAndRateHoldOnAnySamples(t *testing.T) {
 			if step != twin.Next(s) || (i == 0 && step.Width != width) {
 				t.Fatalf("seed %d: step %d is %+v: not a function of the samples, or not the widest at first", seed, i, step)
 			}
-			if step.Width < max(p.Min, 1) || step.Width > p.Widest() || step.Wait < MinWait || step.Wait > time.Second || step.Pause > 0 && !step.Paced {
+			if step.Width < max(p.Min, 1) || step.Width > p.Widest() || step.Wait < MinWait || step.Wait > time.Second {
 				t.Fatalf("seed %d: %+v gives %+v", seed, p, step)
 			}
 			if step.Width != width {
@@ -178,18 +178,5 @@ func TestBurstAllowanceDelaysPacing(t *testing.T) {
 	}
 	if plain, saved := pacedAfter(0), pacedAfter(50*ms); plain > 55*ms || saved < 75*ms || saved > 150*ms {
 		t.Errorf("paced after %v, and after %v with a burst allowance", plain, saved)
-	}
-}
-
-func TestPausesOnlyWhereThePsFillTheQuota(t *testing.T) {
-	for quota, want := range map[float64]bool{0.5: false, 1: true, 1.1: false, 1.5: false, 2: true} {
-		var paused time.Duration
-		run(10*time.Second, Params{Quota: quota, Max: 8}, func(s *Sample, step Step, _ bool) {
-			paused += step.Pause
-			spend(s, step.Wait, float64(step.Width))
-		})
-		if (paused > 0) != want || paused > 100*MaxPause {
-			t.Errorf("quota %v: paused for %v in 10s", quota, paused)
-		}
 	}
 }

@@ -28,11 +28,6 @@ const (
 	slowChange = 0.05
 )
 
-// MaxPause is how long one P idles in each cycle when the Ps alone fill the
-// quota. The runtime's own threads use about 0.3% of a CPU on top of them, which
-// the kernel would otherwise take back by freezing every thread for up to a tick.
-const MaxPause = 500 * time.Microsecond
-
 // pacedState spends the quota evenly. A fractional width runs one extra P for
 // that fraction of each cycle. The pattern repeats with the kernel's period, so
 // every period holds the same CPU time wherever the kernel's begin.
@@ -143,10 +138,6 @@ func (c *Controller) planCycle(now time.Duration) {
 	p.atCycle = totals
 	if p.cycleEnd += c.cycle; p.cycleEnd <= now {
 		p.cycleEnd = now + c.cycle
-	}
-
-	if base := float64(c.bound(int(p.width))); base > aim*c.Quota && base <= c.Quota && !c.isCrowded() {
-		c.step.Pause = MaxPause
 	}
 
 	_, fraction := math.Modf(p.width)

@@ -14,10 +14,24 @@ type CPU struct {
 	Source string // the file that holds the quota
 	Level  int    // 0 for the process's own cgroup, 1 for its parent, and so on
 	// Leaf is the quota of the process's own cgroup, the only one that Go and
-	// automaxprocs read. It is set even when an ancestor gives an error.
+	// automaxprocs read.
 	Leaf float64
 	V1   bool
+	// Quotas are the levels that have a quota, and Unread those that may have one.
+	Quotas, Unread Levels
 }
+
+// Levels is a set of the levels of a chain.
+type Levels uint64
+
+// AllLevels is unread where the cgroup itself cannot be found.
+const AllLevels = ^Levels(0)
+
+// Has reports whether a level is in the set. The last bit stands for
+// [HiddenLevel] and for any level too high to have a bit of its own.
+func (l Levels) Has(level int) bool { return l&levelBit(level) != 0 }
+
+func levelBit(level int) Levels { return 1 << min(uint(level), 63) }
 
 // ErrZeroPeriod is for a v1 period that Linux refuses, but that has been seen.
 var ErrZeroPeriod = errors.New("the period is 0")
@@ -43,33 +57,47 @@ func (p *Process) cpuGroup() (*cpuGroup, error) {
 	return p.cpu, p.cpu.err
 }
 
-// CPU reads the quota that binds. Of equal quotas, the nearest counts.
+// CPU reads the quota that binds. Of equal quotas, the nearest counts. With an
+// error it still returns the tightest that could be read: an upper bound.
 func (p *Process) CPU() (CPU, error) {
 	g, err := p.cpuGroup()
 	if err != nil {
-		return CPU{}, p.note(err)
+		return CPU{Unread: AllLevels}, p.note(err)
 	}
 	found := CPU{V1: g.v1() && len(g.dirs) > 0}
-	missing := false
+	var firstErr error
+	var missing Levels
 	for level := range g.dirs {
 		cores, period, err := g.readQuota(&p.buf, level)
-		if err != nil && !g.optional(level, err) {
-			return CPU{Leaf: found.Leaf}, p.note(err)
-		}
-		missing = missing || err != nil
-		if level == 0 {
-			found.Leaf = cores
-		}
-		if cores > 0 && (found.Cores == 0 || cores < found.Cores) {
-			found.Cores, found.Period, found.Source, found.Level = cores, period, g.quotas[level].Path(), level
+		switch {
+		case g.optional(level, err):
+			missing |= levelBit(level)
+		case err != nil:
+			found.Unread, firstErr = found.Unread|levelBit(level), first(firstErr, err)
+		case cores > 0:
+			found.Quotas |= levelBit(level)
+			if level == 0 {
+				found.Leaf = cores
+			}
+			if found.Cores == 0 || cores < found.Cores {
+				found.Cores, found.Period, found.Source, found.Level = cores, period, g.quotas[level].Path(), level
+			}
 		}
 	}
-	if missing {
-		if err := g.present(); err != nil {
-			return CPU{}, p.note(err)
+	if missing != 0 {
+		if err := g.present(&p.buf); err != nil {
+			found.Unread, firstErr = found.Unread|missing, first(firstErr, err)
 		}
 	}
-	return found, nil
+	return found, p.note(firstErr)
+}
+
+// first returns the first of two errors that is not nil.
+func first(a, b error) error {
+	if a != nil {
+		return a
+	}
+	return b
 }
 
 // optional reports whether err only says that a level has no quota file: the
@@ -140,8 +168,8 @@ func (p *Process) CPULevels() []CPULevel {
 		if l.Cores, l.Period, err = g.readQuota(&p.buf, i); !g.optional(i, err) {
 			l.Err = err
 		}
-		l.Throttling, err = p.Throttling(i)
-		_ = p.buf.Note(err)
+		stat := g.file(i, "cpu.stat")
+		l.Throttling, _ = readThrottling(&p.buf, &stat, g.v1())
 		levels[i] = l
 	}
 	return levels

@@ -24,8 +24,8 @@ func FuzzValues(f *testing.F) {
 		if n, ok := parseMemory(data); ok && n != unlimited && !strings.Contains(string(data), strconv.FormatInt(n, 10)) {
 			t.Errorf("parseMemory made up %d", n)
 		}
-		if n, ok := countCPUs(data); ok && (n < 1 || n > 1<<20) {
-			t.Errorf("countCPUs = %d", n)
+		if list, ok := parseCPUList(data); ok && (countShared(list, list) < 1 || countShared(list, list) > 1<<20) {
+			t.Errorf("parseCPUList = %v", list)
 		}
 		if n, _ := counter(data, "nr_periods "); n < 0 {
 			t.Errorf("counter = %d", n)

@@ -13,10 +13,10 @@ import (
 func answers(p *Process) (cpu, memory string) {
 	word := func(limit string, limited bool, err error) string {
 		switch {
-		case err != nil:
-			return "unknown"
 		case limited:
 			return limit
+		case err != nil:
+			return "unknown"
 		}
 		return "none"
 	}

@@ -55,9 +55,9 @@ func parentDir(dir string) string { return dir[:max(strings.LastIndexByte(dir, '
 // present returns an error unless the process's own directory is still a
 // cgroup. It tells a controller that is not enabled, whose files are missing
 // too, from a cgroup that was removed or unmounted.
-func (c *chain) present() error {
+func (c *chain) present(buf *kfile.Buffer) error {
 	// Some cgroup.procs cannot be read and others are long, so only look.
-	err := c.procs.Exists()
+	err := buf.Exists(&c.procs)
 	if kfile.Missing(err) {
 		// Copied trees leave that file out.
 		if dir := c.file(0, ""); dir.HasEntries() {
@@ -91,7 +91,11 @@ func (p *Process) locate(c controller) chain {
 	}
 	if p.own == nil {
 		file := p.host.file("", p.procDir, "mountinfo")
-		table, err := readMounts(&file, p.member.places[:])
+		var table *mountTable
+		err := p.buf.Attempt(&file, func() (err error) {
+			table, err = readMounts(&file, p.member.places[:])
+			return err
+		})
 		if err != nil {
 			p.retry.now = true
 			return chain{err: p.buf.Note(err)}
@@ -113,7 +117,8 @@ func (p *Process) locate(c controller) chain {
 	return chain{err: fmt.Errorf("the %s cgroup is %q, but %w in %s/mountinfo", controllerNames[c], where.path, ErrUnreachable, p.procDir)}
 }
 
-// reach returns the longest chain that can really be read.
+// reach returns the longest chain that can really be read. Failing that, one
+// whose own directory is denied may still show its ancestors' limits.
 func (p *Process) reach(table *mountTable, via string, where place) (found chain, ok bool) {
 	var firstErr error
 	for _, v := range table.views(where) {
@@ -122,13 +127,19 @@ func (p *Process) reach(table *mountTable, via string, where place) (found chain
 			c.dirs[i] = dir
 		}
 		c.procs = c.file(0, "cgroup.procs")
-		err := c.present()
+		err := c.present(&p.buf)
 		if err == nil {
 			return c, true
+		}
+		if kfile.Denied(err) && via == "" && found.dirs == nil {
+			found = c
 		}
 		if firstErr == nil {
 			firstErr = err
 		}
+	}
+	if found.dirs != nil {
+		return found, true
 	}
 	if firstErr != nil {
 		p.retry.now = p.retry.now || !kfile.Missing(firstErr)

@@ -7,6 +7,17 @@ type Memory struct {
 	Bytes  int64
 	Source string // the file that holds the limit; "" if there is none
 	Level  int    // as in CPU, or HiddenLevel
+	High   bool   // it is memory.high, which slows the process down and does not kill it
+	// The levels whose hard limit, and whose memory.high, could not be read.
+	unread, unreadHigh Levels
+}
+
+// Missed reports whether this read failed on the file that gave an earlier limit.
+func (m Memory) Missed(earlier Memory) bool {
+	if earlier.High {
+		return m.unreadHigh.Has(earlier.Level)
+	}
+	return earlier.Source != "" && m.unread.Has(earlier.Level)
 }
 
 // HiddenLevel stands for an ancestor that no mount shows.
@@ -34,19 +45,26 @@ func (p *Process) memoryGroup() (*memoryGroup, error) {
 	return p.memory, p.memory.err
 }
 
-// Memory reads the memory limit that binds.
+// Memory reads the memory limit that binds. With an error it still returns the
+// tightest that could be read: an upper bound.
 func (p *Process) Memory() (Memory, error) {
 	g, err := p.memoryGroup()
-	if err != nil || len(g.dirs) == 0 {
-		return Memory{}, p.note(err)
+	if err != nil {
+		return Memory{unread: AllLevels, unreadHigh: AllLevels}, p.note(err)
 	}
-	if g.v1() {
-		if found, ok, err := g.readHierarchical(&p.buf); ok || err != nil {
-			return found, p.note(err)
+	var statErr error
+	if len(g.dirs) > 0 && g.v1() {
+		var found Memory
+		var ok bool
+		if found, ok, statErr = g.readHierarchical(&p.buf); ok {
+			return found, nil
 		}
 	}
 	found, err := g.walk(&p.buf)
-	return found, p.note(err)
+	if statErr != nil {
+		found.unread |= levelBit(HiddenLevel)
+	}
+	return found, p.note(first(statErr, err))
 }
 
 // readHierarchical takes v1's own answer, which covers hidden ancestors and
@@ -69,34 +87,35 @@ func (g *memoryGroup) readHierarchical(buf *kfile.Buffer) (found Memory, ok bool
 	}
 	for level := range g.hard {
 		if n, err := readBytes(buf, &g.hard[level]); err == nil && n == limit {
-			return Memory{limit, g.hard[level].Path(), level}, true, nil
+			return Memory{Bytes: limit, Source: g.hard[level].Path(), Level: level}, true, nil
 		}
 	}
-	return Memory{limit, g.stat.Path(), HiddenLevel}, true, nil
+	return Memory{Bytes: limit, Source: g.stat.Path(), Level: HiddenLevel}, true, nil
 }
 
-func (g *memoryGroup) walk(buf *kfile.Buffer) (Memory, error) {
-	var found Memory
+func (g *memoryGroup) walk(buf *kfile.Buffer) (found Memory, firstErr error) {
 	missing := false
-	for _, files := range [...][]kfile.File{g.hard, g.high} {
+	var unread [2]Levels
+	for kind, files := range [...][]kfile.File{g.hard, g.high} {
 		for level := range files {
 			n, err := readBytes(buf, &files[level])
 			switch {
 			case kfile.Missing(err):
 				missing = true
 			case err != nil:
-				return Memory{}, err
+				unread[kind], firstErr = unread[kind]|levelBit(level), first(firstErr, err)
 			case n != unlimited && (found.Source == "" || n < found.Bytes):
-				found = Memory{n, files[level].Path(), level}
+				found = Memory{Bytes: n, Source: files[level].Path(), Level: level, High: kind == 1}
 			}
 		}
 	}
 	if missing {
-		if err := g.present(); err != nil {
-			return Memory{}, err
+		if err := g.present(buf); err != nil {
+			unread, firstErr = [2]Levels{AllLevels, AllLevels}, first(firstErr, err)
 		}
 	}
-	return found, nil
+	found.unread, found.unreadHigh = unread[0], unread[1]
+	return found, firstErr
 }
 
 func readBytes(buf *kfile.Buffer, file *kfile.File) (int64, error) {

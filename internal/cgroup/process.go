@@ -7,6 +7,7 @@
 package cgroup
 
 import (
+	"bytes"
 	"runtime"
 	"strconv"
 
@@ -100,17 +101,25 @@ func (p *Process) forget() { p.own, p.cpu, p.memory = nil, nil, nil }
 // "" if it has none.
 func (p *Process) CPUPath() string { return p.member.places[cpu].path }
 
-// AllowedCPUs counts Cpus_allowed_list in the process's status file.
+// AllowedCPUs counts the online CPUs that the process may run on. Its status
+// file can also list CPUs that could be plugged in and are not.
 func (p *Process) AllowedCPUs() (int, error) {
 	file := p.host.file("", p.procDir, "status")
 	content, err := p.buf.Read(&file)
 	if err != nil {
 		return 0, err
 	}
-	list, _ := field(content, "Cpus_allowed_list:")
-	n, ok := countCPUs(list)
+	text, _ := field(content, "Cpus_allowed_list:")
+	allowed, ok := parseCPUList(text)
 	if !ok {
-		return 0, file.Garbled(list, "a Cpus_allowed_list such as 0-3")
+		return 0, file.Garbled(text, "a Cpus_allowed_list such as 0-3")
 	}
-	return n, nil
+	file = p.host.file("", "/sys/devices/system/cpu", "online")
+	content, _ = p.buf.Read(&file)
+	online, _ := parseCPUList(bytes.TrimSpace(content))
+	if n := countShared(allowed, online); n > 0 {
+		return n, nil
+	}
+	// The list of online CPUs is missing, or is a container's own numbering (LXCFS).
+	return countShared(allowed, allowed), nil
 }

@@ -23,7 +23,10 @@ func (p *Process) Refresh() {
 	case r.mounts == nil:
 		// Watch before looking, so that no change falls between the two.
 		file := p.host.file("", p.procDir, "mountinfo")
-		r.mounts, _ = kfile.NewWatch(&file) // if it fails, the next call tries again
+		_ = p.buf.Attempt(&file, func() (err error) { // if it fails, a later call tries again
+			r.mounts, err = kfile.NewWatch(&file)
+			return err
+		})
 		p.forget()
 	case r.mounts.Changed() || r.now:
 		p.forget()

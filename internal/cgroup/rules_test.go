@@ -65,7 +65,7 @@ func TestMountRules(t *testing.T) {
 }
 
 func TestGarbledFilesGiveNoLimit(t *testing.T) {
-	for _, content := range []string{"", "x", "0 100000", "100000", "100000 0", "-5 100000", "1e5 1e5", "1 2 3", "max max", "99999999999999999999999 1", "\x00"} {
+	for _, content := range []string{"", "x", "0 100000", "0", "100000 0", "-5 100000", "1e5 1e5", "1 2 3", "max max", "99999999999999999999999 1", "\x00"} {
 		p := NewHost(tree(t, "0::/", v2Mount, "cg/cpu.max", content, "cg/memory.max", "4096")).Process(0)
 		if cpu, memory := answers(p); cpu != "unknown" || memory != "4096" {
 			t.Errorf("cpu.max %q: cpu %s, memory %s", content, cpu, memory)
@@ -219,6 +219,37 @@ func TestUsageBelongsToTheVeryGroup(t *testing.T) {
 		got, err := NewHost(tree(t, c.cgroup, c.mountinfo, files...)).Process(0).Meter(0).Usage()
 		if got != c.want || (err != nil) != (c.want == 0) {
 			t.Errorf("%q: %v, %v; want %v", c.cgroup, got, err, c.want)
+		}
+	}
+}
+
+func TestAllowedCPUsAreOnline(t *testing.T) {
+	for _, c := range []struct {
+		allowed, online string
+		want            int
+	}{{"0-127", "0-3", 4}, {"0-2,5,8-15", "1,4-9,15-20", 5}, {"0-7", "", 8}, {"0-7", "junk", 8}, {"4-5", "0-1", 2}} {
+		root := tree(t, "0::/", v2Mount, "proc/self/status", "Cpus_allowed_list:\t"+c.allowed, "sys/devices/system/cpu/online", c.online)
+		if got, err := NewHost(root).Process(0).AllowedCPUs(); got != c.want || err != nil {
+			t.Errorf("%+v: %d, %v", c, got, err)
+		}
+	}
+}
+
+func TestAnUnreadableFileLeavesTheOtherLimits(t *testing.T) {
+	const v1Mount = "30 20 0:26 / /cg rw - cgroup none rw,cpu,memory"
+	v1 := []string{"cg/a/cpu.cfs_quota_us", "200000", "cg/a/cpu.cfs_period_us", "100000", "cg/a/memory.limit_in_bytes", "4096"}
+	v2 := []string{"cg/a/cpu.max", "200000 100000", "cg/a/memory.max", "4096"}
+	for name, root := range map[string]string{
+		"v2 parent":  tree(t, "0::/a", v2Mount, append(v2, "cg/cpu.max", "x", "cg/memory.max", "x")...),
+		"v2 child":   tree(t, "0::/a/b", v2Mount, append(v2, "cg/a/b/cpu.max", "x", "cg/a/b/memory.max", "x")...),
+		"v2 sibling": tree(t, "0::/a", v2Mount, append(v2, "cg/cpu.max", "x", "cg/a/memory.high", "x")...),
+		"v1":         tree(t, "1:cpu,memory:/a", v1Mount, append(v1, "cg/cpu.cfs_quota_us", "x", "cg/a/memory.stat", "hierarchical_memory_limit x")...),
+	} {
+		p := NewHost(root).Process(0)
+		cpu, cpuErr := p.CPU()
+		memory, memoryErr := p.Memory()
+		if cpu.Cores != 2 || memory.Bytes != 4096 || cpuErr == nil || memoryErr == nil || cpu.Unread.Has(cpu.Level) || memory.Missed(memory) {
+			t.Errorf("%s: %+v, %v; %+v, %v", name, cpu, cpuErr, memory, memoryErr)
 		}
 	}
 }

@@ -58,11 +58,15 @@ func parsePeriod(field []byte) (int64, bool) {
 }
 
 // parseCPUMax reads cpu.max: "QUOTA PERIOD" in microseconds, or "max PERIOD".
+// Linux always prints the period. Where an imitation leaves it out, the default applies.
 func parseCPUMax(content []byte) (quota, period int64, ok bool) {
 	first, second, _ := bytes.Cut(bytes.TrimSpace(content), []byte{' '})
 	quota, quotaOK := parseLimit(first)
-	period, periodOK := parsePeriod(second)
-	return quota, period, quotaOK && quota != 0 && (periodOK || (quota == unlimited && len(second) == 0))
+	period, periodOK := int64(100_000), true
+	if len(second) > 0 {
+		period, periodOK = parsePeriod(second)
+	}
+	return quota, period, quotaOK && quota != 0 && periodOK
 }
 
 // field returns the value on the line of content that starts with key, which
@@ -88,13 +92,16 @@ func counter(content []byte, key string) (int64, bool) {
 	return int64(n), true
 }
 
-// countCPUs counts a list such as "0-4,6", which the kernel prints in order.
-func countCPUs(list []byte) (int, bool) {
+// cpuList is a set of CPUs, as ranges that include both ends.
+type cpuList [][2]uint64
+
+// parseCPUList reads a list such as "0-4,6", which the kernel prints in order.
+func parseCPUList(text []byte) (cpuList, bool) {
 	const maxCPUs = 1 << 20
-	count, next := 0, uint64(0)
-	for more := true; more; {
+	var list cpuList
+	for next, more := uint64(0), true; more; {
 		var span []byte
-		span, list, more = bytes.Cut(list, []byte{','})
+		span, text, more = bytes.Cut(text, []byte{','})
 		from, to, isRange := bytes.Cut(span, []byte{'-'})
 		if !isRange {
 			to = from
@@ -102,9 +109,24 @@ func countCPUs(list []byte) (int, bool) {
 		first, firstOK := parseUint(from)
 		last, lastOK := parseUint(to)
 		if !firstOK || !lastOK || first < next || last < first || last >= maxCPUs {
-			return 0, false
+			return nil, false
 		}
-		count, next = count+int(last-first)+1, last+1
+		list, next = append(list, [2]uint64{first, last}), last+1
 	}
-	return count, true
+	return list, true
+}
+
+// countShared counts the CPUs that are in both lists.
+func countShared(a, b cpuList) (n int) {
+	for len(a) > 0 && len(b) > 0 {
+		if first, last := max(a[0][0], b[0][0]), min(a[0][1], b[0][1]); first <= last {
+			n += int(last-first) + 1
+		}
+		if a[0][1] < b[0][1] {
+			a = a[1:]
+		} else {
+			b = b[1:]
+		}
+	}
+	return n
 }

@@ -87,16 +87,23 @@ var (
 	errTooManyLines = fmt.Errorf("%w: larger than %d MiB", ErrRefused, MaxLinesSize>>20)
 )
 
+// info is what stat tells of a file.
+type info struct {
+	regular        bool
+	size           int64
+	mode, uid, gid uint32
+}
+
 func (f *File) open(limit int64, tooLarge error) (handle, error) {
 	if !f.trusted {
 		// Look first: merely opening a device can have effects.
-		regular, size, err := stat(f)
+		found, err := stat(f)
 		switch {
 		case err != nil:
 			return noHandle, f.Fail(err)
-		case !regular:
+		case !found.regular:
 			return noHandle, f.Fail(errSpecial)
-		case size > limit:
+		case found.size > limit:
 			return noHandle, f.Fail(tooLarge)
 		}
 	}
@@ -109,8 +116,9 @@ func (f *File) open(limit int64, tooLarge error) (handle, error) {
 
 // Buffer is scratch space for reads. The zero value is ready.
 type Buffer struct {
-	data  []byte
-	whole *File // the file that data holds in full, after Lines
+	data   []byte
+	whole  *File // the file that data holds in full, after Lines
+	denied map[string]*denial
 
 	// Refusal is the first error that wrapped ErrRefused.
 	Refusal error
@@ -126,7 +134,11 @@ func (b *Buffer) Note(err error) error {
 
 // Read returns the content of f, which is valid until b is used again.
 func (b *Buffer) Read(f *File) ([]byte, error) {
-	h, err := f.open(MaxSize, errTooLarge)
+	var h handle
+	err := b.Attempt(f, func() (err error) {
+		h, err = f.open(MaxSize, errTooLarge)
+		return err
+	})
 	if err != nil {
 		return nil, b.Note(err)
 	}
@@ -222,9 +234,11 @@ func (f *File) HasEntries() bool {
 }
 
 // Exists returns an error unless there is such a file.
-func (f *File) Exists() error {
-	if _, _, err := stat(f); err != nil {
-		return f.Fail(err)
-	}
-	return nil
+func (b *Buffer) Exists(f *File) error {
+	return b.Attempt(f, func() error {
+		if _, err := stat(f); err != nil {
+			return f.Fail(err)
+		}
+		return nil
+	})
 }

@@ -38,16 +38,16 @@ func open(f *File) (handle, error) {
 	return openWith(f, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY|syscall.O_LARGEFILE)
 }
 
-func stat(f *File) (regular bool, size int64, err error) {
+func stat(f *File) (info, error) {
 	const pathOnly = 0x200000 // O_PATH: names the file without opening it
 	h, err := openWith(f, pathOnly)
 	if err != nil {
-		return false, 0, err
+		return info{}, err
 	}
 	defer h.close()
 	var st syscall.Stat_t
 	err = syscall.Fstat(int(h), &st)
-	return st.Mode&syscall.S_IFMT == syscall.S_IFREG, st.Size, err
+	return info{st.Mode&syscall.S_IFMT == syscall.S_IFREG, st.Size, st.Mode, st.Uid, st.Gid}, err
 }
 
 func (h handle) read(p []byte) (int, error) {

@@ -19,12 +19,12 @@ func open(f *File) (handle, error) {
 	return handle{file}, errors.Unwrap(err)
 }
 
-func stat(f *File) (regular bool, size int64, err error) {
-	info, err := os.Stat(f.osPath())
+func stat(f *File) (info, error) {
+	found, err := os.Stat(f.osPath())
 	if err != nil {
-		return false, 0, errors.Unwrap(err)
+		return info{}, errors.Unwrap(err)
 	}
-	return info.Mode().IsRegular(), info.Size(), nil
+	return info{regular: found.Mode().IsRegular(), size: found.Size(), mode: uint32(found.Mode())}, nil
 }
 
 func (h handle) read(p []byte) (int, error) {

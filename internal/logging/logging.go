@@ -1,55 +1,86 @@
-// Package logging gives the blank imports their logger.
+// Package logging writes the library's log lines, without ever killing the host.
+//
+// A Go program dies of SIGPIPE when package os writes to a standard output or
+// error whose reader has gone. A host that never writes there must not die of
+// our line.
 package logging
 
 import (
 	"context"
-	"errors"
+	"io"
+	"log"
 	"log/slog"
 	"math"
 	"os"
 	"strings"
+	"time"
+
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// Variable sets how much the blank imports log.
-const Variable = "FITPROCS_LOG"
+// Func logs one line.
+type Func func(level slog.Level, text string, attrs []slog.Attr)
 
-// ParseLevel reads a value of [Variable]. With an error it returns the default.
-func ParseLevel(value string) (slog.Level, error) {
-	switch strings.ToLower(strings.TrimSpace(value)) {
-	case "off":
-		return math.MaxInt32, nil
-	case "warn", "warning":
-		return slog.LevelWarn, nil
-	case "info", "":
-		return slog.LevelInfo, nil
-	case "debug":
-		return slog.LevelDebug, nil
+// Through logs through a logger of the program's.
+func Through(logger *slog.Logger) Func {
+	return func(level slog.Level, text string, attrs []slog.Attr) {
+		if logger.Enabled(context.Background(), level) {
+			handle(logger, false, level, text, attrs)
+		}
 	}
-	return slog.LevelInfo, errors.New("want off, warn, info or debug")
 }
 
-// Default returns a logger that writes wherever slog's default does at the time
-// of each line, so that a program's own set-up in main applies to later lines.
-func Default() *slog.Logger {
-	level, _ := ParseLevel(os.Getenv(Variable)) // Start reports a bad value
-	return slog.New(forwarder{level})
+// Default logs wherever slog's default does at the time of each line, so that a
+// program's own set-up in main applies to later lines.
+func Default(s *settings.Settings) Func {
+	least, json := Level(s.Log), s.LogJSON
+	return func(level slog.Level, text string, attrs []slog.Attr) {
+		// An operator who asks for debug lines gets them whatever the program's level.
+		if logger := slog.Default(); level >= least && (least == slog.LevelDebug || logger.Enabled(context.Background(), level)) {
+			handle(logger, json, level, text, attrs)
+		}
+	}
 }
 
-type forwarder struct{ level slog.Level }
-
-func (f forwarder) Enabled(ctx context.Context, level slog.Level) bool {
-	// An operator who asks for debug lines gets them whatever the program's level.
-	return level >= f.level && (f.level == slog.LevelDebug || slog.Default().Enabled(ctx, level))
+// Level returns the least level that is logged.
+func Level(l settings.LogLevel) slog.Level {
+	return map[settings.LogLevel]slog.Level{settings.LogOff: math.MaxInt32, settings.LogWarn: slog.LevelWarn, settings.LogDebug: slog.LevelDebug}[l]
 }
 
-func (forwarder) Handle(ctx context.Context, r slog.Record) error {
-	return slog.Default().Handler().Handle(ctx, r)
+// builtin is the logger of a program that has set none. It writes through package log.
+var builtin = slog.Default()
+
+func handle(logger *slog.Logger, json bool, level slog.Level, text string, attrs []slog.Attr) {
+	record := slog.NewRecord(time.Now(), level, text, 0)
+	record.AddAttrs(attrs...)
+	file, isFile := log.Writer().(*os.File)
+	switch {
+	case logger != builtin || !isFile:
+		// Where the program's handler writes is not known, so both must be open.
+		if !outputIsBroken() {
+			_ = logger.Handler().Handle(context.Background(), record)
+		}
+	case json:
+		_ = slog.NewJSONHandler(NoSIGPIPE(file), nil).Handle(context.Background(), record)
+	default:
+		log.New(NoSIGPIPE(file), log.Prefix(), log.Flags()&^(log.Lshortfile|log.Llongfile)).Print(level, " ", text, formatAttrs(attrs))
+	}
 }
 
-func (forwarder) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return slog.Default().Handler().WithAttrs(attrs)
+// formatAttrs writes " key=value" pairs as slog's built-in logger does.
+func formatAttrs(attrs []slog.Attr) string {
+	var text strings.Builder
+	var record slog.Record
+	record.AddAttrs(attrs...)
+	_ = slog.NewTextHandler(&text, nil).Handle(context.Background(), record)
+	return strings.TrimPrefix(text.String(), `level=INFO msg=""`)
 }
 
-func (forwarder) WithGroup(name string) slog.Handler {
-	return slog.Default().Handler().WithGroup(name)
+// NoSIGPIPE returns a writer to w that fails, instead of ending the program,
+// when w is a pipe with no reader.
+func NoSIGPIPE(w io.Writer) io.Writer {
+	if file, ok := w.(*os.File); ok {
+		return rawFile(file)
+	}
+	return w
 }

@@ -62,6 +62,10 @@ func Decode(b []byte) (Record, bool) {
 	return Record{Flags: Flags(field(0)), Narrow: int(field(1)), Wide: int(field(2))}, true
 }
 
+// DropInIsLinked is set by fitprocs' drop-in for automaxprocs, which the list
+// of a program's modules does not show.
+var DropInIsLinked bool
+
 // ExecVariable is the mark of `fitprocs exec` and `fitprocs env`, which leave
 // no code in the program. It repeats the entries that they set, separated by
 // commas: "GOMAXPROCS=2,GOMEMLIMIT=483183820".

@@ -39,7 +39,7 @@ func TestEveryFieldReachesItsMetric(t *testing.T) {
 		Throttling: fitprocs.Throttling{Periods: 100, ThrottledPeriods: 40, ThrottledTime: 2500 * time.Millisecond},
 		Adaptive: fitprocs.Adaptive{Active: true, Width: 4, Narrow: 2, Wide: 5, Changes: 11,
 			TimeNarrow: 12 * time.Second, TimeWide: 13 * time.Second, TimeChanging: 14 * time.Millisecond},
-		ReadErrors: 9,
+		ReadErrors: 9, Thrashing: true,
 	})
 	const want = `
 process_gomaxprocs[] 3
@@ -47,6 +47,7 @@ fitprocs_info[adaptive] 1
 fitprocs_gomaxprocs_wanted[] 6
 fitprocs_gomemlimit_bytes[] 800
 fitprocs_gomemlimit_wanted_bytes[] 900
+fitprocs_gc_thrashing[] 1
 fitprocs_set_by[gomaxprocs fitprocs] 1
 fitprocs_set_by[gomemlimit program] 1
 fitprocs_changes_total[gomaxprocs] 7
@@ -88,6 +89,7 @@ func TestMissingLimitsAreAbsentRatherThanZero(t *testing.T) {
 	const want = `
 process_gomaxprocs[] 8
 fitprocs_info[follow] 1
+fitprocs_gc_thrashing[] 0
 fitprocs_set_by[gomaxprocs runtime] 1
 fitprocs_set_by[gomemlimit runtime] 1
 fitprocs_changes_total[gomaxprocs] 0

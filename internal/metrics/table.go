@@ -31,6 +31,10 @@ var Table = []Metric{
 		Read: func(s *status) []Point { return positive(s.Memory.Wanted) },
 	},
 	{
+		Name: "fitprocs.gc.thrashing", Help: "1 while the memory in use has reached GOMEMLIMIT, so that the collector hardly pauses.",
+		Read: func(s *status) []Point { return when(reads(s), flag(s.Thrashing)) },
+	},
+	{
 		Name: "fitprocs.set_by", Help: "Always 1. Names who set each value.", Labels: []string{"setting", "owner"},
 		Read: func(s *status) []Point {
 			return when(s.Mode != noTuner,
@@ -77,28 +81,23 @@ var Table = []Metric{
 
 	{
 		Name: "fitprocs.cpu.periods", Unit: "{period}", Counter: true,
-		Help: "Quota periods in which the binding cgroup ran.",
+		Help: "Quota periods in which the process's cgroups ran.",
 		Read: func(s *status) []Point { return when(hasQuota(s), point(s.Throttling.Periods)) },
 	},
 	{
 		Name: "fitprocs.cpu.throttled_periods", Unit: "{period}", Counter: true,
-		Help: "Periods in which the binding cgroup ran out of quota.",
+		Help: "Periods in which one of the process's cgroups ran out of quota.",
 		Read: func(s *status) []Point { return when(hasQuota(s), point(s.Throttling.ThrottledPeriods)) },
 	},
 	{
 		Name: "fitprocs.cpu.throttled", Unit: seconds, Counter: true,
-		Help: "Time for which the binding cgroup was throttled, summed over CPUs.",
+		Help: "Time for which the process's cgroups were throttled, summed over CPUs.",
 		Read: func(s *status) []Point { return when(hasQuota(s), point(s.Throttling.ThrottledTime.Seconds())) },
 	},
 
 	{
 		Name: "fitprocs.adaptive.active", Help: "1 while the adaptive controller steers, and 0 while it cannot.",
-		Read: func(s *status) []Point {
-			if s.Adaptive.Active {
-				return when(true, point(1))
-			}
-			return when(adapts(s), point(0))
-		},
+		Read: func(s *status) []Point { return when(adapts(s), flag(s.Adaptive.Active)) },
 	},
 	{
 		Name: "fitprocs.adaptive.width", Unit: "{thread}", Help: "The GOMAXPROCS that the controller has chosen.",
@@ -140,6 +139,13 @@ type number interface {
 }
 
 func point[T number](value T, labels ...string) Point { return Point{float64(value), labels} }
+
+func flag(on bool) Point {
+	if on {
+		return point(1)
+	}
+	return point(0)
+}
 
 func when(applies bool, points ...Point) []Point {
 	if !applies {

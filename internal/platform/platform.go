@@ -5,27 +5,24 @@ package platform
 import (
 	"os"
 	"runtime"
-	"runtime/debug"
+	"time"
 
-	"github.com/fitprocs/fitprocs/internal/policy"
+	"github.com/fitprocs/fitprocs/internal/gorules"
 )
 
-// Go describes the runtime of this program.
-func Go() (rules policy.Runtime, growsSafely bool) {
-	toolchain, ok := policy.ParseToolchain(runtime.Version())
+// Go describes the runtime of this program, given its build's DefaultGODEBUG.
+func Go(defaultGODEBUG string) gorules.Go {
+	toolchain, ok := gorules.ParseToolchain(runtime.Version())
 	if !ok || toolchain.Minor < builtWithAtLeast {
-		toolchain = policy.Toolchain{Minor: builtWithAtLeast}
+		toolchain = gorules.Toolchain{Minor: builtWithAtLeast}
 	}
-	defaults := ""
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, setting := range info.Settings {
-			if setting.Key == "DefaultGODEBUG" {
-				defaults = setting.Value
-			}
-		}
-	}
-	return toolchain.Runtime(defaults, startGODEBUG), toolchain.GrowsSafely()
+	return gorules.Go{Toolchain: toolchain, Runtime: toolchain.Runtime(defaultGODEBUG, startGODEBUG), NumCPU: runtime.NumCPU()}
 }
 
 // The runtime reads both of its settings once, at start.
 var startGODEBUG = os.Getenv("GODEBUG")
+
+var epoch = time.Now()
+
+// Now reads a monotonic clock.
+func Now() time.Duration { return time.Since(epoch) }

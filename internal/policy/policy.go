@@ -1,126 +1,127 @@
-// Package policy turns limits and settings into values and reasons. It does no
-// I/O and reads no clock.
+// Package policy turns a reading and the settings into wanted values, with
+// reasons and warnings. It does no I/O and reads no clock.
 package policy
 
 import (
-	"fmt"
-	"math"
-
+	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/quantity"
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// Rounding makes a whole number of Ps from a fractional quota.
-type Rounding string
-
-// The roundings.
-const (
-	Up      Rounding = "up"
-	Down    Rounding = "down"
-	Nearest Rounding = "nearest"
-)
-
-// Rules are the settings that shape a decision.
-type Rules struct {
-	Round         Rounding
-	Min, Max      int // Max 0 means none
-	CPUReserve    float64
-	RequestFactor float64
-	MemoryRatio   float64 // 0 or less leaves memory alone
-	MemoryReserve int64
+// Wanted is the value that the limits call for, or 0 if they call for none.
+type Wanted struct {
+	Value  int64
+	Reason string
 }
 
-// Defaults returns the rules of a process that sets nothing.
-func Defaults() Rules {
-	return Rules{Round: Up, Min: 1, RequestFactor: 2, MemoryRatio: 0.9}
+// InForce is a setting's value and owner.
+type InForce struct {
+	Value int64
+	State owner.State
 }
 
-// CPU is what is known about a process's CPU. Zero means none, or not known.
-type CPU struct {
-	Quota   float64
-	Request float64
-	Usable  int
+// AtLaunch returns what a program that has yet to start would get: the wanted
+// value, its variable's or Go's default. A value that an earlier exec has set
+// does not count, since it may be for other limits.
+func AtLaunch(v owner.Variable, o owner.Override, wanted, goDefault int64) InForce {
+	value := goDefault
+	if v.Set = v.Set && !v.FromExec; v.Set {
+		value = v.Value
+	}
+	var m owner.Machine
+	m.Start(v, value, owner.FixedDefault(goDefault), 0)
+	m.Ask(owner.Request{Value: wanted, Override: o})
+	return InForce{m.Value(), m.State()}
 }
 
-// Procs returns GOMAXPROCS and the reason. With neither a quota nor a request
-// it returns 0: the choice is the runtime's.
-func (r Rules) Procs(cpu CPU) (int, string) {
-	cores, reason := cpu.Quota, "quota of "+quantity.FormatCPU(cpu.Quota)
-	if cores <= 0 {
-		if cpu.Request <= 0 {
-			return 0, "no CPU quota is visible"
-		}
-		cores = cpu.Request * r.RequestFactor
-		reason = fmt.Sprintf("no quota, so %s times the request of %s", quantity.FormatNumber(r.RequestFactor), quantity.FormatCPU(cpu.Request))
-	}
-	if r.CPUReserve > 0 {
-		cores -= r.CPUReserve
-		reason += " less a reserve of " + quantity.FormatNumber(r.CPUReserve)
-	}
-	// 2.3 - 0.3 must be 2 whichever way it is rounded.
-	cores = math.Round(min(max(cores, 0), quantity.MaxCPUs)*1e6) / 1e6
-	procs := r.Round.apply(cores)
-	if float64(procs) != cores {
-		reason += ", rounded " + r.Round.adverb()
-	}
-	if cpu.Usable > 0 && procs > cpu.Usable {
-		procs = cpu.Usable
-		reason += fmt.Sprintf(", held to the %d usable", procs)
-	}
-	bounded := r.Bound(procs)
-	if bounded > procs {
-		reason += fmt.Sprintf(", raised to the minimum of %d", bounded)
-	} else if bounded < procs {
-		reason += fmt.Sprintf(", held to the maximum of %d", bounded)
-	}
-	return bounded, reason
+// Decision is what follows from one reading.
+type Decision struct {
+	Procs, Memory Wanted
+	// CPUReserve is the setting, or 0 if it cannot be meant.
+	CPUReserve float64
+	settings.Problems
 }
 
-// Bound brings procs within the minimum and the maximum.
-func (r Rules) Bound(procs int) int {
-	if r.Max > 0 {
-		procs = min(procs, r.Max)
+// Decide works out both values, whoever owns them.
+func Decide(s settings.Settings, r *limits.Reading, p *limits.Platform) Decision {
+	var d Decision
+	d.warnOfMillicores(&s, r)
+	d.CPUReserve = s.CPUReserve
+	if r.CPU.State == limits.Unknown {
+		d.Procs.Reason = "the CPU quota is unknown"
+	} else {
+		procs, reason := Procs(s, CPU{Quota: r.CPU.Cores, Request: r.Request, Usable: r.CPUs})
+		d.Procs = Wanted{int64(procs), reason}
 	}
-	return max(procs, r.Min, 1)
-}
+	if s.OnECS && r.CPU.State != limits.Limited && p.CPU.State == "" {
+		d.Procs.Reason += " (ECS hides the task's limits: import github.com/fitprocs/fitprocs/ecs/auto to fetch them)"
+	}
+	if r.CPU.State == limits.Limited && s.CPUReserve >= r.CPU.Cores {
+		d.Warnf("%s of %s leaves nothing of the quota of %s, so GOMAXPROCS is at its minimum",
+			settings.CPUReserveVariable, quantity.FormatCPU(s.CPUReserve), quantity.FormatCPU(r.CPU.Cores))
+	}
 
-func (r Rounding) apply(cores float64) int {
-	switch r {
-	case Down:
-		return int(math.Floor(cores))
-	case Nearest:
-		return int(math.Round(cores))
+	switch r.Memory.State {
+	case limits.Limited:
+		d.Memory = Memory(s, r.Memory.Bytes, &d.Problems)
+	case limits.Unknown:
+		d.Memory.Reason = "the memory limit is unknown"
 	default:
-		return int(math.Ceil(cores))
+		d.Memory.Reason = "no memory limit is visible"
+	}
+
+	if p.Err != nil {
+		d.Warnf("%v", p.Err)
+	}
+	d.warnOfFailedReads(r)
+	return d
+}
+
+func (d *Decision) warnOfFailedReads(r *limits.Reading) {
+	for source, err := range r.Errs {
+		if err == nil {
+			continue
+		}
+		what, known := "CPU quota", r.CPU.State == limits.Limited
+		switch limits.Source(source) {
+		case limits.MemoryCgroup, limits.MemoryJob, limits.MemoryLimitFile:
+			what, known = "memory limit", r.Memory.State == limits.Limited
+		case limits.RequestFile:
+			what, known = "CPU request", false
+		}
+		if known {
+			d.Warnf("cannot read every %s, so the one in use is an upper bound and a tighter one may apply: %v", what, err)
+		} else {
+			d.Warnf("cannot read the %s: %v", what, err)
+		}
 	}
 }
 
-func (r Rounding) adverb() string {
-	if r == Nearest {
-		return "to the nearest"
+// warnOfMillicores finds amounts of CPU that have probably lost their m. Such a
+// reserve would leave one thread under any quota, so it is dropped from s.
+func (d *Decision) warnOfMillicores(s *settings.Settings, r *limits.Reading) {
+	tooMany := func(variable string, cores float64) bool {
+		if r.CPUs == 0 || cores < 10 || cores <= float64(2*r.CPUs) {
+			return false
+		}
+		n := quantity.FormatNumber(cores)
+		d.Warnf("%s is %s CPUs, far above the %d that this process can use. If it comes from a Kubernetes field with divisor: 1m, "+
+			"it is in millicores: add an m, as in %sm", variable, n, r.CPUs, n)
+		return true
 	}
-	return string(r)
-}
+	tooMany(settings.CPULimitVariable, s.CPULimit.Value)
+	tooMany(settings.CPURequestVariable, s.CPURequest.Value)
+	if tooMany(settings.CPUReserveVariable, s.CPUReserve) {
+		s.CPUReserve = 0
+	}
 
-// ReserveFits reports whether the memory reserve leaves any of limit.
-func (r Rules) ReserveFits(limit int64) bool {
-	return r.MemoryReserve == 0 || float64(limit-r.MemoryReserve)*r.MemoryRatio >= 1
-}
-
-// MemoryLimit returns GOMEMLIMIT under a limit, and the reason. It returns 0
-// for "set none": a real limit of zero would have Go collect without pause.
-// A reserve that leaves nothing is ignored, as any bad setting is.
-func (r Rules) MemoryLimit(limit int64) (int64, string) {
-	if r.MemoryRatio <= 0 {
-		return 0, "the memory ratio is off"
+	guessed := func(variable string, file settings.File, n float64) {
+		if n > 0 {
+			d.Warnf("%s holds %s, more than the %d CPUs that this process can use, so it is read as millicores. State the file's divisor to be sure: %s=%s:1m",
+				file.Path, quantity.FormatNumber(n), r.CPUs, variable, file.Path)
+		}
 	}
-	reason := fmt.Sprintf("%s%% of the limit of %s", quantity.FormatNumber(r.MemoryRatio*100), quantity.FormatBytes(limit))
-	if r.MemoryReserve > 0 && r.ReserveFits(limit) {
-		limit -= r.MemoryReserve
-		reason += " less a reserve of " + quantity.FormatBytes(r.MemoryReserve)
-	}
-	bytes := int64(float64(min(limit, 1<<62)) * r.MemoryRatio)
-	if bytes <= 0 {
-		return 0, "the memory limit leaves nothing to set"
-	}
-	return bytes, reason
+	guessed(settings.CPULimitVariable, s.CPULimit.File, r.Guessed[limits.CPULimitFile])
+	guessed(settings.CPURequestVariable, s.CPURequest.File, r.Guessed[limits.RequestFile])
 }

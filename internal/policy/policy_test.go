@@ -2,29 +2,34 @@ package policy
 
 import (
 	"math/rand"
+	"strings"
 	"testing"
+
+	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/platform"
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 func TestProcs(t *testing.T) {
 	for _, c := range []struct {
-		rules  Rules
+		rules  settings.Settings
 		cpu    CPU
 		want   int
 		reason string
 	}{
-		{Defaults(), CPU{Usable: 8}, 0, "no CPU quota is visible"},
-		{Defaults(), CPU{Quota: 1, Usable: 8}, 1, "quota of 1 CPU"},
-		{Defaults(), CPU{Quota: 0.2, Usable: 8}, 1, "quota of 0.2 CPU, rounded up"},
-		{Defaults(), CPU{Quota: 10, Usable: 5}, 5, "quota of 10 CPUs, held to the 5 usable"},
-		{Defaults(), CPU{Request: 1.2, Usable: 8}, 3, "no quota, so 2 times the request of 1.2 CPUs, rounded up"},
-		{Defaults(), CPU{Quota: 4, Request: 1, Usable: 8}, 4, "quota of 4 CPUs"},
-		{Rules{Round: Down}, CPU{Quota: 0.5, Usable: 8}, 1, "quota of 0.5 CPU, rounded down, raised to the minimum of 1"},
-		{Rules{Round: Nearest}, CPU{Quota: 2.4, Usable: 8}, 2, "quota of 2.4 CPUs, rounded to the nearest"},
-		{Rules{Round: Down, CPUReserve: 0.3}, CPU{Quota: 2.3, Usable: 8}, 2, "quota of 2.3 CPUs less a reserve of 0.3"},
-		{Rules{Round: Up, CPUReserve: 0.2}, CPU{Quota: 3.2, Usable: 8}, 3, "quota of 3.2 CPUs less a reserve of 0.2"},
-		{Rules{Round: Up, Max: 3}, CPU{Quota: 6, Usable: 8}, 3, "quota of 6 CPUs, held to the maximum of 3"},
+		{settings.Defaults(), CPU{Usable: 8}, 0, "no CPU quota is visible"},
+		{settings.Defaults(), CPU{Quota: 1, Usable: 8}, 1, "quota of 1 CPU"},
+		{settings.Defaults(), CPU{Quota: 0.2, Usable: 8}, 1, "quota of 0.2 CPU, rounded up"},
+		{settings.Defaults(), CPU{Quota: 10, Usable: 5}, 5, "quota of 10 CPUs, held to the 5 usable"},
+		{settings.Defaults(), CPU{Request: 1.2, Usable: 8}, 3, "no quota, so 2 times the request of 1.2 CPUs, rounded up"},
+		{settings.Defaults(), CPU{Quota: 4, Request: 1, Usable: 8}, 4, "quota of 4 CPUs"},
+		{settings.Settings{Round: settings.Down}, CPU{Quota: 0.5, Usable: 8}, 1, "quota of 0.5 CPU, rounded down, raised to the minimum of 1"},
+		{settings.Settings{Round: settings.Nearest}, CPU{Quota: 2.4, Usable: 8}, 2, "quota of 2.4 CPUs, rounded to the nearest"},
+		{settings.Settings{Round: settings.Down, CPUReserve: 0.3}, CPU{Quota: 2.3, Usable: 8}, 2, "quota of 2.3 CPUs less a reserve of 0.3"},
+		{settings.Settings{Round: settings.Up, CPUReserve: 0.2}, CPU{Quota: 3.2, Usable: 8}, 3, "quota of 3.2 CPUs less a reserve of 0.2"},
+		{settings.Settings{Round: settings.Up, Max: 3}, CPU{Quota: 6, Usable: 8}, 3, "quota of 6 CPUs, held to the maximum of 3"},
 	} {
-		if got, reason := c.rules.Procs(c.cpu); got != c.want || reason != c.reason {
+		if got, reason := Procs(c.rules, c.cpu); got != c.want || reason != c.reason {
 			t.Errorf("%+v, %+v: %d, %q", c.rules, c.cpu, got, reason)
 		}
 	}
@@ -33,66 +38,90 @@ func TestProcs(t *testing.T) {
 func TestProcsIsBoundedAndRisesWithTheQuota(t *testing.T) {
 	rng := rand.New(rand.NewSource(1))
 	for i := 0; i < 5000; i++ {
-		r := Rules{Round: []Rounding{Up, Down, Nearest}[rng.Intn(3)], Min: 1 + rng.Intn(4), CPUReserve: rng.Float64() * 3}
+		r := settings.Settings{Round: []settings.Rounding{settings.Up, settings.Down, settings.Nearest}[rng.Intn(3)], Min: 1 + rng.Intn(4), CPUReserve: rng.Float64() * 3}
 		r.Max = r.Min + rng.Intn(40)
 		cpu := CPU{Quota: 0.001 + rng.ExpFloat64()*8, Usable: 1 + rng.Intn(64)}
-		got, _ := r.Procs(cpu)
-		more, _ := r.Procs(CPU{Quota: cpu.Quota + rng.Float64(), Usable: cpu.Usable})
+		got, _ := Procs(r, cpu)
+		more, _ := Procs(r, CPU{Quota: cpu.Quota + rng.Float64(), Usable: cpu.Usable})
 		if got < r.Min || got > r.Max || got > max(cpu.Usable, r.Min) || more < got {
 			t.Fatalf("%+v, %+v: %d, and %d with more quota", r, cpu, got, more)
 		}
 	}
 }
 
-func TestMemoryLimit(t *testing.T) {
+const mib = 1 << 20
+
+func TestMemory(t *testing.T) {
 	for _, c := range []struct {
-		rules       Rules
-		limit, want int64
+		ratio                float64
+		reserve, limit, want int64
+		warning              string
 	}{
-		{Defaults(), 805306368, 724775731},
-		{Defaults(), 0, 0},
-		{Rules{MemoryRatio: -1}, 1000, 0},
-		{Rules{MemoryRatio: 0.5, MemoryReserve: 200}, 1000, 400},
-		{Rules{MemoryRatio: 0.5, MemoryReserve: 1000}, 1000, 500},
-		{Rules{MemoryRatio: 1}, NoMemoryLimit, 1 << 62},
+		{0.9, 0, 768 * mib, 724775731, ""},
+		{settings.MemoryOff, 0, 1000 * mib, 0, ""},
+		{0.5, 200 * mib, 1000 * mib, 400 * mib, ""},
+		{1, 0, 1<<63 - 1, 1 << 62, ""},
+		{0.5, 0, 20 * mib, 10 * mib, ""},
+		// What would cripple the program is not set.
+		{0.5, 1000 * mib, 1000 * mib, 500 * mib, "bad FITPROCS_MEMORY_RESERVE"},
+		{0.5, 999 * mib, 1000 * mib, 500 * mib, "bad FITPROCS_MEMORY_RESERVE"},
+		{0.5, 256e6, 256 * mib, 128 * mib, "bad FITPROCS_MEMORY_RESERVE"},
+		{0.009, 100 * mib, 1100 * mib, 900 * mib, "bad FITPROCS_MEMORY_RATIO"},
+		{0.9, 0, 6 * mib, 0, "GOMEMLIMIT is not set"},
+		{0.9, 0, 0, 0, "GOMEMLIMIT is not set"},
+		// What only might is set, and warned of.
+		{1, 1e9, 1 << 30, 1<<30 - 1e9, "GOMEMLIMIT is only 70.3MiB"},
 	} {
-		if got, _ := c.rules.MemoryLimit(c.limit); got != c.want {
-			t.Errorf("%+v under %d: %d, want %d", c.rules, c.limit, got, c.want)
+		var p settings.Problems
+		got := Memory(settings.Settings{MemoryRatio: c.ratio, MemoryReserve: c.reserve}, c.limit, &p)
+		if warnings := strings.Join(p.Warnings, "\n"); got.Value != c.want || !strings.HasPrefix(warnings, c.warning) || (warnings == "") != (c.warning == "") {
+			t.Errorf("%+v: %d, %q", c, got.Value, warnings)
 		}
 	}
 }
 
-func TestVariablesAreReadAsGoReadsThem(t *testing.T) {
-	for text, want := range map[string]int{"3": 3, "03": 3, "": 0, "0": 0, "-1": 0, "1.5": 0, "500m": 0, " 2": 0, "2147483648": 0} {
-		if got, ok := ParseGOMAXPROCS(text); got != want || ok != (want > 0) {
-			t.Errorf("GOMAXPROCS=%q: %d, %v", text, got, ok)
-		}
-	}
-	for text, want := range map[string]int64{"off": NoMemoryLimit, "0": 0, "5B": 5, "2KiB": 2048, "1TiB": 1 << 40, "": -1, "1G": -1, "512Mi": -1, "1.5GiB": -1, "9999999TiB": -1} {
-		if got, ok := ParseGOMEMLIMIT(text); ok != (want >= 0) || (ok && got != want) {
-			t.Errorf("GOMEMLIMIT=%q: %d, %v", text, got, ok)
+func TestNoSettingsGiveCrumbs(t *testing.T) {
+	rng := rand.New(rand.NewSource(1))
+	for i := 0; i < 5000; i++ {
+		limit := rng.Int63n(1 << (20 + rng.Intn(16)))
+		s := settings.Settings{MemoryRatio: 1 / (1 + rng.ExpFloat64()*float64(rng.Intn(100))), MemoryReserve: max(limit-rng.Int63n(1<<(10+rng.Intn(26))), 0)}
+		var p settings.Problems
+		got := Memory(s, limit, &p).Value
+		if got > limit || got != 0 && got < leastMemory || got < limit/11 && p.Warnings == nil {
+			t.Fatalf("%+v under %d: %d, %q", s, limit, got, p.Warnings)
 		}
 	}
 }
 
-func TestToolchains(t *testing.T) {
-	for version, want := range map[string]bool{
-		"go1.21": false, "go1.22.12": false, "go1.23.11": false, "go1.23.12": true, "go1.24.5": false, "go1.24.6 X:boringcrypto": true,
-		"go1.25rc3": true, "devel go1.28-abcdef": true,
+func TestMillicoresWithoutTheirUnit(t *testing.T) {
+	r := limits.Reading{CPU: limits.CPU{State: limits.Limited, Cores: 4}, CPUs: 8}
+	for variable, set := range map[string]func(*settings.Settings, float64){
+		"FITPROCS_CPU_LIMIT":   func(s *settings.Settings, n float64) { s.CPULimit.Value = n },
+		"FITPROCS_CPU_REQUEST": func(s *settings.Settings, n float64) { s.CPURequest.Value = n },
+		"FITPROCS_CPU_RESERVE": func(s *settings.Settings, n float64) { s.CPUReserve = n },
 	} {
-		if toolchain, ok := ParseToolchain(version); !ok || toolchain.GrowsSafely() != want {
-			t.Errorf("%s: %+v, %v", version, toolchain, ok)
+		s := settings.Defaults()
+		set(&s, 500)
+		d := Decide(s, &r, &limits.Platform{})
+		if d.Procs.Value != 4 || len(d.Warnings) != 1 || !strings.HasPrefix(d.Warnings[0], variable) || !strings.Contains(d.Warnings[0], "divisor: 1m") {
+			t.Errorf("%s=500: %+v", variable, d)
+		}
+		if set(&s, 3); Decide(s, &r, &limits.Platform{}).Warnings != nil {
+			t.Errorf("%s=3 was warned of", variable)
 		}
 	}
-	const oldGoLine = "containermaxprocs=0,updatemaxprocs=0"
-	for _, c := range []struct{ got, want Runtime }{
-		{Toolchain{Minor: 24}.Runtime("", "containermaxprocs=1"), Runtime{}},
-		{Toolchain{Minor: 26}.Runtime("", ""), Runtime{true, true}},
-		{Toolchain{Minor: 26}.Runtime(oldGoLine, ""), Runtime{}},
-		{Toolchain{Minor: 26}.Runtime(oldGoLine, "x=1,containermaxprocs=1"), Runtime{ReadsQuota: true}},
+}
+
+func TestIsThrashing(t *testing.T) {
+	for heap, want := range map[platform.Heap]bool{
+		{Live: 300, Goal: 300, Mapped: 320}: true,
+		{Live: 90, Goal: 94, Mapped: 100}:   true,
+		{Live: 5, Goal: 5, Mapped: 140}:     true, // stacks fill the limit
+		{Live: 60, Goal: 94, Mapped: 100}:   false,
+		{Live: 20, Goal: 21, Mapped: 26}:    false, // a low GOGC
 	} {
-		if c.got != c.want {
-			t.Errorf("%+v, want %+v", c.got, c.want)
+		if got := IsThrashing(heap, 100); got != want {
+			t.Errorf("%+v: %v", heap, got)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/quantity"
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 // patient is a Go process with the Go processes that draw on the same quota,
@@ -87,7 +88,7 @@ func envIgnored(p patient) *Finding {
 	if p.GOMAXPROCS.SetBy == ByFitprocs {
 		severity = Info
 	} else if cores, err := quantity.ParseCPU(value); err == nil && cores > 0 {
-		meant, _ := policy.Defaults().Procs(policy.CPU{Quota: cores})
+		meant, _ := policy.Procs(settings.Defaults(), policy.CPU{Quota: cores})
 		fix = fmt.Sprintf("GOMAXPROCS=%d  # or remove the variable", meant)
 	}
 	return finding("env-ignored", severity, fix,

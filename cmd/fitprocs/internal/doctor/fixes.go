@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
-	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
@@ -30,7 +29,7 @@ func (p *Process) procsFix(n int) string {
 }
 
 func (p *Process) memoryFix() string {
-	bytes, _ := policy.Defaults().MemoryLimit(p.Memory.Bytes)
+	bytes := defaultMemoryLimit(p.Memory.Bytes)
 	mebibytes := max(1, bytes>>20)
 	if p.GOMEMLIMIT.SetBy == ByProgram {
 		return fmt.Sprintf("debug.SetMemoryLimit(%d << 20) // the program sets it, which beats the variable", mebibytes)

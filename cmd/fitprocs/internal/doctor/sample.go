@@ -11,9 +11,14 @@ import (
 // watch follows one process through the sample.
 type watch struct {
 	process *Process
-	started uint64        // with the PID, this identifies the process
-	meter   *cgroup.Meter // nil without a quota
+	started uint64  // with the PID, this identifies the process
+	meter   *meters // nil without a quota
 	before  counters
+}
+
+type meters struct {
+	usage      *cgroup.Meter // of the cgroup whose quota binds
+	throttling *cgroup.ThrottleMeter
 }
 
 type counters struct {
@@ -30,8 +35,8 @@ func (s *scan) counters(w *watch) counters {
 	stat, err := s.stat(w.process.PID)
 	c := counters{at: time.Now(), alive: err == nil && stat.Starttime == w.started && !isZombie(stat), cpu: stat.CPUTime()}
 	if w.meter != nil {
-		c.throttling, c.throttleErr = w.meter.Throttling()
-		c.usage, c.usageErr = w.meter.Usage()
+		c.throttling, c.throttleErr = w.meter.throttling.Read()
+		c.usage, c.usageErr = w.meter.usage.Usage()
 	}
 	return c
 }

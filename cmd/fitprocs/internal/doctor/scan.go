@@ -207,31 +207,33 @@ func (p *Process) notef(format string, args ...any) {
 	p.Notes = append(p.Notes, printable(fmt.Sprintf(format, args...)))
 }
 
-// readLimits returns the meter of the cgroup whose quota binds, if one does.
-func (p *Process) readLimits(group *cgroup.Process) (meter *cgroup.Meter) {
+// readLimits returns the meters of the process's quotas, if it has any. A limit
+// that was read counts even if another file could not be.
+func (p *Process) readLimits(group *cgroup.Process) *meters {
 	var err error
 	if p.CPUs, err = group.AllowedCPUs(); err != nil {
 		p.notef("its usable CPUs are unknown: %s", advise(err))
 	}
-	switch memory, err := group.Memory(); {
-	case err != nil:
-		p.notef("its memory limit is unknown: %s", advise(err))
-	case memory.Source == "":
-		p.Memory.State = None
-	default:
-		p.Memory = MemoryLimit{Limited, memory.Bytes, printable(memory.Source)}
-	}
+	memory, err := group.Memory()
+	p.Memory = MemoryLimit{p.limitState("memory limit", memory.Source, err), memory.Bytes, printable(memory.Source)}
 	cpu, err := group.CPU()
-	p.facts.leafQuota = cpu.Leaf
-	switch {
-	case err != nil:
-		p.notef("its CPU quota is unknown: %s", advise(err))
-	case cpu.Cores == 0:
-		p.CPU.State = None
-	default:
-		p.CPU = CPULimit{Limited, cpu.Cores, printable(cpu.Source), cpu.Level > 0}
-		p.facts.period, p.facts.quotaGroup = cpu.Period, ancestor(group.CPUPath(), cpu.Level)
-		meter = group.Meter(cpu.Level)
+	p.CPU = CPULimit{p.limitState("CPU quota", cpu.Source, err), cpu.Cores, printable(cpu.Source), cpu.Level > 0}
+	if p.facts.leafQuota = cpu.Leaf; cpu.Source == "" {
+		return nil
 	}
-	return meter
+	p.facts.period, p.facts.quotaGroup = cpu.Period, ancestor(group.CPUPath(), cpu.Level)
+	return &meters{group.Meter(cpu.Level), group.ThrottleMeter(nil)}
+}
+
+func (p *Process) limitState(what, source string, err error) string {
+	switch {
+	case source != "" && err != nil:
+		p.notef("its %s is an upper bound, since a tighter one may be in a file that cannot be read: %s", what, advise(err))
+	case err != nil:
+		p.notef("its %s is unknown: %s", what, advise(err))
+		return Unknown
+	case source == "":
+		return None
+	}
+	return Limited
 }

@@ -5,15 +5,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fitprocs/fitprocs/internal/gorules"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/policy"
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 // facts is what findings need beyond what a report shows.
 type facts struct {
-	toolchain  policy.Toolchain
-	runtime    policy.Runtime // as it runs
-	asBuilt    policy.Runtime // without the GODEBUG variable
+	toolchain  gorules.Toolchain
+	runtime    gorules.Runtime // as it runs
+	asBuilt    gorules.Runtime // without the GODEBUG variable
 	mark       mark.Record
 	leafQuota  float64
 	period     time.Duration
@@ -37,7 +39,7 @@ func (p *Process) readSettings(img image) {
 		p.Env[printable(name)] = printable(value)
 	}
 	f := &p.facts
-	f.toolchain, _ = policy.ParseToolchain(img.binary.GoVersion)
+	f.toolchain, _ = gorules.ParseToolchain(img.binary.GoVersion)
 	f.runtime = f.toolchain.Runtime(img.binary.DefaultGODEBUG, img.env["GODEBUG"])
 	f.asBuilt = f.toolchain.Runtime(img.binary.DefaultGODEBUG, "")
 	f.mark = img.live.Mark
@@ -52,7 +54,7 @@ func (p *Process) readSettings(img image) {
 		p.GOMAXPROCS = &Procs{Value: img.live.Procs, How: Measured, SetBy: p.procsSetter(img)}
 	}
 	if p.Assessed() {
-		fit, _ := policy.Defaults().Procs(policy.CPU{Quota: p.CPU.Cores, Usable: p.CPUs})
+		fit, _ := policy.Procs(settings.Defaults(), policy.CPU{Quota: p.CPU.Cores, Usable: p.CPUs})
 		p.GOMAXPROCS.Fit = cmp.Or(fit, p.CPUs)
 	}
 
@@ -65,8 +67,8 @@ func (p *Process) readSettings(img image) {
 	}
 }
 
-func (p *Process) envProcs() (int, bool)    { return policy.ParseGOMAXPROCS(p.Env["GOMAXPROCS"]) }
-func (p *Process) envMemory() (int64, bool) { return policy.ParseGOMEMLIMIT(p.Env["GOMEMLIMIT"]) }
+func (p *Process) envProcs() (int, bool)    { return gorules.ParseGOMAXPROCS(p.Env["GOMAXPROCS"]) }
+func (p *Process) envMemory() (int64, bool) { return gorules.ParseGOMEMLIMIT(p.Env["GOMEMLIMIT"]) }
 
 // variableSetter tells who put a variable into the environment.
 func (p *Process) variableSetter(name string) Setter {
@@ -95,7 +97,7 @@ func (p *Process) procsSetter(img image) Setter {
 		return p.variableSetter("GOMAXPROCS")
 	case envValid:
 		return ByProgram
-	case img.binary.Links.Automaxprocs && n == policy.Automaxprocs(p.facts.leafQuota):
+	case img.binary.Links.Automaxprocs && n == gorules.Automaxprocs(p.facts.leafQuota):
 		return ByAutomaxprocs
 	case live.Custom == nil && n == p.facts.runtime.Procs(p.facts.leafQuota, cmp.Or(live.NumCPU, p.CPUs)):
 		return p.defaultSetter()
@@ -116,18 +118,23 @@ func (p *Process) inferProcs(img image) *Procs {
 	case img.envErr != nil || p.CPUs == 0 || p.CPU.State == Unknown:
 		return nil
 	case links.Fitprocs && p.CPU.State == Limited:
-		procs.Value, _ = policy.Defaults().Procs(policy.CPU{Quota: p.CPU.Cores, Usable: p.CPUs})
+		procs.Value, _ = policy.Procs(settings.Defaults(), policy.CPU{Quota: p.CPU.Cores, Usable: p.CPUs})
 		procs.SetBy = ByFitprocs
 	case links.Automaxprocs && p.facts.leafQuota > 0:
-		procs.Value, procs.SetBy = policy.Automaxprocs(p.facts.leafQuota), ByAutomaxprocs
+		procs.Value, procs.SetBy = gorules.Automaxprocs(p.facts.leafQuota), ByAutomaxprocs
 	default:
 		procs.Value, procs.SetBy = p.facts.runtime.Procs(p.facts.leafQuota, p.CPUs), p.defaultSetter()
 	}
 	return procs
 }
 
+// defaultMemoryLimit returns the GOMEMLIMIT that fitprocs sets under a limit, or 0.
+func defaultMemoryLimit(limit int64) int64 {
+	return policy.Memory(settings.Defaults(), limit, &settings.Problems{}).Value
+}
+
 func softLimit(bytes int64, how How, by Setter) *SoftLimit {
-	if bytes == policy.NoMemoryLimit {
+	if bytes == gorules.NoMemoryLimit {
 		return &SoftLimit{nil, how, by}
 	}
 	return &SoftLimit{&bytes, how, by}
@@ -142,7 +149,7 @@ func (p *Process) memorySetter(img image, limit int64) Setter {
 		return p.variableSetter("GOMEMLIMIT")
 	case envValid:
 		return ByProgram
-	case limit == policy.NoMemoryLimit:
+	case limit == gorules.NoMemoryLimit:
 		return ByGo
 	case img.envErr != nil:
 		return ByUnknown
@@ -156,7 +163,7 @@ func (p *Process) inferMemory(img image) *SoftLimit {
 	if limit, ok := p.envMemory(); ok {
 		return softLimit(limit, Inferred, p.variableSetter("GOMEMLIMIT"))
 	}
-	fitted, _ := policy.Defaults().MemoryLimit(p.Memory.Bytes) // automemlimit takes 90% too
+	fitted := defaultMemoryLimit(p.Memory.Bytes) // automemlimit takes 90% too
 	switch links := img.binary.Links; {
 	case img.envErr != nil || p.Memory.State == Unknown:
 		return nil
@@ -165,5 +172,5 @@ func (p *Process) inferMemory(img image) *SoftLimit {
 	case links.Automemlimit && fitted > 0:
 		return softLimit(fitted, Inferred, ByAutomemlimit)
 	}
-	return softLimit(policy.NoMemoryLimit, Inferred, ByGo)
+	return softLimit(gorules.NoMemoryLimit, Inferred, ByGo)
 }

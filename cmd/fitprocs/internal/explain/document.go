@@ -4,7 +4,7 @@ import (
 	"github.com/fitprocs/fitprocs"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
 	"github.com/fitprocs/fitprocs/internal/cgroup"
-	"github.com/fitprocs/fitprocs/internal/policy"
+	"github.com/fitprocs/fitprocs/internal/gorules"
 )
 
 // document is the output of --json, and all that the text is made from.
@@ -102,7 +102,7 @@ func newDocument(s fitprocs.Status, process *cgroup.Process) document {
 		},
 		CPUs:  unlessZero(limits.CPUs),
 		Procs: unlessZero(s.Procs.Value), ProcsSetBy: s.Procs.SetBy, ProcsWanted: unlessZero(s.Procs.Wanted), ProcsReason: s.Procs.Reason,
-		MemLimit: onlyIf(s.Memory.Value != policy.NoMemoryLimit, s.Memory.Value),
+		MemLimit: onlyIf(s.Memory.Value != gorules.NoMemoryLimit, s.Memory.Value),
 		MemSetBy: s.Memory.SetBy, MemWanted: unlessZero(s.Memory.Wanted), MemoryReason: s.Memory.Reason,
 		Warnings: append([]string{}, s.Warnings...),
 	}
@@ -128,8 +128,8 @@ func newDocument(s fitprocs.Status, process *cgroup.Process) document {
 	if s.Procs.SetBy == fitprocs.ByEnvironment {
 		doc.Others = others{doc.Procs, doc.Procs, doc.Procs}
 	} else {
-		doc.Others = others{doc.CPUs, unlessZero(policy.GoDefault(cpu.Leaf, limits.CPUs)), doc.CPUs}
-		if n := policy.Automaxprocs(cpu.Leaf); n > 0 {
+		doc.Others = others{doc.CPUs, unlessZero(gorules.GoDefault(cpu.Leaf, limits.CPUs)), doc.CPUs}
+		if n := gorules.Automaxprocs(cpu.Leaf); n > 0 {
 			doc.Others.Automaxprocs = &n
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"github.com/fitprocs/fitprocs/internal/gorules"
 	"github.com/fitprocs/fitprocs/internal/mark"
 )
 
@@ -85,9 +86,9 @@ func describe(info *debug.BuildInfo) *Binary {
 	}
 	for _, dep := range info.Deps {
 		switch dep.Path {
-		case "go.uber.org/automaxprocs":
+		case gorules.AutomaxprocsModule:
 			b.Links.Automaxprocs = true
-		case "github.com/KimMachineGun/automemlimit":
+		case gorules.AutomemlimitModule:
 			b.Links.Automemlimit = true
 		case "github.com/fitprocs/fitprocs":
 			b.Links.Fitprocs = true

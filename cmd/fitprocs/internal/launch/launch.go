@@ -2,6 +2,7 @@
 package launch
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
@@ -15,6 +16,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
 	"github.com/fitprocs/fitprocs/internal/logging"
 	"github.com/fitprocs/fitprocs/internal/mark"
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 // ExecCommand returns `fitprocs exec`.
@@ -91,43 +93,54 @@ func (c change) shell() string {
 	return "export " + c.name + "=" + cli.ShellQuote(c.value)
 }
 
-// userValue hides what an earlier exec or env has set, which is not the user's
-// choice and may be for other limits.
-func userValue(name string) string {
-	value := os.Getenv(name)
-	if mark.ExecSet(os.Getenv(mark.ExecVariable), name, value) {
-		return ""
-	}
-	return value
+// isFromExec reports whether an earlier exec or env has set a variable. That is
+// not the user's choice, and may be for other limits.
+func isFromExec(name string) bool {
+	return mark.ExecSet(os.Getenv(mark.ExecVariable), name, os.Getenv(name))
 }
 
 // plan returns the changes to make, and tells stderr why if announce is set.
 func plan(stderr io.Writer, announce bool) ([]change, error) {
-	s, err := fitprocs.Plan(fitprocs.Target{Getenv: userValue})
+	s, err := fitprocs.Plan(fitprocs.Target{})
 	if err != nil {
 		return nil, cli.WithStatus(cli.ExitUsage, err)
 	}
 	if s.Mode == fitprocs.ModeOff {
 		return nil, nil
 	}
-	level, _ := logging.ParseLevel(os.Getenv(logging.Variable)) // Plan has checked it
+	log := logger(stderr)
 	if s.Mode == fitprocs.ModeAdaptive {
 		s.Warnings = append(s.Warnings, "adaptive mode needs the library inside the program, so the values are set once")
 	}
-	if level <= slog.LevelWarn {
-		for _, warning := range s.Warnings {
-			cli.Warnf(stderr, "%s", warning)
-		}
+	for _, warning := range s.Warnings {
+		log(slog.LevelWarn, warning)
 	}
 	observe := s.Mode == fitprocs.ModeObserve || s.Mode == fitprocs.ModeObserveAdaptive
-	if level <= slog.LevelInfo && (announce || observe) {
-		fmt.Fprintf(stderr, "fitprocs: %s; %s\n",
-			describe("GOMAXPROCS", s.Procs, s.Limits.CPU.Source, observe), describe("GOMEMLIMIT", s.Memory, s.Limits.Memory.Source, observe))
+	if announce || observe {
+		log(slog.LevelInfo, describe("GOMAXPROCS", s.Procs, s.Limits.CPU.Source, observe)+"; "+describe("GOMEMLIMIT", s.Memory, s.Limits.Memory.Source, observe))
 	}
 	if observe {
 		return nil, nil
 	}
 	return changes(s), nil
+}
+
+// logger follows FITPROCS_LOG and FITPROCS_LOG_FORMAT. A closed pipe must not
+// end us before the program has started.
+func logger(stderr io.Writer) func(slog.Level, string) {
+	stderr = logging.NoSIGPIPE(stderr)
+	s, _ := settings.Resolve(settings.Defaults(), settings.Code{}, settings.Env{Get: os.Getenv}) // Plan has checked them
+	return func(level slog.Level, text string) {
+		switch {
+		case level < logging.Level(s.Log):
+		case s.LogJSON:
+			slog.New(slog.NewJSONHandler(stderr, nil)).Log(context.Background(), level, "fitprocs: "+text)
+		case level == slog.LevelWarn:
+			cli.Warnf(stderr, "%s", text)
+		default:
+			fmt.Fprintln(stderr, "fitprocs:", text)
+		}
+	}
 }
 
 func changes(s fitprocs.Status) []change {
@@ -136,7 +149,7 @@ func changes(s fitprocs.Status) []change {
 	add := func(name string, owner fitprocs.Owner, value string) {
 		if owner == fitprocs.ByFitprocs {
 			all, marked = append(all, change{name, value}), append(marked, name+"="+value)
-		} else if userValue(name) != os.Getenv(name) {
+		} else if isFromExec(name) {
 			all = append(all, change{name: name})
 		}
 	}
@@ -151,7 +164,11 @@ func changes(s fitprocs.Status) []change {
 func describe[T int | int64](name string, s fitprocs.Setting[T], source string, observe bool) string {
 	switch s.SetBy {
 	case fitprocs.ByEnvironment:
-		return fmt.Sprintf("honouring %s=%s from the environment", name, os.Getenv(name))
+		text := fmt.Sprintf("honouring %s=%s from the environment", name, os.Getenv(name))
+		if s.Wanted > 0 {
+			text += fmt.Sprintf(" (%s=env would set %d)", settings.OverrideVariable, s.Wanted)
+		}
+		return text
 	case fitprocs.ByFitprocs:
 		verb, reason := "set", s.Reason
 		if observe {

@@ -16,11 +16,11 @@ const largestPage = 64 << 10
 
 // A gauge reads the cgroup of one program, whoever made it.
 type gauge struct {
-	dir     string
-	v2      bool
-	process *cgroup.Process
-	meter   *cgroup.Meter
-	limited bool // whether it has a quota, and so can be throttled
+	dir        string
+	v2         bool
+	process    *cgroup.Process
+	meter      *cgroup.Meter
+	throttling *cgroup.ThrottleMeter // nil without a quota
 }
 
 // newGauge finds the cgroup of a process. It must have been made for that
@@ -51,9 +51,10 @@ func (g *gauge) confirm(l Limits) error {
 			return fmt.Errorf("%s has a tighter limit, of %s, which would bind instead", got.Source, quantity.FormatBytes(got.Bytes))
 		}
 	}
-	if g.limited = l.CPUs > 0; !g.limited {
+	if l.CPUs == 0 {
 		return nil
 	}
+	g.throttling = g.process.ThrottleMeter(nil)
 	got, err := g.process.CPU()
 	switch {
 	case err != nil:
@@ -71,8 +72,10 @@ func (g *gauge) count(u Usage) Usage {
 	if cpu, err := g.meter.Usage(); err == nil {
 		u.CPU = &cpu
 	}
-	if throttling, err := g.meter.Throttling(); err == nil && g.limited {
-		u.Throttle = &throttling
+	if g.throttling != nil {
+		if throttling, err := g.throttling.Read(); err == nil {
+			u.Throttle = &throttling
+		}
 	}
 	return u
 }

@@ -1,0 +1,12 @@
+//go:build linux
+
+// Everything is a probe with all the blank imports that start a tuner.
+package main
+
+import (
+	_ "github.com/fitprocs/fitprocs/auto"
+	"github.com/fitprocs/fitprocs/e2e/library/probe"
+	_ "github.com/fitprocs/fitprocs/ecs/auto"
+)
+
+func main() { probe.Main() }

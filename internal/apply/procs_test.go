@@ -1,0 +1,86 @@
+package apply
+
+import (
+	"runtime"
+	"testing"
+
+	"github.com/fitprocs/fitprocs/internal/owner"
+)
+
+type node struct{ left, right *node }
+
+func tree(depth int) *node {
+	if depth == 0 {
+		return &node{}
+	}
+	return &node{tree(depth - 1), tree(depth - 1)}
+}
+
+// duringCollection starts a collection, and reports whether the probe saw it run.
+func duringCollection(p *collectionProbe) (done chan struct{}, running bool) {
+	done = make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.GC()
+	}()
+	for !running {
+		select {
+		case <-done:
+			return done, false
+		default:
+			runtime.Gosched()
+			running, _ = p.running()
+		}
+	}
+	return done, true
+}
+
+// The probe leans on the runtime's accounting, so this must hold on each new Go.
+func TestTheProbeTellsWhenACollectionRuns(t *testing.T) {
+	defer runtime.KeepAlive(tree(19))
+	var p collectionProbe
+	seen := false
+	for try := 0; try < 100 && !seen; try++ {
+		var done chan struct{}
+		done, seen = duringCollection(&p)
+		<-done
+	}
+	if !seen {
+		t.Error("it never saw a collection")
+	}
+	thawed := false
+	for try := 0; try < 100 && !thawed; try++ {
+		runtime.GC()
+		_, _, scannable := p.read()
+		thawed = p.allocationMoves(scannable)
+	}
+	if !thawed {
+		t.Error("between collections, allocating does not move the count of scannable memory")
+	}
+}
+
+func TestACallThatWaitsBehindACollectionSurvives(t *testing.T) {
+	defer runtime.KeepAlive(tree(20))
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	defaults := owner.FixedDefault(4)
+	for try := 0; try < 5; try++ {
+		runtime.GOMAXPROCS(4)
+		s := Setting{Runtime: Procs()}
+		s.Start(owner.Variable{}, defaults)
+		collected, _ := duringCollection(new(collectionProbe))
+		calling, called := make(chan struct{}), make(chan struct{})
+		go func() {
+			defer close(called)
+			close(calling)
+			runtime.GOMAXPROCS(7)
+		}()
+		<-calling
+		runtime.Gosched()
+		s.Apply(owner.Request{Value: 3})
+		<-called
+		<-collected
+		if s.Observe(defaults); runtime.GOMAXPROCS(0) != 7 || s.State() != owner.Program {
+			t.Fatalf("the program set 7, and it is %d", runtime.GOMAXPROCS(0))
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package cgroup
+
+import (
+	"time"
+
+	"github.com/fitprocs/fitprocs/internal/kfile"
+)
+
+// ThrottleMeter counts how often any quota has stopped a process. The kernel
+// counts only in the cgroup whose quota ran out, which need not be the tightest:
+// a pod's quota is spent by all its containers. So this reads every visible
+// level that has a quota. It does not allocate.
+type ThrottleMeter struct {
+	path   string
+	buf    kfile.Buffer
+	levels []quotaLevel
+	period time.Duration // the longest of the levels', which is the unit of the counts
+
+	// local is cpu.stat.local: the time for which the process's own cgroup was
+	// stopped by any quota, hidden ones too. It is nil on older kernels.
+	local     *kfile.File
+	v1        bool
+	localTime time.Duration
+
+	start     Throttling    // the totals at the first read
+	throttled time.Duration // since then: the length of the throttled periods
+	stopped   time.Duration // and the time for which threads were stopped
+	started   bool
+	continued bool // start comes from an earlier meter
+}
+
+type quotaLevel struct {
+	stat        kfile.File
+	period      time.Duration
+	first, last Throttling
+	seen        bool
+}
+
+// ThrottleMeter returns a meter for the quotas that exist now. If earlier is a
+// meter of the same cgroup, the counts go on from where it stands.
+func (p *Process) ThrottleMeter(earlier *ThrottleMeter) *ThrottleMeter {
+	m := &ThrottleMeter{path: p.CPUPath()}
+	g, err := p.cpuGroup()
+	if err != nil || len(g.dirs) == 0 {
+		return m
+	}
+	m.v1 = g.v1()
+	for level := range g.dirs {
+		if cores, period, _ := g.readQuota(&p.buf, level); cores > 0 {
+			m.levels = append(m.levels, quotaLevel{stat: g.file(level, "cpu.stat"), period: period})
+			m.period = max(m.period, period)
+		}
+	}
+	if local := g.file(0, "cpu.stat.local"); p.buf.Exists(&local) == nil {
+		m.local = &local
+	}
+	if earlier != nil && earlier.started && earlier.path == m.path {
+		m.start, _ = earlier.Read()
+		m.continued = true
+		_, _ = m.Read()
+	}
+	return m
+}
+
+// Read returns running totals. With one quota they are that cgroup's own
+// counters. It fails only if nothing can be read, and then repeats the last totals.
+func (m *ThrottleMeter) Read() (Throttling, error) {
+	var ran, throttled, stopped time.Duration
+	var worst Throttling
+	err, anyRead := errNoLevel, false
+	for i := range m.levels {
+		l := &m.levels[i]
+		now, levelErr := readThrottling(&m.buf, &l.stat, m.v1)
+		if levelErr != nil {
+			now, err = l.last, levelErr
+		} else if anyRead = true; !l.seen {
+			l.first, l.last, l.seen = now, now, true
+		}
+		// Two levels can run out in the same period, so the worse one counts, not their sum.
+		ran = max(ran, time.Duration(now.Periods-l.first.Periods)*l.period)
+		throttled = max(throttled, time.Duration(now.ThrottledPeriods-l.last.ThrottledPeriods)*l.period)
+		stopped = max(stopped, now.ThrottledTime-l.last.ThrottledTime)
+		if l.last = now; worst.Periods == 0 || now.share() > worst.share() {
+			worst = now
+		}
+	}
+	if total, ok := m.readLocal(); ok {
+		grown := total - m.localTime
+		if m.started && throttled == 0 && stopped == 0 {
+			// A hidden quota did it. The kernel gives no count of its periods, so
+			// the time stands in for them.
+			throttled = max(grown, 0)
+		}
+		if m.started {
+			stopped = max(stopped, grown)
+		}
+		m.localTime, anyRead = total, true
+		worst.ThrottledTime = max(worst.ThrottledTime, total)
+	}
+	if !m.started && !m.continued {
+		m.start = worst
+	}
+	m.started = m.started || anyRead
+	m.throttled, m.stopped = m.throttled+throttled, m.stopped+stopped
+
+	totals := m.start
+	totals.ThrottledTime += m.stopped
+	if m.period > 0 {
+		totals.Periods += int64(ran / m.period)
+		totals.ThrottledPeriods = min(totals.ThrottledPeriods+int64((m.throttled+m.period-1)/m.period), totals.Periods)
+	}
+	if anyRead {
+		err = nil
+	}
+	return totals, err
+}
+
+func (m *ThrottleMeter) readLocal() (time.Duration, bool) {
+	if m.local == nil {
+		return 0, false
+	}
+	content, _ := m.buf.Read(m.local)
+	return throttledTime(content, m.v1)
+}
+
+func (t Throttling) share() float64 { return float64(t.ThrottledPeriods) / float64(max(t.Periods, 1)) }

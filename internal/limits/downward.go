@@ -1,0 +1,81 @@
+package limits
+
+import (
+	"strings"
+
+	"github.com/fitprocs/fitprocs/internal/kfile"
+	"github.com/fitprocs/fitprocs/internal/quantity"
+	"github.com/fitprocs/fitprocs/internal/settings"
+)
+
+// amountFile follows a setting that may name a Downward API file.
+type amountFile struct {
+	setting settings.Amount
+	file    kfile.File
+	buf     kfile.Buffer
+	text    string // as last parsed
+	last    amount
+}
+
+// amount is what a setting gave. With err it is the last good value.
+type amount struct {
+	value   float64
+	source  string
+	guessed float64 // the number that was taken for millicores, or 0
+	err     error
+}
+
+// A fileParser returns an amount, or else what the file should have held.
+type fileParser func(text string, divisor float64, cpus int) (a amount, want string)
+
+func (f *amountFile) read(setting settings.Amount, variable string, cpus int, parse fileParser) amount {
+	if setting.File.Path == "" {
+		return amount{value: setting.Value, source: variable}
+	}
+	if setting != f.setting {
+		*f = amountFile{setting: setting, file: kfile.Untrusted("", "", setting.File.Path), last: amount{value: setting.Value, source: variable}}
+	}
+	content, err := f.buf.Read(&f.file)
+	if err == nil && (f.text == "" || string(content) != f.text) {
+		if found, want := parse(strings.TrimSpace(string(content)), setting.File.Divisor, cpus); want != "" {
+			err = f.file.Garbled(content, want)
+		} else {
+			f.text, f.last, f.last.source = string(content), found, setting.File.Path
+		}
+	}
+	f.last.err = err
+	return f.last
+}
+
+// isBare reports whether text is a number as Kubernetes writes it: with no unit.
+func isBare(text string) bool { return strings.Trim(text, "0123456789") == "" }
+
+func parseCPUFile(text string, divisor float64, cpus int) (amount, string) {
+	if n, err := quantity.ParseNumber(text); err == nil && divisor > 0 && n*divisor <= quantity.MaxCPUs {
+		// Dividing keeps 2300 × 1m at exactly the 2.3 that a quota gives.
+		return amount{value: n / (1 / divisor)}, ""
+	}
+	cores, err := quantity.ParseCPU(text)
+	if err != nil {
+		return amount{}, "an amount of CPU such as 2, 500m or, with the divisor 1m, 500"
+	}
+	// A whole number above the CPUs at hand can only be millicores. A smaller one
+	// is read as cores, which at worst leaves GOMAXPROCS where the runtime had it.
+	// Nobody asks for under 10m.
+	if isBare(text) && cores >= float64(max(cpus+1, 10)) {
+		return amount{value: cores / 1000, guessed: cores}, ""
+	}
+	return amount{value: cores}, ""
+}
+
+func parseMemoryFile(text string, divisor float64, _ int) (amount, string) {
+	n, err := quantity.ParseBytes(text)
+	bytes := float64(n)
+	if divisor > 0 && isBare(text) {
+		bytes *= divisor
+	}
+	if err != nil || bytes > 0 && bytes < settings.MinMemory {
+		return amount{}, "a memory limit of at least 1M; if the file has a divisor such as 1Mi, add :1Mi to its path"
+	}
+	return amount{value: bytes}, ""
+}

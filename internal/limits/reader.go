@@ -1,0 +1,128 @@
+package limits
+
+import (
+	"github.com/fitprocs/fitprocs/internal/cgroup"
+	"github.com/fitprocs/fitprocs/internal/platform"
+	"github.com/fitprocs/fitprocs/internal/settings"
+)
+
+// Reader reads one process's limits, again and again. When a source fails, its
+// last good value stands. While nothing changes, a read allocates nothing.
+type Reader struct {
+	Process *cgroup.Process
+	usable  func() int
+	readJob JobReader
+	origin  string // the CPU cgroup that the process was first seen in
+
+	cpu    cgroup.CPU
+	memory cgroup.Memory
+	job    platform.Job
+	// unconfirmed is a v1 quota that may be half written, and unconfirmedReads
+	// counts the reads in a row that have found a new one.
+	unconfirmed      cgroup.CPU
+	unconfirmedReads int
+
+	cpuFile, memoryFile, requestFile amountFile
+}
+
+// JobReader reads a Windows job object.
+type JobReader func() (job platform.Job, cpuErr, memoryErr error)
+
+// NewReader returns a reader for a process. job may be nil.
+func NewReader(process *cgroup.Process, usable func() int, job JobReader) *Reader {
+	return &Reader{Process: process, usable: usable, readJob: job, origin: process.CPUPath()}
+}
+
+// Self returns a reader for the calling process.
+func Self() *Reader { return NewReader(cgroup.Self(), platform.UsableCPUs, platform.ReadJob) }
+
+// Read takes a reading, with the limits that the settings and the platform state.
+func (rd *Reader) Read(s *settings.Settings, p *Platform) Reading {
+	cpu, err := rd.Process.CPU()
+	return rd.merge(s, p, cpu, err)
+}
+
+// Poll is [Reader.Read] for a reader that is used again: it notices a move to
+// another cgroup. A caller of Poll must close the Process.
+//
+// On v1 the quota and the period are written one after the other, so a new pair
+// counts once it has been read twice. Until then Poll reports false. A quota that
+// never rests is taken as it comes.
+func (rd *Reader) Poll(s *settings.Settings, p *Platform) (Reading, bool) {
+	const maxUnconfirmedReads = 2
+	rd.Process.Refresh()
+	cpu, err := rd.Process.CPU()
+	isNew := cpu.Cores != rd.cpu.Cores || cpu.Period != rd.cpu.Period
+	confirmed := rd.unconfirmedReads > 0 && cpu == rd.unconfirmed
+	if cpu.V1 && isNew && !rd.keepsQuota(cpu) && !confirmed && rd.unconfirmedReads < maxUnconfirmedReads {
+		rd.unconfirmed = cpu
+		rd.unconfirmedReads++
+		return Reading{}, false
+	}
+	return rd.merge(s, p, cpu, err), true
+}
+
+// keepsQuota reports whether the last quota's file has failed, and nothing tighter was found.
+func (rd *Reader) keepsQuota(found cgroup.CPU) bool {
+	return rd.cpu.Source != "" && found.Unread.Has(rd.cpu.Level) && (found.Source == "" || found.Cores > rd.cpu.Cores)
+}
+
+func (rd *Reader) merge(s *settings.Settings, p *Platform, cpu cgroup.CPU, cpuErr error) Reading {
+	r := Reading{CPUs: rd.usable(), Path: rd.Process.CPUPath()}
+	r.Moved = r.Path != rd.origin && rd.origin != ""
+	rd.addCPUCgroup(&r, cpu, cpuErr)
+	rd.addMemoryCgroup(&r)
+	rd.addJob(&r)
+	r.CPU.add(p.CPU)
+	r.Memory.add(p.Memory)
+	rd.addSettings(&r, s)
+	return r
+}
+
+func (rd *Reader) addCPUCgroup(r *Reading, found cgroup.CPU, err error) {
+	if r.Stale = rd.keepsQuota(found); r.Stale {
+		rd.cpu.Unread = found.Unread
+	} else {
+		rd.cpu = found
+	}
+	rd.unconfirmedReads = 0
+	r.Cgroup, r.Errs[CPUCgroup] = rd.cpu, err
+	r.CPU = CPU{stateOf(rd.cpu.Source != "", err), rd.cpu.Cores, rd.cpu.Period, rd.cpu.Source}
+}
+
+func (rd *Reader) addMemoryCgroup(r *Reading) {
+	found, err := rd.Process.Memory()
+	if last := rd.memory; !found.Missed(last) || found.Source != "" && found.Bytes <= last.Bytes {
+		rd.memory = found
+	}
+	r.Errs[MemoryCgroup] = err
+	r.Memory = Memory{stateOf(rd.memory.Source != "", err), rd.memory.Bytes, rd.memory.Source}
+}
+
+func (rd *Reader) addJob(r *Reading) {
+	if rd.readJob == nil {
+		return
+	}
+	job, cpuErr, memoryErr := rd.readJob()
+	if r.Errs[CPUJob] = cpuErr; cpuErr == nil {
+		rd.job.Cores = job.Cores
+	}
+	if r.Errs[MemoryJob] = memoryErr; memoryErr == nil {
+		rd.job.MemoryBytes = job.MemoryBytes
+	}
+	r.CPU.add(CPU{stateOf(rd.job.Cores > 0, cpuErr), rd.job.Cores, 0, platform.JobSource})
+	r.Memory.add(Memory{stateOf(rd.job.MemoryBytes > 0, memoryErr), rd.job.MemoryBytes, platform.JobSource})
+}
+
+func (rd *Reader) addSettings(r *Reading, s *settings.Settings) {
+	cpu := rd.cpuFile.read(s.CPULimit, settings.CPULimitVariable, r.CPUs, parseCPUFile)
+	r.CPU.add(CPU{stateOf(cpu.value > 0, cpu.err), cpu.value, 0, cpu.source})
+	r.Errs[CPULimitFile], r.Guessed[CPULimitFile] = cpu.err, cpu.guessed
+
+	memory := rd.memoryFile.read(s.MemoryLimit, settings.MemoryLimitVariable, 0, parseMemoryFile)
+	r.Memory.add(Memory{stateOf(memory.value > 0, memory.err), int64(min(memory.value, 1<<62)), memory.source})
+	r.Errs[MemoryLimitFile] = memory.err
+
+	request := rd.requestFile.read(s.CPURequest, settings.CPURequestVariable, r.CPUs, parseCPUFile)
+	r.Request, r.Errs[RequestFile], r.Guessed[RequestFile] = request.value, request.err, request.guessed
+}

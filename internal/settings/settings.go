@@ -1,0 +1,153 @@
+// Package settings turns a program's Config and the FITPROCS_ variables into
+// checked settings. It does no I/O.
+package settings
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/fitprocs/fitprocs/internal/owner"
+)
+
+// Mode says what a tuner does. Package fitprocs describes the values.
+type Mode string
+
+// The modes.
+const (
+	Off             Mode = "off"
+	Observe         Mode = "observe"
+	Once            Mode = "once"
+	Follow          Mode = "follow"
+	Adaptive        Mode = "adaptive"
+	ObserveAdaptive Mode = "observe-adaptive"
+)
+
+// Acts reports whether the mode changes the runtime's settings.
+func (m Mode) Acts() bool { return m == Once || m == Follow || m == Adaptive }
+
+// Polls reports whether the mode reads the limits again and again.
+func (m Mode) Polls() bool { return m != Off && m != Once }
+
+// Adapts reports whether the mode runs the adaptive controller.
+func (m Mode) Adapts() bool { return m == Adaptive || m == ObserveAdaptive }
+
+// Rounding makes a whole number from a fractional quota.
+type Rounding string
+
+// The roundings.
+const (
+	Up      Rounding = "up"
+	Down    Rounding = "down"
+	Nearest Rounding = "nearest"
+)
+
+// LogLevel is the least important kind of line that is logged.
+type LogLevel string
+
+// The levels.
+const (
+	LogOff   LogLevel = "off"
+	LogWarn  LogLevel = "warn"
+	LogInfo  LogLevel = "info"
+	LogDebug LogLevel = "debug"
+)
+
+// MemoryOff is the MemoryRatio that leaves GOMEMLIMIT alone.
+const MemoryOff = -1
+
+// The variables that messages elsewhere name.
+const (
+	CPULimitVariable      = "FITPROCS_CPU_LIMIT"
+	CPURequestVariable    = "FITPROCS_CPU_REQUEST"
+	CPUReserveVariable    = "FITPROCS_CPU_RESERVE"
+	MemoryLimitVariable   = "FITPROCS_MEMORY_LIMIT"
+	MemoryRatioVariable   = "FITPROCS_MEMORY_RATIO"
+	MemoryReserveVariable = "FITPROCS_MEMORY_RESERVE"
+	OverrideVariable      = "FITPROCS_OVERRIDE"
+)
+
+// Code is what a program sets in code: the fields of fitprocs.Config that have
+// a variable, unchecked. Zero means not set.
+type Code struct {
+	Mode, Round, Override                         string
+	Min, Max                                      int
+	NoGrow                                        bool
+	CPULimit, CPURequest, CPUReserve              float64
+	MemoryLimit, MemoryReserve                    int64
+	CPULimitFile, CPURequestFile, MemoryLimitFile string
+	RequestFactor, MemoryRatio                    float64
+	Interval                                      time.Duration
+}
+
+// Settings are checked, and have their defaults filled in.
+type Settings struct {
+	Mode     Mode
+	Round    Rounding
+	Min, Max int // Max 0 means none
+	NoGrow   bool
+	Override owner.Override
+
+	CPULimit, CPURequest Amount // in CPUs
+	MemoryLimit          Amount // in bytes
+	CPUReserve           float64
+	RequestFactor        float64
+	MemoryRatio          float64 // or MemoryOff
+	MemoryReserve        int64
+	// These two are as the user wrote them, for errors that only a limit reveals.
+	MemoryRatioText, MemoryReserveText string
+
+	Interval time.Duration
+	Log      LogLevel
+	LogJSON  bool
+
+	// GOMAXPROCS and GOMEMLIMIT are Go's own variables.
+	GOMAXPROCS, GOMEMLIMIT owner.Variable
+	// OnECS means that the variables of Amazon ECS are there.
+	OnECS bool
+}
+
+// Amount is a number, or the file that holds one. With both, the number stands
+// until the file has been read.
+type Amount struct {
+	Value float64
+	File  File
+}
+
+// File is a Downward API file. Kubernetes divides the amount by a divisor, and
+// does not write which.
+type File struct {
+	Path    string
+	Divisor float64 // 0 if the setting does not state it
+}
+
+// Defaults returns the settings of a process that sets nothing.
+func Defaults() Settings {
+	return Settings{Mode: Follow, Round: Up, Min: 1, RequestFactor: 2, MemoryRatio: 0.9, Interval: time.Second, Log: LogInfo}
+}
+
+// Error reports a setting that was ignored because of its value.
+type Error struct {
+	Name  string // the variable, or the Config field
+	Value string
+	Err   error // says what is accepted
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("bad %s=%.80q: %v", e.Name, e.Value, e.Err) }
+
+// Problems is what was wrong with the settings. None of it stops a tuner.
+type Problems struct {
+	Errors []*Error
+	// Warnings holds the errors' messages, and doubts that are no errors.
+	Warnings []string
+}
+
+// Add records a bad setting.
+func (p *Problems) Add(name, value string, want error) {
+	err := &Error{name, value, want}
+	p.Errors, p.Warnings = append(p.Errors, err), append(p.Warnings, err.Error())
+}
+
+// Warnf records a warning.
+func (p *Problems) Warnf(format string, args ...any) {
+	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,74 @@
+package fitprocs
+
+import (
+	"crypto/sha256"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/fitprocs/fitprocs/internal/testenv"
+)
+
+// BenchmarkAdaptiveOverhead saturates a real quota and reports the time spent
+// in the tuner, in percent of a core. That is wall time, so it includes the
+// wait for other Ps to stop. Give it -benchtime=1x.
+func BenchmarkAdaptiveOverhead(b *testing.B) {
+	const childVariable, length = "TEST_IN_CGROUP", 10 * time.Second
+	if os.Getenv(childVariable) != "" {
+		os.Stderr.WriteString(strconv.FormatInt(int64(timeInTuner(length)), 10))
+		return
+	}
+	for _, quota := range []float64{1, 1.5} {
+		b.Run(strconv.FormatFloat(quota, 'f', -1, 64), func(b *testing.B) {
+			self, err := os.Executable()
+			if err != nil {
+				b.Fatal(err)
+			}
+			cmd := testenv.NewCgroup(b, quota).Command(self, "-test.run=^$", "-test.bench=AdaptiveOverhead", "-test.benchtime=1x")
+			cmd.Env = append(cmd.Env, childVariable+"=1")
+			b.ReportMetric(100*float64(stderrNumber(b, cmd))/float64(length), "%core")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+func stderrNumber(b *testing.B, cmd *exec.Cmd) int64 {
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	err := cmd.Run()
+	n, parseErr := strconv.ParseInt(stderr.String(), 10, 64)
+	if err != nil || parseErr != nil {
+		b.Fatalf("%v: %s", err, &stderr)
+	}
+	return n
+}
+
+func timeInTuner(length time.Duration) time.Duration {
+	var spent atomic.Int64
+	sys := liveSystem()
+	sys.afterFunc = func(d time.Duration, tick func()) *time.Timer {
+		return time.AfterFunc(d, func() {
+			began := time.Now()
+			tick()
+			spent.Add(int64(time.Since(began)))
+		})
+	}
+	tuner, _ := start(Config{Mode: ModeAdaptive}, sys)
+	defer tuner.Stop()
+	for i := 0; i < 8; i++ {
+		go func() {
+			for block := make([]byte, 1<<20); ; runtime.Gosched() {
+				sha256.Sum256(block)
+			}
+		}()
+	}
+	time.Sleep(time.Second)
+	spent.Store(0)
+	time.Sleep(length)
+	return time.Duration(spent.Load())
+}

@@ -1,0 +1,197 @@
+package fitprocs
+
+import (
+	"github.com/fitprocs/fitprocs/internal/adaptive"
+	"github.com/fitprocs/fitprocs/internal/apply"
+	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/owner"
+	"github.com/fitprocs/fitprocs/internal/platform"
+	"github.com/fitprocs/fitprocs/internal/policy"
+	"github.com/fitprocs/fitprocs/internal/settings"
+	"github.com/fitprocs/fitprocs/internal/steer"
+)
+
+// fitter is a tuner's working state. A tick runs one way through it: read,
+// decide, ask the owner, apply. It knows nothing of Status, which is built from
+// it afterwards.
+type fitter struct {
+	sys      *system
+	settings settings.Settings
+	problems settings.Problems
+	// configured is the Platform of this Config and of earlier ones, and platform
+	// is that with what the blank imports have fetched.
+	configured, platform limits.Platform
+	procs, memory        *apply.Setting
+
+	// What was read.
+	reading    limits.Reading
+	readErrors uint64
+	readHeap   func() platform.Heap
+	thrashing  bool
+
+	// What was decided.
+	decision  policy.Decision
+	decisions uint64 // counts them, so that a new one can be told
+	steering  steer.Steering
+	// noGrow is the ceiling under FITPROCS_GROW=off: the value at the start, and
+	// for good the first one that is set.
+	noGrow      int64
+	noGrowIsSet bool
+}
+
+func newFitter(sys *system, s settings.Settings, problems settings.Problems, configured limits.Platform) *fitter {
+	return &fitter{
+		sys: sys, settings: s, problems: problems, configured: configured,
+		procs: &sys.Procs, memory: &sys.memory, readHeap: sys.newHeapReader(),
+		steering: steer.Steering{CPUTime: sys.cpuTime, Now: sys.now},
+	}
+}
+
+// succeed takes over from the fitter of a tuner that this one replaces.
+func (f *fitter) succeed(old *fitter) {
+	f.configured = f.configured.Over(old.configured)
+	if !f.settings.Mode.Acts() {
+		old.restore()
+	}
+	if f.settings.NoGrow && old.noGrowIsSet {
+		f.noGrow, f.noGrowIsSet = old.noGrow, true
+	}
+}
+
+// start is the first tick.
+func (f *fitter) start() {
+	if !f.settings.Mode.Acts() && f.procs.InUse() {
+		f.restore() // what a blank import's early half has set
+		f.end()
+	}
+	if f.settings.Mode == settings.Off {
+		// With no reading the owners are guesses, which later tuners must not inherit.
+		procs, memory := *f.procs, *f.memory
+		f.procs, f.memory = &procs, &memory
+	}
+	r := f.read()
+	f.procs.Start(f.settings.GOMAXPROCS, policy.ProcsDefaults(f.sys.goRules, &r))
+	f.memory.Start(f.settings.GOMEMLIMIT, policy.MemoryDefaults)
+	f.tick(r, true)
+}
+
+// refit is a tick that decides afresh.
+func (f *fitter) refit() { f.tick(f.read(), true) }
+
+// poll is the timer's tick. If nothing has changed, it allocates nothing. It
+// reports false if it found a quota that has yet to be confirmed: Go's updater may
+// have acted on that already, so nothing is judged until it stands.
+func (f *fitter) poll() bool {
+	r, confirmed := f.sys.Reader.Poll(&f.settings, &f.platform)
+	if confirmed {
+		f.tick(r, r != f.reading)
+	}
+	return confirmed
+}
+
+// sample is a tick between polls, for the adaptive controller alone.
+func (f *fitter) sample() {
+	f.procs.Observe(policy.ProcsDefaults(f.sys.goRules, &f.reading))
+	f.applyProcs(f.decideProcs(false), false)
+}
+
+// read takes the limits as they come.
+func (f *fitter) read() limits.Reading {
+	f.platform = f.configured.Over(f.sys.Platform)
+	if f.settings.Mode == settings.Off {
+		return limits.NotRead(f.sys.goRules.NumCPU)
+	}
+	f.sys.Reader.Process.Refresh()
+	return f.sys.Reader.Read(&f.settings, &f.platform)
+}
+
+func (f *fitter) tick(r limits.Reading, isNew bool) {
+	// Read: the limits have been, and the runtime is next.
+	if f.reading = r; r.Failed() {
+		f.readErrors++
+	}
+	f.observe()
+
+	// Decide.
+	if isNew {
+		f.decision = policy.Decide(f.settings, &f.reading, &f.platform)
+		f.decisions++
+	}
+	procs := f.decideProcs(true)
+
+	// Ask the owners, and apply.
+	f.applyProcs(procs, isNew)
+	if f.settings.Mode.Acts() {
+		f.memory.Apply(owner.Request{Value: f.decision.Memory.Value, Override: f.settings.Override})
+	}
+	limit := f.memory.Value()
+	f.thrashing = limit != gorules.NoMemoryLimit && f.settings.Mode != settings.Off && policy.IsThrashing(f.readHeap(), limit)
+}
+
+func (f *fitter) observe() {
+	f.procs.Observe(policy.ProcsDefaults(f.sys.goRules, &f.reading))
+	f.memory.Observe(policy.MemoryDefaults)
+}
+
+func (f *fitter) ceiling() policy.Ceiling {
+	return policy.ProcsCeiling(f.sys.goRules, &f.settings, f.procs.Highest, f.noGrow)
+}
+
+// decideProcs returns the controller's width, or else what the limits call for.
+// Only a poll starts a controller.
+func (f *fitter) decideProcs(isPoll bool) int64 {
+	var params adaptive.Params
+	if !f.settings.Mode.Acts() || f.procs.Accepts(f.settings.Override) {
+		params = steer.Params(&f.settings, &f.reading, f.decision.CPUReserve, f.ceiling())
+	}
+	if isPoll || params == (adaptive.Params{}) {
+		f.steering.Follow(params, &f.reading, f.sys.Reader.Process)
+	}
+	if f.steering.Sample() != nil {
+		f.readErrors++
+	}
+	if f.steering.Active {
+		return int64(f.steering.Width)
+	}
+	return f.decision.Procs.Value
+}
+
+func (f *fitter) applyProcs(wanted int64, isNew bool) {
+	if !f.settings.Mode.Acts() {
+		return
+	}
+	request := policy.ProcsRequest(f.sys.goRules, &f.settings, &f.reading, f.ceiling(), wanted)
+	if isStep := f.steering.Active && f.procs.State().IsHeld() && !isNew; !isStep {
+		f.procs.Apply(request)
+	} else if began := f.sys.now(); f.procs.Step(request) {
+		f.steering.TimeChanging += f.sys.now() - began
+	}
+	if held := f.procs.State().IsHeld(); f.settings.NoGrow && !f.noGrowIsSet && (held || f.noGrow == 0) {
+		f.noGrow, f.noGrowIsSet = f.procs.Value(), held
+	}
+}
+
+// restore gives back every value that is held.
+func (f *fitter) restore() {
+	if !f.procs.State().IsHeld() && !f.memory.State().IsHeld() {
+		return
+	}
+	unbounded := settings.Defaults()
+	f.sys.Reader.Process.Refresh()
+	f.reading = f.sys.Reader.Read(&f.settings, &f.platform)
+	f.observe()
+	if request := policy.ProcsRequest(f.sys.goRules, &unbounded, &f.reading, f.ceiling(), 0); f.procs.State().IsHeld() {
+		request.Stop = true
+		f.procs.Apply(request)
+	}
+	f.memory.Apply(owner.Request{Stop: true})
+}
+
+// end releases what polls hold.
+func (f *fitter) end() {
+	f.sys.Reader.Process.Close()
+	f.steering.Stop()
+	f.procs.End()
+	f.memory.End()
+}
