@@ -11,19 +11,16 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/benchmarks/internal/bench"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweep"
 )
 
 // The twin is the control: it differs from adaptive by noise alone.
@@ -51,12 +48,7 @@ func main() {
 	root.Flags().DurationVar(&o.duration, "duration", 3*time.Second, "measured time of a run")
 	root.Flags().DurationVar(&o.warmUp, "warmup", 500*time.Millisecond, "unmeasured load before it")
 	root.AddCommand(serveCommand(), spinCommand())
-
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	root.SetContext(ctx)
-	status := cli.Run(root, os.Args[1:], os.Stdout, os.Stderr)
-	stop()
-	os.Exit(status)
+	bench.Main(root)
 }
 
 func (o *options) run(ctx context.Context, stdout io.Writer) error {
@@ -103,22 +95,10 @@ func (o *options) sweep(ctx context.Context, l load) (*results.Results, error) {
 	}
 	// Fixed, since a resumed sweep must have the same command.
 	addr := net.JoinHostPort("127.0.0.1", "18431")
-	dir := filepath.Join(o.out, l.name)
 	args := slices.Concat([]string{
-		"--procs", o.candidates, "--url", "http://" + addr + "/", "--out", dir, "--rounds", strconv.Itoa(o.rounds),
+		"--procs", o.candidates, "--url", "http://" + addr + "/", "--rounds", strconv.Itoa(o.rounds),
 		"--duration", max(o.duration, l.atLeast).String(), "--warmup", (o.warmUp + l.settle).String(),
 	}, l.sweep)
-	if _, err := results.Load(dir); err == nil {
-		args = append(args, "--resume")
-	}
-	flags := pflag.NewFlagSet("sweep", pflag.ContinueOnError)
-	settings := sweep.Flags(flags)
-	if err := flags.Parse(args); err != nil {
-		return nil, err
-	}
 	program := slices.Concat([]string{self, "serve"}, l.server, []string{"--addr", addr})
-	if err := sweep.Run(ctx, settings, program, io.Discard, os.Stderr); err != nil {
-		return nil, err
-	}
-	return results.Load(dir)
+	return bench.Sweep(ctx, filepath.Join(o.out, l.name), args, program)
 }

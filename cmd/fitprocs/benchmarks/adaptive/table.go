@@ -5,9 +5,8 @@ import (
 	"io"
 	"math"
 	"slices"
-	"strings"
 
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/benchmarks/internal/bench"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
@@ -27,8 +26,6 @@ type row struct {
 	names []string
 	runs  map[string]*samples
 }
-
-func median(values []float64) float64 { return analysis.Median(values).Value }
 
 func rowsOf(l load, saved *results.Results) []row {
 	runs := slices.Clone(saved.Runs)
@@ -62,53 +59,32 @@ func rowsOf(l load, saved *results.Results) []row {
 func (r row) best() (fastest, quickest string) {
 	fixed := slices.DeleteFunc(slices.Clone(r.names), func(name string) bool { return name == "adaptive" || name == "twin" })
 	for _, name := range fixed {
-		if fastest == "" || median(r.runs[name].rps) > median(r.runs[fastest].rps) {
+		if fastest == "" || bench.Median(r.runs[name].rps) > bench.Median(r.runs[fastest].rps) {
 			fastest = name
 		}
 	}
 	quickest = fastest
 	for _, name := range fixed {
 		s := r.runs[name]
-		if median(s.rps) >= eligibleThroughput*median(r.runs[fastest].rps) && median(s.p99) < median(r.runs[quickest].p99) {
+		if bench.Median(s.rps) >= eligibleThroughput*bench.Median(r.runs[fastest].rps) && bench.Median(s.p99) < bench.Median(r.runs[quickest].p99) {
 			quickest = name
 		}
 	}
 	return fastest, quickest
 }
 
-func ratio(a, b []float64) analysis.Estimate {
-	if e, ok := analysis.Ratio(a, b); ok {
-		return e
-	}
-	return analysis.Estimate{Value: math.NaN(), Low: math.NaN(), High: math.NaN()}
-}
-
-func formatRatio(e analysis.Estimate) string {
-	if !e.Bounded() {
-		return fmt.Sprintf("%.2f", e.Value)
-	}
-	return fmt.Sprintf("%.2f (%.2f–%.2f)", e.Value, e.Low, e.High)
-}
-
 func writeTables(w io.Writer, rows []row) error {
-	var b strings.Builder
-	line := func(cells ...string) { fmt.Fprintf(&b, "| %s |\n", strings.Join(cells, " | ")) }
-	header := func(cells ...string) {
-		line(cells...)
-		b.WriteString(strings.Repeat("|---", len(cells)) + "|\n")
-	}
-
-	header(append([]string{"Requests/s, p99 ms"}, rows[0].names...)...)
+	var page bench.Markdown
+	page.Table(append([]string{"Requests/s, p99 ms"}, rows[0].names...)...)
 	for _, r := range rows {
 		cells := []string{r.title}
 		for _, name := range r.names {
-			cells = append(cells, fmt.Sprintf("%.0f, %.1f", median(r.runs[name].rps), median(r.runs[name].p99)))
+			cells = append(cells, fmt.Sprintf("%.0f, %.1f", bench.Median(r.runs[name].rps), bench.Median(r.runs[name].p99)))
 		}
-		line(cells...)
+		page.Row(cells...)
 	}
 
-	b.WriteString("\n")
-	header("Adaptive over the best fixed", "Best p99", "p99 ratio", "Throughput ratio", "Control: twin's p99 ratio", "Periods throttled", "Target")
+	page.Table("Adaptive over the best fixed", "Best p99", "p99 ratio", "Throughput ratio", "Control: twin's p99 ratio", "Periods throttled", "Target")
 	logSum := 0.0
 	for _, r := range rows {
 		fastest, quickest := r.best()
@@ -116,10 +92,10 @@ func writeTables(w io.Writer, rows []row) error {
 		if own == nil || fastest == "" {
 			return fmt.Errorf("--procs must hold adaptive and a fixed value, and has %v", r.names)
 		}
-		p99, rps := ratio(own.p99, r.runs[quickest].p99), ratio(own.rps, r.runs[fastest].rps)
+		p99, rps := bench.Ratio(own.p99, r.runs[quickest].p99), bench.Ratio(own.rps, r.runs[fastest].rps)
 		control, verdict := "not run", "met"
 		if twin != nil {
-			control = formatRatio(ratio(twin.p99, own.p99))
+			control = bench.FormatRatio(bench.Ratio(twin.p99, own.p99))
 		}
 		switch {
 		case !p99.Bounded():
@@ -128,9 +104,9 @@ func writeTables(w io.Writer, rows []row) error {
 			verdict = "**missed**"
 		}
 		logSum += math.Log(p99.Value)
-		line(r.title, quickest, formatRatio(p99), formatRatio(rps), control, fmt.Sprintf("%.0f%%", 100*median(own.throttled)), verdict)
+		page.Row(r.title, quickest, bench.FormatRatio(p99), bench.FormatRatio(rps), control, fmt.Sprintf("%.0f%%", 100*bench.Median(own.throttled)), verdict)
 	}
-	fmt.Fprintf(&b, "\nGeometric mean of the p99 ratios: %.2f\n", math.Exp(logSum/float64(len(rows))))
-	_, err := io.WriteString(w, b.String())
+	page.Paragraph("Geometric mean of the p99 ratios: %.2f", math.Exp(logSum/float64(len(rows))))
+	_, err := io.WriteString(w, page.String())
 	return err
 }

@@ -17,6 +17,8 @@ const (
 type Options struct {
 	// Disposable is for the demo, which has no --resume and replaces its own results.
 	Disposable bool
+	// RunsOnly is for the benchmarks, which make their own reports from the saved runs.
+	RunsOnly bool
 
 	flags *pflag.FlagSet
 

@@ -47,7 +47,7 @@ func Run(ctx context.Context, o *Options, args []string, stdout, stderr io.Write
 // conclude reports whatever was measured before stopped, which may be nil.
 func (s *session) conclude(stopped error) error {
 	r := s.results
-	if _, full := errors.AsType[unsaved](stopped); full || len(r.Runs) == 0 {
+	if _, full := errors.AsType[unsaved](stopped); full || len(r.Runs) == 0 || s.RunsOnly {
 		return stopped
 	}
 	out := cli.ShellQuote(s.out)
