@@ -6,8 +6,11 @@ FUZZTIME ?= 30s
 EXAMPLE_IMAGE ?= fitprocs-example
 VERSION ?= $(shell scripts/version)
 VERSION_SYMBOL = github.com/fitprocs/fitprocs/cmd/fitprocs/internal/version.linked
+# The real servers are a workspace of their own. Without cgo, as the benchmark
+# builds them, checking them shares its build cache.
+IN_SERVERS = cd cmd/fitprocs/benchmarks/servers/programs && CGO_ENABLED=0
 
-.PHONY: build test demo example lint tidy fuzz api dist clean
+.PHONY: build test demo example bench-servers vet lint tidy fuzz api dist clean
 .NOTPARALLEL: # tests and demos measure CPU time
 
 build:
@@ -29,8 +32,17 @@ example: examples/app
 	docker build --quiet --tag $(EXAMPLE_IMAGE) examples
 	docker run --rm --cpus=1 --memory=256m $(EXAMPLE_IMAGE)
 
+bench-servers:
+	go run ./cmd/fitprocs/benchmarks/servers $(BENCHFLAGS)
+
+vet:
+	go vet work
+	go vet -tags man ./cmd/fitprocs
+	$(IN_SERVERS) go vet ./...
+
 lint:
 	go list -m -f '{{.Dir}}/...' | tr '\n' '\0' | xargs -0 golangci-lint run --allow-parallel-runners
+	$(IN_SERVERS) golangci-lint run --allow-parallel-runners
 
 tidy:
 	scripts/tidy

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// memoryMiB is the memory limit. It is stated to the tuners, and no cgroup enforces it.
+const memoryMiB = 512
+
+// The candidates that the report treats specially.
+const (
+	goDefault    = "default"
+	automaxprocs = "automaxprocs"
+	automemlimit = "automemlimit"
+	adaptive     = "adaptive"
+	full         = "full"
+	twin         = "twin" // the control: it differs from full by noise alone
+)
+
+// A candidate is an environment, as sweep's --procs takes it. The servers read TUNER.
+type candidate struct{ name, env string }
+
+func (c candidate) String() string { return c.name }
+
+var (
+	adaptiveEnv = fmt.Sprintf("TUNER=fitprocs,FITPROCS_MEMORY_LIMIT=%dMi,FITPROCS_MODE=adaptive", memoryMiB)
+	fullEnv     = adaptiveEnv + ",FITPROCS_HEAP_BUDGET=25%"
+
+	candidates = []candidate{
+		{goDefault, ""},
+		{automaxprocs, "TUNER=automaxprocs"},
+		{automemlimit, "TUNER=automemlimit"},
+		{adaptive, adaptiveEnv + ",FITPROCS_HEAP_BUDGET=off"},
+		{full, fullEnv},
+		{twin, fullEnv},
+	}
+)
+
+var extraForm = regexp.MustCompile(`^([\w.%-]+):([A-Z_][A-Z0-9_]*=.*)$`)
+
+// withExtras adds the candidates of --extra. Their variables come last, and so win.
+func withExtras(chosen []candidate, extras []string) ([]candidate, error) {
+	for _, extra := range extras {
+		match := extraForm.FindStringSubmatch(extra)
+		if match == nil {
+			return nil, fmt.Errorf("--extra %q is not NAME:VAR=VALUE", extra)
+		}
+		if slices.Contains(names(slices.Concat(candidates, chosen)), match[1]) {
+			return nil, fmt.Errorf("--extra %q takes the name of another candidate", extra)
+		}
+		chosen = append(chosen, candidate{match[1], fullEnv + "," + match[2]})
+	}
+	return chosen, nil
+}
+
+func candidateFlags(all ...candidate) []string {
+	var flags []string
+	for _, c := range all {
+		flags = append(flags, "--procs", strings.TrimSuffix(c.name+":"+c.env, ":"))
+	}
+	return flags
+}
+
+// clearSettings keeps this process's variables from tuning every candidate.
+func clearSettings() {
+	tunes := regexp.MustCompile(`^(GOGC|GOMEMLIMIT|GODEBUG|AUTOMEMLIMIT.*|FITPROCS_.*)$`)
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); tunes.MatchString(name) {
+			_ = os.Unsetenv(name)
+		}
+	}
+}

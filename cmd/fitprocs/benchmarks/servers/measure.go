@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/benchmarks/internal/bench"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/runner"
+)
+
+const (
+	calibrationRuns = 3
+	calibrationTime = 2 * time.Second
+	// startAndStop is about what a run takes beyond its load.
+	startAndStop = 200 * time.Millisecond
+	// requestTimeout is long, so that an overload shows as latency and not as errors.
+	requestTimeout = 30 * time.Second
+)
+
+// measure takes each round through every cell before the next, so that the
+// rows are equally far along wherever it stops.
+func (p *plan) measure(ctx context.Context) error {
+	clearSettings()
+	if p.fresh {
+		if err := os.RemoveAll(p.runsDir()); err != nil {
+			return err
+		}
+	}
+	if err := p.build(ctx); err != nil {
+		return err
+	}
+	for _, s := range p.servers {
+		if err := p.pinSettings(s); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintf(os.Stderr, "Measuring will take about %v. Every run is saved in %s.\n", p.timeLeft(), p.out)
+	for _, s := range p.servers {
+		if err := p.calibrate(ctx, s); err != nil {
+			return fmt.Errorf("calibrating %s: %w", s, err)
+		}
+	}
+	for round := 1; round <= p.rounds; round++ {
+		for _, c := range p.cells {
+			if p.startsLeft(c, round) == 0 {
+				continue
+			}
+			fmt.Fprintf(os.Stderr, "== %s, round %d of %d; %v left in all\n", c, round, p.rounds, p.timeLeft())
+			capacity, err := p.capacity(c.server)
+			if err != nil {
+				return err
+			}
+			flags := slices.Concat(candidateFlags(p.candidates...), c.load.flags(capacity*c.quota, min(p.turn, p.duration)),
+				[]string{"--rounds", strconv.Itoa(round), "--duration", p.duration.String()})
+			if err := p.sweep(ctx, p.cellDir(c), c, flags); err != nil {
+				return fmt.Errorf("%s: %w", c, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (p *plan) startsLeft(c cell, rounds int) int {
+	return max(0, rounds*len(p.candidates)-savedRuns(p.cellDir(c))/c.load.phases())
+}
+
+func (p *plan) timeLeft() time.Duration {
+	var total time.Duration
+	add := func(starts int, measured time.Duration) {
+		total += time.Duration(starts) * (startAndStop + p.warmUp + measured)
+	}
+	for _, s := range p.servers {
+		add(calibrationRuns-savedRuns(p.calibrationDir(s)), calibrationTime)
+	}
+	for _, c := range p.cells {
+		add(p.startsLeft(c, p.rounds), time.Duration(c.load.phases())*p.duration)
+	}
+	return total.Round(time.Second)
+}
+
+// calibrate measures a server's capacity, once for each directory.
+func (p *plan) calibrate(ctx context.Context, s server) error {
+	dir := p.calibrationDir(s)
+	if savedRuns(dir) >= calibrationRuns {
+		return nil
+	}
+	fmt.Fprintf(os.Stderr, "== %s, calibration\n", s)
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	flags := slices.Concat(candidateFlags(candidate{"one P", "GOMAXPROCS=1"}), saturated.flags(0, 0),
+		[]string{"--rounds", strconv.Itoa(calibrationRuns), "--duration", calibrationTime.String()})
+	return p.sweep(ctx, dir, cell{s, 1, saturated}, flags)
+}
+
+// capacity returns the requests a second that calibrate measured.
+func (p *plan) capacity(s server) (float64, error) {
+	saved, err := results.Load(p.calibrationDir(s))
+	if err != nil {
+		return 0, err
+	}
+	oneP := analysis.Analyze(saved).Loads[0].Candidates[0]
+	rate, ok := oneP.Median(analysis.Throughput)
+	if !ok || oneP.Errors > 0 {
+		return 0, fmt.Errorf("the calibration in %s is unfinished or has failed requests; remove it", p.calibrationDir(s))
+	}
+	return rate.Value, nil
+}
+
+func (p *plan) sweep(ctx context.Context, dir string, c cell, flags []string) error {
+	scratch := filepath.Join(p.out, "scratch")
+	if err := os.MkdirAll(scratch, 0o755); err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	quota := fmt.Sprint(c.quota)
+	flags = slices.Concat(flags, c.server.request, []string{
+		"--runner", runner.Cgroup, "--cpus", quota, "--url", "http://" + addr + c.server.path,
+		"--warmup", p.warmUp.String(), "--timeout", requestTimeout.String(),
+	})
+	program := []string{p.binary(c.server), "-addr", addr, "-scratch", scratch, "-quota", quota, "-memory", strconv.Itoa(memoryMiB << 20)}
+	_, err := bench.Sweep(ctx, dir, flags, program)
+	return err
+}

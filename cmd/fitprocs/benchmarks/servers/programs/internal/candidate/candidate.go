@@ -1,0 +1,79 @@
+// Package candidate applies the tuner that the environment names, and holds it
+// to its word while the server runs.
+package candidate
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"go.uber.org/automaxprocs/maxprocs"
+
+	"github.com/fitprocs/fitprocs"
+)
+
+// The values of the variable TUNER.
+const (
+	none         = "none"
+	automaxprocs = "automaxprocs"
+	automemlimit = "automemlimit" // with automaxprocs
+	ours         = "fitprocs"
+)
+
+// checkInterval fits two checks into the warm-up alone.
+const checkInterval = 500 * time.Millisecond
+
+type candidate struct {
+	tuner  string
+	quota  float64
+	memory uint64
+}
+
+// Main tunes the process, calls start and never returns. The server must keep
+// any files in dir, which is empty. If the runtime's settings are ever not the
+// candidate's, Main ends the process, and so fails the run.
+func Main(start func(addr, dir string) error) {
+	c := candidate{tuner: cmp.Or(os.Getenv("TUNER"), none)}
+	addr := flag.String("addr", "127.0.0.1:8080", "address to listen on")
+	scratch := flag.String("scratch", "", "directory for the server's files, which the caller removes")
+	flag.Float64Var(&c.quota, "quota", 1, "CPU quota that the process runs under")
+	flag.Uint64Var(&c.memory, "memory", 512<<20, "memory limit to state, in bytes")
+	flag.Parse()
+
+	if err := c.apply(); err != nil {
+		log.Fatal(err)
+	}
+	dir, err := os.MkdirTemp(*scratch, "server-")
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := start(*addr, dir); err != nil {
+		log.Fatal(err)
+	}
+	for ; ; time.Sleep(checkInterval) {
+		if err := c.check(); err != nil {
+			log.Fatalf("the candidate is not in effect: %v", err)
+		}
+	}
+}
+
+func (c candidate) apply() (err error) {
+	switch c.tuner {
+	case none:
+	case automaxprocs:
+		_, err = maxprocs.Set()
+	case automemlimit:
+		if _, err = maxprocs.Set(); err == nil {
+			_, err = memlimit.Set(memlimit.WithProvider(memlimit.Limit(c.memory)))
+		}
+	case ours:
+		_, err = fitprocs.Start(fitprocs.Config{})
+	default:
+		err = fmt.Errorf("TUNER=%s is none of %s, %s, %s and %s", c.tuner, none, automaxprocs, automemlimit, ours)
+	}
+	return err
+}

@@ -1,0 +1,67 @@
+package candidate
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"runtime"
+	"runtime/metrics"
+
+	"github.com/fitprocs/fitprocs"
+)
+
+// A span is the values that a setting may have.
+type span struct{ low, high uint64 }
+
+func exactly(n uint64) span { return span{n, n} }
+
+// check compares the runtime's live settings with what the tuner promises.
+func (c candidate) check() error {
+	cpus := uint64(runtime.NumCPU())
+	procs := exactly(min(cpus, max(2, uint64(math.Ceil(c.quota))))) // Go's rule
+	memory, gogc := exactly(math.MaxInt64), exactly(100)
+	fitted := span{c.memory / 2, c.memory}
+	var status error
+	switch c.tuner {
+	case automaxprocs:
+		procs = exactly(max(1, uint64(c.quota)))
+	case automemlimit:
+		procs, memory = exactly(max(1, uint64(c.quota))), fitted
+	case ours:
+		procs, memory, status = span{1, cpus}, fitted, checkStatus(fitprocs.Current())
+		if os.Getenv("FITPROCS_HEAP_BUDGET") != "off" {
+			gogc.high = math.MaxInt32
+		}
+	}
+	return errors.Join(status,
+		checkSetting("GOMAXPROCS", "/sched/gomaxprocs:threads", procs),
+		checkSetting("GOMEMLIMIT", "/gc/gomemlimit:bytes", memory),
+		checkSetting("GOGC", "/gc/gogc:percent", gogc))
+}
+
+// checkSetting reads a metric, since asking runtime/debug can stop the world.
+func checkSetting(variable, metric string, want span) error {
+	if os.Getenv(variable) != "" { // every tuner gives way to it
+		return nil
+	}
+	sample := []metrics.Sample{{Name: metric}}
+	metrics.Read(sample)
+	if got := sample[0].Value.Uint64(); got < want.low || got > want.high {
+		return fmt.Errorf("%s is %d, outside %d to %d", variable, got, want.low, want.high)
+	}
+	return nil
+}
+
+// checkStatus makes sure that fitprocs is steering. The value of GOMAXPROCS
+// cannot show that, since any width may be its choice.
+func checkStatus(tuner *fitprocs.Tuner) error {
+	if tuner == nil {
+		return errors.New("fitprocs is not running")
+	}
+	s := tuner.Status()
+	if s.Mode == fitprocs.ModeAdaptive && !s.Adaptive.Active && os.Getenv("GOMAXPROCS") == "" {
+		return fmt.Errorf("fitprocs is not adapting: GOMAXPROCS is set by %s; warnings: %q", s.Procs.SetBy, s.Warnings)
+	}
+	return nil
+}
