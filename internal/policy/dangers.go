@@ -48,10 +48,10 @@ func conceded(name string) string {
 
 // Remedy names the setting that would let fitprocs replace a value of the user's.
 func Remedy(v owner.Variable, state owner.State, library string) string {
-	switch {
-	case state == owner.Conceded:
+	switch state {
+	case owner.Conceded:
 		return "it keeps setting it, so fitprocs has given up"
-	case state == owner.Environment:
+	case owner.Environment:
 		return settings.OverrideVariable + "=env would let fitprocs set it"
 	}
 	remedy := settings.OverrideVariable + "=program would let fitprocs set it"
