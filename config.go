@@ -43,13 +43,15 @@ const (
 	OverrideBoth        Override = "env,program"
 )
 
-// MemoryOff is the [Config.MemoryRatio] that leaves GOMEMLIMIT alone.
+// MemoryOff is the [Config.MemoryRatio] that leaves GOMEMLIMIT alone, and the
+// [Config.HeapBudgetRatio] that leaves GOGC alone.
 const MemoryOff = -1
 
 // Config holds a tuner's settings. The zero value works. The variable named
 // beside a field overrides it, so that operators need no rebuild.
 type Config struct {
-	// Mode defaults to ModeFollow. FITPROCS_MODE.
+	// Mode defaults to ModeFollow, or with the import fitprocs/adaptive to ModeAdaptive.
+	// FITPROCS_MODE.
 	Mode Mode
 	// Round defaults to RoundUp. FITPROCS_ROUND.
 	Round Rounding
@@ -96,6 +98,14 @@ type Config struct {
 	// cgroup. FITPROCS_MEMORY_RESERVE.
 	MemoryReserve int64
 
+	// HeapBudget, in bytes, or else HeapBudgetRatio times the memory limit, is how
+	// far the heap may grow before a collection, where that saves CPU. The tuner
+	// raises GOGC to match, unless the user or the program has set that. It is off
+	// by default, and 0.25 with the import fitprocs/adaptive. FITPROCS_HEAP_BUDGET
+	// takes either.
+	HeapBudget      int64
+	HeapBudgetRatio float64
+
 	// Interval is how often limits are read again: from 10ms to 24h, and by
 	// default a second. FITPROCS_INTERVAL.
 	Interval time.Duration
@@ -104,7 +114,7 @@ type Config struct {
 	// unless the program has one of the blank imports, whose logging then goes on.
 	Logger *slog.Logger
 	// OnChange is called when a limit, a decision or the owner of a setting has
-	// changed since Start, but not for adaptive steps. Calls come one at a time
+	// changed since Start, but not for adaptive steps or for GOGC's. Calls come one at a time
 	// on another goroutine, and a slow callee gets only the latest status.
 	// It may call the tuner's methods. A panic in it is logged and dropped.
 	OnChange func(Status)
@@ -138,7 +148,7 @@ func (c *Config) code() settings.Code {
 		CPULimit: c.CPULimit, CPURequest: c.CPURequest, CPUReserve: c.CPUReserve, RequestFactor: c.RequestFactor,
 		MemoryLimit: c.MemoryLimit, MemoryReserve: c.MemoryReserve, MemoryRatio: c.MemoryRatio,
 		CPULimitFile: c.CPULimitFile, CPURequestFile: c.CPURequestFile, MemoryLimitFile: c.MemoryLimitFile,
-		Interval: c.Interval,
+		HeapBudget: c.HeapBudget, HeapBudgetRatio: c.HeapBudgetRatio, Interval: c.Interval,
 	}
 }
 

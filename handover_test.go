@@ -108,3 +108,22 @@ func TestAVariableChangedSinceExecIsTheUsers(t *testing.T) {
 	m.write(parentQuota, "300000 100000")
 	m.expect(m.start(Config{}), 5, ByEnvironment)
 }
+
+func TestASecondStartKnowsThatTheValueWasTheProgramsAlready(t *testing.T) {
+	m := newMachine(t)
+	m.write(parentQuota, "200000 100000")
+	m.maxProcs(1)
+	m.start(Config{})
+	m.maxProcs(8)
+	m.expect(m.start(Config{}), 8, ByProgram)
+}
+
+func TestAStuckCallbackDoesNotHoldUpAnImport(t *testing.T) {
+	m := newMachine(t)
+	heard := make(chan Status)
+	m.start(Config{OnChange: func(s Status) { heard <- s }})
+	m.sys.AddPlatform(limits.Platform{CPU: limits.CPU{State: limits.Limited, Cores: 3, Source: "task"}})
+	if s := <-heard; s.Procs.Value != 3 {
+		t.Errorf("%+v", s)
+	}
+}

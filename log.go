@@ -10,6 +10,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/quantity"
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 // started logs the first line.
@@ -30,7 +31,7 @@ func (o *outbox) changed(f *fitter, before, s Status) {
 	if len(s.Warnings) < len(before.Warnings) {
 		o.log(slog.LevelDebug, "a fault has cleared", slog.Any("was", before.Warnings), slog.Any("now", s.Warnings))
 	}
-	if s.Limits == before.Limits && s.Procs.sameAs(before.Procs) && s.Memory.sameAs(before.Memory) {
+	if s.Limits == before.Limits && s.Procs.sameAs(before.Procs) && s.Memory.sameAs(before.Memory) && s.HeapBudget == before.HeapBudget {
 		return
 	}
 	o.log(slog.LevelInfo, summary(f, s), logAttrs(s, before.Procs.Value)...)
@@ -50,8 +51,17 @@ func (o *outbox) warnAll(s Status) {
 
 func summary(f *fitter, s Status) string {
 	procs, memory, linked := f.procs.State(), f.memory.State(), f.sys.libraries
-	return s.Procs.describe("GOMAXPROCS", strconv.Itoa, procs, policy.Remedy(f.settings.GOMAXPROCS, procs, linked.procs)) + "; " +
+	text := s.Procs.describe("GOMAXPROCS", strconv.Itoa, procs, policy.Remedy(f.settings.GOMAXPROCS, procs, linked.procs)) + "; " +
 		s.Memory.describe("GOMEMLIMIT", formatMemory, memory, policy.Remedy(f.settings.GOMEMLIMIT, memory, linked.memory))
+	switch {
+	case f.settings.HeapBudget == settings.HeapBudget{}:
+		return text
+	case s.HeapBudget == 0:
+		return fmt.Sprintf("%s; leaving GOGC=%d alone (%s)", text, s.GOGC.Value, s.GOGC.Reason)
+	case !f.settings.Mode.Acts():
+		return fmt.Sprintf("%s; would raise GOGC while that saves CPU (%s)", text, s.GOGC.Reason)
+	}
+	return fmt.Sprintf("%s; raising GOGC while that saves CPU (%s)", text, s.GOGC.Reason)
 }
 
 func formatMemory(bytes int64) string {
@@ -100,6 +110,9 @@ func logAttrs(s Status, previous int) []slog.Attr {
 	}
 	if s.Memory.Value != gorules.NoMemoryLimit {
 		attrs = append(attrs, slog.Int64("gomemlimit", s.Memory.Value))
+	}
+	if s.HeapBudget > 0 {
+		attrs = append(attrs, slog.Int64("heap_budget", s.HeapBudget))
 	}
 	return append(attrs, slog.Int("usable_cpus", s.Limits.CPUs))
 }

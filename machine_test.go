@@ -27,13 +27,14 @@ type machine struct {
 
 	sys *system // made by the first tuner
 
-	goRules gorules.Go
-	usable  int
-	goQuota float64 // what the runtime reads
-	procs   int
-	custom  bool  // Go's updater is off
-	history []int // every value given to GOMAXPROCS
-	memory  int64
+	goRules      gorules.Go
+	usable       int
+	goQuota      float64 // what the runtime reads
+	procs        int
+	custom       bool  // Go's updater is off
+	history      []int // every value given to GOMAXPROCS
+	memory, gogc int64
+	releases     int
 
 	now, cpuTime time.Duration
 	heap         platform.Heap
@@ -52,7 +53,7 @@ func newMachine(t *testing.T) *machine {
 `)
 	return &machine{
 		T: t, root: root, env: map[string]string{}, goRules: goVersion(26, 0),
-		usable: 8, procs: 8, memory: gorules.NoMemoryLimit, now: time.Hour,
+		usable: 8, procs: 8, memory: gorules.NoMemoryLimit, gogc: 100, now: time.Hour,
 	}
 }
 
@@ -99,6 +100,9 @@ func (m *machine) system() *system {
 			}},
 		},
 		memory:        apply.Setting{Runtime: variable(&m.memory, now)},
+		gogc:          apply.Setting{Runtime: variable(&m.gogc, now)},
+		readGOGC:      func() int64 { return m.gogc },
+		releaseMemory: func() { m.releases++ },
 		goRules:       m.goRules,
 		newHeapReader: func() func() platform.Heap { return func() platform.Heap { return m.heap } },
 		cpuTime:       func() (time.Duration, error) { return m.cpuTime, m.cpuTimeErr },

@@ -76,9 +76,9 @@ func (o *outbox) close() {
 	o.change = nil
 }
 
-// deliverWithin is deliver for a caller that a stuck logger must not hold up.
+// deliverWithin is deliver for a caller that the host's code must not hold up.
 func (o *outbox) deliverWithin(limit time.Duration) {
-	if o.logger == nil {
+	if o.logger == nil && o.onChange == nil {
 		return
 	}
 	done, timeout := make(chan struct{}), time.NewTimer(limit)

@@ -3,7 +3,9 @@ package fitprocs
 import (
 	"github.com/fitprocs/fitprocs/internal/cgroup"
 	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/heap"
 	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/process"
 	"github.com/fitprocs/fitprocs/internal/settings"
@@ -46,5 +48,7 @@ func Plan(target Target) (Status, error) {
 	d := policy.Decide(s, &r, &noPlatform)
 	procs := policy.AtLaunch(s.GOMAXPROCS, s.Override, d.Procs.Value, int64(r.CPUs))
 	memory := policy.AtLaunch(s.GOMEMLIMIT, s.Override, d.Memory.Value, gorules.NoMemoryLimit)
-	return newStatus(&s, &r, problems, &d, procs, memory, libraries{}), settingErrors(problems.Errors, d.Errors)
+	status := newStatus(&s, &r, problems, &d, procs, memory, libraries{})
+	status.describeGOGC(policy.AtLaunch(s.GOGC, owner.Override{}, 0, heap.Default), policy.HeapBudget(&s, &r, memory.Value))
+	return status, settingErrors(problems.Errors, d.Errors)
 }

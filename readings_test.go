@@ -108,3 +108,18 @@ func TestAPodsThrottlingShowsThoughItsContainerHasTheSameQuota(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestANodesCPUsAreNotMillicoresInANarrowerCpuset(t *testing.T) {
+	m := newMachine(t)
+	m.write("sys/devices/system/cpu/online", "0-15")
+	m.write("cpu", "16")
+	m.expect(m.start(Config{CPULimitFile: filepath.Join(m.root, "cpu")}), 8, ByFitprocs)
+}
+
+func TestTheProgramsValueSurvivesAnUnreadableQuota(t *testing.T) {
+	m := newMachine(t)
+	m.write(leafQuota, "junk")
+	m.write(parentQuota, "200000 100000")
+	m.maxProcs(5)
+	m.expect(m.start(Config{}), 5, ByProgram)
+}

@@ -30,7 +30,8 @@ type report struct {
 // they are not written again.
 type basis struct {
 	decisions                    uint64
-	procs, memory                policy.InForce
+	procs, memory, gogc          policy.InForce
+	budget                       int64
 	ceiling                      policy.Ceiling
 	adapting, cannotAdapt        bool
 	narrow, wide                 int
@@ -55,10 +56,12 @@ func (t *Tuner) Status() Status {
 	s := t.report.status
 	s.Warnings = slices.Clone(s.Warnings)
 	s.Procs.Value, s.Memory.Value = int(t.sys.Procs.Runtime.Read()), t.sys.memory.Runtime.Read()
+	s.GOGC.Value = int(t.sys.readGOGC())
 	if s.Mode == ModeOnce {
 		// No poll would notice these.
 		s.Procs.noticeProgram(t.report.status.Procs.Value)
 		s.Memory.noticeProgram(t.report.status.Memory.Value)
+		s.GOGC.noticeProgram(t.report.status.GOGC.Value)
 		s.Thrashing = policy.IsThrashing(t.sys.newHeapReader()(), s.Memory.Value)
 	}
 	if t.report.throttle != nil {
@@ -88,6 +91,8 @@ func (t *Tuner) publish() {
 	s := &r.status
 	s.Procs.Value, s.Procs.Previous, s.Procs.Changes = int(f.procs.Value()), int(f.procs.Previous), f.procs.Changes
 	s.Memory.Value, s.Memory.Previous, s.Memory.Changes = f.memory.Value(), f.memory.Previous, f.memory.Changes
+	s.GOGC.Value, s.GOGC.Previous, s.GOGC.Changes = int(f.gogc.Value()), int(f.gogc.Previous), f.gogc.Changes
+	s.GOGC.Wanted, s.GOGC.SetBy = f.heap.GOGC, ownerOf(f.gogc.State())
 	s.Adaptive, s.ReadErrors, s.Stopped = Adaptive(f.steering.Totals), f.readErrors, t.stopped
 	r.meter(f)
 
@@ -126,7 +131,10 @@ func (f *fitter) basis(stopped bool) basis {
 	b := basis{
 		decisions: f.decisions, procs: inForce(f.procs), memory: inForce(f.memory), ceiling: f.ceiling(),
 		adapting: f.steering.Active, cannotAdapt: f.steering.Err != nil, narrow: f.steering.Narrow, wide: f.steering.Wide,
-		thrashing: f.thrashing, stopped: stopped, hasBegun: true,
+		thrashing: f.thrashing, stopped: stopped, hasBegun: true, budget: f.budget.Value,
+	}
+	if f.gogc.State().IsUsers() {
+		b.gogc = inForce(f.gogc) // the tuner's own moves are not news
 	}
 	if b.adapting && b.procs.State.IsHeld() {
 		b.procs.Value = 0 // steps are not news
@@ -138,6 +146,7 @@ func (f *fitter) basis(stopped bool) basis {
 func (f *fitter) describe() Status {
 	procs, memory := inForce(f.procs), inForce(f.memory)
 	s := newStatus(&f.settings, &f.reading, f.problems, &f.decision, procs, memory, f.sys.libraries)
+	s.describeGOGC(inForce(f.gogc), f.budget)
 	s.LowerOnly, s.Thrashing = !f.sys.goRules.Toolchain.GrowsSafely(), f.thrashing
 
 	ceiling, meant := f.ceiling(), s.Procs.Wanted
@@ -178,6 +187,13 @@ func newStatus(s *settings.Settings, r *limits.Reading, problems settings.Proble
 	return status
 }
 
+func (s *Status) describeGOGC(gogc policy.InForce, budget policy.Wanted) {
+	s.GOGC = Setting[int]{Value: int(gogc.Value), SetBy: ownerOf(gogc.State), Reason: budget.Reason}
+	if s.HeapBudget = budget.Value; budget.Value > 0 && gogc.State.IsUsers() {
+		s.HeapBudget, s.GOGC.Reason = 0, "the heap budget is not used, since GOGC is set by the "+string(s.GOGC.SetBy)
+	}
+}
+
 func ownerOf(state owner.State) Owner {
 	switch {
 	case state.IsHeld() || state == owner.Exec:
@@ -206,9 +222,13 @@ func (f *fitter) mark(stopped bool) mark.Record {
 	adapts := mode == settings.Adaptive && f.steering.Active
 	flag(mark.SetsProcs, f.procs.State().IsHeld() && mode.Acts())
 	flag(mark.SetsMemory, f.memory.State().IsHeld())
+	flag(mark.SetsGOGC, f.gogc.State().IsHeld())
 	flag(mark.Follows, mode.Acts() && mode.Polls())
 	flag(mark.Adapts, adapts)
 	flag(mark.MemoryIsOff, f.settings.MemoryRatio == settings.MemoryOff)
+	if mode.Acts() && !f.gogc.State().IsUsers() {
+		record.HeapBudgetKiB = f.budget.Value >> 10
+	}
 	if adapts {
 		record.Narrow, record.Wide = min(f.steering.Narrow, procs), f.steering.Wide
 	}

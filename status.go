@@ -8,7 +8,7 @@ type Owner string
 // The owners.
 const (
 	ByRuntime     Owner = "runtime"     // Go's default
-	ByEnvironment Owner = "environment" // the GOMAXPROCS or GOMEMLIMIT variable
+	ByEnvironment Owner = "environment" // the GOMAXPROCS, GOMEMLIMIT or GOGC variable
 	ByProgram     Owner = "program"     // a call in the program or in a dependency
 	ByFitprocs    Owner = "fitprocs"
 )
@@ -22,6 +22,11 @@ type Status struct {
 	// "no limit" is math.MaxInt64.
 	Procs  Setting[int]
 	Memory Setting[int64]
+	// GOGC is -1 for off. Its Wanted is what the heap budget calls for now, or 0
+	// for Go's default, and its Reason says what the budget is or why there is none.
+	GOGC Setting[int]
+	// HeapBudget is how far the tuner may let the heap grow, in bytes, or 0.
+	HeapBudget int64
 	// LowerOnly means that this toolchain cannot safely raise GOMAXPROCS above its
 	// highest value so far, so the tuner stays at or below that.
 	LowerOnly bool
@@ -37,7 +42,7 @@ type Status struct {
 	Stopped  bool
 }
 
-// Setting describes GOMAXPROCS or GOMEMLIMIT.
+// Setting describes GOMAXPROCS, GOMEMLIMIT or GOGC.
 type Setting[T int | int64] struct {
 	Value    T // in force now
 	Previous T // in force when the tuner started

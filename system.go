@@ -16,12 +16,14 @@ import (
 // system is the process as its tuners see it. Tests make their own.
 type system struct {
 	*process.Shared
-	memory  apply.Setting
-	current atomic.Pointer[Tuner]
+	memory, gogc apply.Setting
+	current      atomic.Pointer[Tuner]
 
 	goRules   gorules.Go
 	libraries libraries
 
+	readGOGC      func() int64 // unlike gogc's own, safe for concurrent use
+	releaseMemory func()
 	newHeapReader func() func() platform.Heap
 	cpuTime       func() (time.Duration, error)
 	now           func() time.Duration
@@ -37,6 +39,11 @@ var liveSystem = sync.OnceValue(func() *system {
 		memory: apply.Setting{Runtime: apply.Runtime{
 			Read: func() int64 { return debug.SetMemoryLimit(-1) }, Write: debug.SetMemoryLimit, Now: platform.Now,
 		}},
+		gogc: apply.Setting{Runtime: apply.Runtime{
+			Read: platform.GOGCReader(), Write: func(n int64) int64 { return int64(debug.SetGCPercent(int(n))) }, Now: platform.Now,
+		}},
+		readGOGC:      func() int64 { return platform.GOGCReader()() },
+		releaseMemory: func() { go debug.FreeOSMemory() }, // it waits for a whole collection
 		newHeapReader: func() func() platform.Heap { return new(platform.HeapReader).Read },
 		cpuTime:       platform.CPUTime,
 		now:           platform.Now,

@@ -4,6 +4,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/adaptive"
 	"github.com/fitprocs/fitprocs/internal/apply"
 	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/heap"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/platform"
@@ -22,7 +23,7 @@ type fitter struct {
 	// configured is the Platform of this Config and of earlier ones, and platform
 	// is that with what the blank imports have fetched.
 	configured, platform limits.Platform
-	procs, memory        *apply.Setting
+	procs, memory, gogc  *apply.Setting
 
 	// What was read.
 	reading    limits.Reading
@@ -34,6 +35,10 @@ type fitter struct {
 	decision  policy.Decision
 	decisions uint64 // counts them, so that a new one can be told
 	steering  steer.Steering
+	heap      steer.Heap
+	// budget was decided for budgetFor, a GOMEMLIMIT.
+	budget    policy.Wanted
+	budgetFor int64
 	// noGrow is the ceiling under FITPROCS_GROW=off: the value at the start, and
 	// for good the first one that is set.
 	noGrow      int64
@@ -41,18 +46,28 @@ type fitter struct {
 }
 
 func newFitter(sys *system, s settings.Settings, problems settings.Problems, configured limits.Platform) *fitter {
-	return &fitter{
+	f := &fitter{
 		sys: sys, settings: s, problems: problems, configured: configured,
-		procs: &sys.Procs, memory: &sys.memory, readHeap: sys.newHeapReader(),
+		procs: &sys.Procs, memory: &sys.memory, gogc: &sys.gogc, readHeap: sys.newHeapReader(),
 		steering: steer.Steering{CPUTime: sys.cpuTime, Now: sys.now},
 	}
+	f.heap = steer.Heap{Read: f.readHeap, Now: sys.now}
+	if s.Mode.Acts() {
+		f.heap.Release = sys.releaseMemory
+	}
+	return f
 }
 
 // succeed takes over from the fitter of a tuner that this one replaces.
 func (f *fitter) succeed(old *fitter) {
 	f.configured = f.configured.Over(old.configured)
+	if f.procs.State().IsUsers() || f.memory.State().IsUsers() || f.gogc.State().IsUsers() {
+		old.observe() // a value that the program has changed again is still its own
+	}
 	if !f.settings.Mode.Acts() {
 		old.restore()
+	} else if old.settings.Mode.Acts() {
+		f.heap = old.heap // it knows of memory that may have to be released
 	}
 	if f.settings.NoGrow && old.noGrowIsSet {
 		f.noGrow, f.noGrowIsSet = old.noGrow, true
@@ -67,12 +82,13 @@ func (f *fitter) start() {
 	}
 	if f.settings.Mode == settings.Off {
 		// With no reading the owners are guesses, which later tuners must not inherit.
-		procs, memory := *f.procs, *f.memory
-		f.procs, f.memory = &procs, &memory
+		procs, memory, gogc := *f.procs, *f.memory, *f.gogc
+		f.procs, f.memory, f.gogc = &procs, &memory, &gogc
 	}
 	r := f.read()
 	f.procs.Start(f.settings.GOMAXPROCS, policy.ProcsDefaults(f.sys.goRules, &r))
 	f.memory.Start(f.settings.GOMEMLIMIT, policy.MemoryDefaults)
+	f.gogc.Start(f.settings.GOGC, policy.GOGCDefaults)
 	f.tick(r, true)
 }
 
@@ -90,9 +106,10 @@ func (f *fitter) poll() bool {
 	return confirmed
 }
 
-// sample is a tick between polls, for the adaptive controller alone.
+// sample is a tick between polls, for the two controllers alone.
 func (f *fitter) sample() {
-	f.procs.Observe(policy.ProcsDefaults(f.sys.goRules, &f.reading))
+	f.observe()
+	f.fitGOGC(false)
 	f.applyProcs(f.decideProcs(false), false)
 }
 
@@ -120,11 +137,13 @@ func (f *fitter) tick(r limits.Reading, isNew bool) {
 	}
 	procs := f.decideProcs(true)
 
-	// Ask the owners, and apply.
-	f.applyProcs(procs, isNew)
+	// Ask the owners, and apply. GOMAXPROCS comes last, since it may have to wait.
 	if f.settings.Mode.Acts() {
 		f.memory.Apply(owner.Request{Value: f.decision.Memory.Value, Override: f.settings.Override})
 	}
+	f.fitGOGC(isNew)
+	f.applyProcs(procs, isNew)
+
 	limit := f.memory.Value()
 	f.thrashing = limit != gorules.NoMemoryLimit && f.settings.Mode != settings.Off && policy.IsThrashing(f.readHeap(), limit)
 }
@@ -132,6 +151,7 @@ func (f *fitter) tick(r limits.Reading, isNew bool) {
 func (f *fitter) observe() {
 	f.procs.Observe(policy.ProcsDefaults(f.sys.goRules, &f.reading))
 	f.memory.Observe(policy.MemoryDefaults)
+	f.gogc.Observe(policy.GOGCDefaults)
 }
 
 func (f *fitter) ceiling() policy.Ceiling {
@@ -172,8 +192,31 @@ func (f *fitter) applyProcs(wanted int64, isNew bool) {
 	}
 }
 
+// fitGOGC decides and applies GOGC. That follows GOMEMLIMIT's turn, since it
+// depends on what came of it. FITPROCS_OVERRIDE never covers GOGC.
+func (f *fitter) fitGOGC(isNew bool) {
+	backstop := f.memory.Value()
+	if !f.settings.Mode.Acts() && !f.memory.State().IsUsers() && f.decision.Memory.Value > 0 {
+		backstop = f.decision.Memory.Value // what acting would have set
+	}
+	if isNew || backstop != f.budgetFor {
+		f.budget, f.budgetFor = policy.HeapBudget(&f.settings, &f.reading, backstop), backstop
+	}
+	var l heap.Limits
+	if f.budget.Value > 0 && f.gogc.Accepts(owner.Override{}) {
+		l = heap.Limits{Budget: f.budget.Value, Memory: f.reading.Memory.Bytes, GOMEMLIMIT: backstop}
+	}
+	f.heap.Sample(l, f.sys.Reader.Process)
+	if f.settings.Mode.Acts() {
+		f.gogc.Apply(owner.Request{Value: int64(f.heap.GOGC)})
+	}
+	f.heap.Applied()
+}
+
 // restore gives back every value that is held.
 func (f *fitter) restore() {
+	f.gogc.Observe(policy.GOGCDefaults)
+	f.gogc.Apply(owner.Request{Stop: true})
 	if !f.procs.State().IsHeld() && !f.memory.State().IsHeld() {
 		return
 	}
@@ -194,4 +237,5 @@ func (f *fitter) end() {
 	f.steering.Stop()
 	f.procs.End()
 	f.memory.End()
+	f.gogc.End()
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/internal/logging"
+	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
@@ -21,6 +22,9 @@ type Tuner struct {
 	timer    *time.Timer
 	nextPoll time.Duration
 }
+
+// callerWait is how long a stuck logger or callback can hold up Start or an import.
+const callerWait = time.Second
 
 // Current returns the running tuner, which may be a blank import's, or nil.
 func Current() *Tuner { return liveSystem().current.Load() }
@@ -39,7 +43,7 @@ func Start(config Config) (*Tuner, error) { return start(config, liveSystem()) }
 
 func start(config Config, sys *system) (t *Tuner, err error) {
 	t = &Tuner{sys: sys}
-	defer t.outbox.deliverWithin(time.Second)
+	defer t.outbox.deliverWithin(callerWait)
 	sys.Lock()
 	defer sys.Unlock()
 
@@ -68,10 +72,8 @@ func start(config Config, sys *system) (t *Tuner, err error) {
 	return t, settingErrors(problems.Errors, t.fitter.decision.Errors)
 }
 
-// run does work under the lock, publishes the outcome, and then calls the host's
-// code without the lock.
+// run does work under the lock, and publishes the outcome.
 func (t *Tuner) run(work func()) {
-	defer t.outbox.deliver()
 	t.sys.Lock()
 	defer t.sys.Unlock()
 	defer t.survive()
@@ -84,6 +86,7 @@ func (t *Tuner) run(work func()) {
 // tick is the timer's function. The timer is set again only after the work, so
 // that work never queues, and before the outbox, so that a stuck callback stops nothing.
 func (t *Tuner) tick() {
+	defer t.outbox.deliver()
 	t.run(func() {
 		now, interval := t.sys.now(), t.fitter.settings.Interval
 		// Waking up costs more than the work, so a poll that is nearly due is done now.
@@ -98,6 +101,7 @@ func (t *Tuner) tick() {
 
 // refit acts on new platform limits at once.
 func (t *Tuner) refit() {
+	defer t.outbox.deliverWithin(callerWait)
 	t.run(func() {
 		if t.fitter.refit(); t.timer != nil {
 			t.timer.Reset(t.wait())
@@ -110,6 +114,9 @@ func (t *Tuner) wait() time.Duration {
 	next := t.nextPoll
 	if steering := &t.fitter.steering; steering.Active {
 		next = min(next, steering.NextSample())
+	}
+	if heap := &t.fitter.heap; heap.GOGC > 0 {
+		next = min(next, heap.NextSample())
 	}
 	return next - t.sys.now()
 }
@@ -146,10 +153,12 @@ func (t *Tuner) halt() {
 // the lock held.
 func (t *Tuner) survive() {
 	if cause := recover(); cause != nil {
-		warning := fmt.Sprintf("stopped after an internal error, leaving the values as they are; please report it: %v", cause)
+		warning := fmt.Sprintf("stopped after an internal error, leaving GOMAXPROCS and GOMEMLIMIT as they are; please report it: %v", cause)
 		t.outbox.warn(warning)
 		t.fitter.problems.Warnf("%s", warning)
-		defer func() { _ = recover() }() // the fault may lie in publishing
-		t.halt()
+		defer func() { _ = recover() }() // the fault may come again
+		defer t.halt()
+		// A raised GOGC is safe only while it is watched.
+		t.fitter.gogc.Apply(owner.Request{Stop: true})
 	}
 }

@@ -5,11 +5,13 @@ package auto
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/fitprocs/fitprocs/internal/testenv"
@@ -49,7 +51,7 @@ func run(t *testing.T, app string, env ...string) (stdout, stderr string) {
 // A dependency with the same standard imports as automaxprocs is the first that
 // is initialised after it.
 func TestTheValueIsSetAsEarlyAsByAutomaxprocs(t *testing.T) {
-	for _, name := range []string{"auto", "ecs/auto"} {
+	for _, name := range []string{"auto", "adaptive", "ecs/auto"} {
 		app := build(t, `-- pool/pool.go --
 package pool
 import (_ "bufio"; _ "fmt"; _ "log"; _ "os"; _ "path/filepath"; "runtime")
@@ -91,23 +93,31 @@ func limitFile(t *testing.T) string {
 	return "FITPROCS_CPU_LIMIT=" + path
 }
 
+// brokenOutputs returns a pipe with no reader, and a socket whose peer has stopped reading.
+func brokenOutputs(t *testing.T) []*os.File {
+	var pipe [2]int
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err := errors.Join(err, syscall.Shutdown(pair[0], syscall.SHUT_RD), syscall.Pipe(pipe[:])); err != nil {
+		t.Fatal(err)
+	}
+	syscall.Close(pipe[0])
+	t.Cleanup(func() { syscall.Close(pair[0]) })
+	return []*os.File{os.NewFile(uintptr(pipe[1]), "pipe"), os.NewFile(uintptr(pair[1]), "socket")}
+}
+
 func TestLogging(t *testing.T) {
 	app := build(t, resizing)
 	t.Run("a closed pipe does not kill the host", func(t *testing.T) {
 		for _, env := range [][]string{
 			nil, {"FITPROCS_LOG_FORMAT=json"}, {"IN_CONFIG=1"}, {"HANDLER=stderr"}, {"HANDLER=stdout"}, {"HANDLER=stdout", "IN_CONFIG=1"},
 		} {
-			reader, writer, err := os.Pipe()
-			if err != nil {
-				t.Fatal(err)
+			for _, output := range brokenOutputs(t) {
+				cmd := exec.Command(app)
+				cmd.Env, cmd.Stdout, cmd.Stderr = testenv.CleanEnv(append(env, limitFile(t))...), output, output
+				if err := cmd.Run(); err != nil {
+					t.Errorf("%v, to a %s: %v", env, output.Name(), err)
+				}
 			}
-			reader.Close()
-			cmd := exec.Command(app)
-			cmd.Env, cmd.Stdout, cmd.Stderr = testenv.CleanEnv(append(env, limitFile(t))...), writer, writer
-			if err := cmd.Run(); err != nil {
-				t.Errorf("%v: %v", env, err)
-			}
-			writer.Close()
 		}
 	})
 	t.Run("Start keeps the import's log", func(t *testing.T) {

@@ -91,6 +91,9 @@ func TestAllImportsAndStartGiveOneTuner(t *testing.T) {
 	for _, command := range []string{"state", "start {}", "stop", "start {}"} {
 		if s := p.do(command); command != "stop" {
 			wantMemory(t, s, 100)
+			if s.Status.Mode != fitprocs.ModeAdaptive || s.Status.HeapBudget != 25<<20 {
+				t.Errorf("after %s: %+v", command, s.Status)
+			}
 		}
 	}
 	if log := p.log(); strings.Contains(log, "ecs/auto") {

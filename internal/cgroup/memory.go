@@ -25,8 +25,9 @@ const HiddenLevel = -1
 
 type memoryGroup struct {
 	chain
-	hard, high []kfile.File // high on v2 only
-	stat       kfile.File   // on v1 only
+	hard, high   []kfile.File // high on v2 only
+	stat         kfile.File   // on v1 only
+	usage, stats []kfile.File // once FreeMemory needs them
 }
 
 func (p *Process) memoryGroup() (*memoryGroup, error) {

@@ -114,12 +114,22 @@ func (p *Process) AllowedCPUs() (int, error) {
 	if !ok {
 		return 0, file.Garbled(text, "a Cpus_allowed_list such as 0-3")
 	}
-	file = p.host.file("", "/sys/devices/system/cpu", "online")
-	content, _ = p.buf.Read(&file)
-	online, _ := parseCPUList(bytes.TrimSpace(content))
-	if n := countShared(allowed, online); n > 0 {
+	if n := countShared(allowed, p.online()); n > 0 {
 		return n, nil
 	}
 	// The list of online CPUs is missing, or is a container's own numbering (LXCFS).
 	return countShared(allowed, allowed), nil
+}
+
+// OnlineCPUs counts the machine's CPUs, or returns 0 if it cannot.
+func (p *Process) OnlineCPUs() int {
+	online := p.online()
+	return countShared(online, online)
+}
+
+func (p *Process) online() cpuList {
+	file := p.host.file("", "/sys/devices/system/cpu", "online")
+	content, _ := p.buf.Read(&file)
+	list, _ := parseCPUList(bytes.TrimSpace(content))
+	return list
 }

@@ -71,6 +71,16 @@ func ParseGOMEMLIMIT(value string) (int64, bool) {
 	return n << shift, true
 }
 
+// ParseGOGC reads the variable as the runtime does, which silently ignores all
+// but "off" and a decimal int32. Off, and any negative number, is -1.
+func ParseGOGC(value string) (int, bool) {
+	if value == "off" {
+		return -1, true
+	}
+	n, err := strconv.ParseInt(value, 10, 32)
+	return max(int(n), -1), err == nil
+}
+
 // Toolchain is a Go release: 1.24.6 is {24, 6}.
 type Toolchain struct{ Minor, Patch int }
 

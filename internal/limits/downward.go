@@ -26,9 +26,9 @@ type amount struct {
 }
 
 // A fileParser returns an amount, or else what the file should have held.
-type fileParser func(text string, divisor float64, cpus int) (a amount, want string)
+type fileParser func(text string, divisor float64) (a amount, want string)
 
-func (f *amountFile) read(setting settings.Amount, variable string, cpus int, parse fileParser) amount {
+func (f *amountFile) read(setting settings.Amount, variable string, parse fileParser) amount {
 	if setting.File.Path == "" {
 		return amount{value: setting.Value, source: variable}
 	}
@@ -37,7 +37,7 @@ func (f *amountFile) read(setting settings.Amount, variable string, cpus int, pa
 	}
 	content, err := f.buf.Read(&f.file)
 	if err == nil && (f.text == "" || string(content) != f.text) {
-		if found, want := parse(strings.TrimSpace(string(content)), setting.File.Divisor, cpus); want != "" {
+		if found, want := parse(strings.TrimSpace(string(content)), setting.File.Divisor); want != "" {
 			err = f.file.Garbled(content, want)
 		} else {
 			f.text, f.last, f.last.source = string(content), found, setting.File.Path
@@ -50,7 +50,7 @@ func (f *amountFile) read(setting settings.Amount, variable string, cpus int, pa
 // isBare reports whether text is a number as Kubernetes writes it: with no unit.
 func isBare(text string) bool { return strings.Trim(text, "0123456789") == "" }
 
-func parseCPUFile(text string, divisor float64, cpus int) (amount, string) {
+func (rd *Reader) parseCPUFile(text string, divisor float64) (amount, string) {
 	if n, err := quantity.ParseNumber(text); err == nil && divisor > 0 && n*divisor <= quantity.MaxCPUs {
 		// Dividing keeps 2300 × 1m at exactly the 2.3 that a quota gives.
 		return amount{value: n / (1 / divisor)}, ""
@@ -59,16 +59,16 @@ func parseCPUFile(text string, divisor float64, cpus int) (amount, string) {
 	if err != nil {
 		return amount{}, "an amount of CPU such as 2, 500m or, with the divisor 1m, 500"
 	}
-	// A whole number above the CPUs at hand can only be millicores. A smaller one
+	// A whole number above the machine's CPUs can only be millicores. A smaller one
 	// is read as cores, which at worst leaves GOMAXPROCS where the runtime had it.
 	// Nobody asks for under 10m.
-	if isBare(text) && cores >= float64(max(cpus+1, 10)) {
+	if isBare(text) && cores >= float64(max(rd.usable()+1, rd.Process.OnlineCPUs()+1, 10)) {
 		return amount{value: cores / 1000, guessed: cores}, ""
 	}
 	return amount{value: cores}, ""
 }
 
-func parseMemoryFile(text string, divisor float64, _ int) (amount, string) {
+func parseMemoryFile(text string, divisor float64) (amount, string) {
 	n, err := quantity.ParseBytes(text)
 	bytes := float64(n)
 	if divisor > 0 && isBare(text) {

@@ -96,6 +96,11 @@ const (
 // Failed reports whether any source could not be read.
 func (r *Reading) Failed() bool { return r.Errs != [numSources]error{} }
 
+// MemoryFailed reports whether a source of memory limits could not be read.
+func (r *Reading) MemoryFailed() bool {
+	return r.Errs[MemoryCgroup] != nil || r.Errs[MemoryJob] != nil || r.Errs[MemoryLimitFile] != nil
+}
+
 // CgroupBinds reports whether the quota that binds is a visible cgroup's.
 func (r *Reading) CgroupBinds() bool { return r.Cgroup.Source != "" && r.Cgroup.Source == r.CPU.Source }
 

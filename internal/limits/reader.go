@@ -115,14 +115,14 @@ func (rd *Reader) addJob(r *Reading) {
 }
 
 func (rd *Reader) addSettings(r *Reading, s *settings.Settings) {
-	cpu := rd.cpuFile.read(s.CPULimit, settings.CPULimitVariable, r.CPUs, parseCPUFile)
+	cpu := rd.cpuFile.read(s.CPULimit, settings.CPULimitVariable, rd.parseCPUFile)
 	r.CPU.add(CPU{stateOf(cpu.value > 0, cpu.err), cpu.value, 0, cpu.source})
 	r.Errs[CPULimitFile], r.Guessed[CPULimitFile] = cpu.err, cpu.guessed
 
-	memory := rd.memoryFile.read(s.MemoryLimit, settings.MemoryLimitVariable, 0, parseMemoryFile)
+	memory := rd.memoryFile.read(s.MemoryLimit, settings.MemoryLimitVariable, parseMemoryFile)
 	r.Memory.add(Memory{stateOf(memory.value > 0, memory.err), int64(min(memory.value, 1<<62)), memory.source})
 	r.Errs[MemoryLimitFile] = memory.err
 
-	request := rd.requestFile.read(s.CPURequest, settings.CPURequestVariable, r.CPUs, parseCPUFile)
+	request := rd.requestFile.read(s.CPURequest, settings.CPURequestVariable, rd.parseCPUFile)
 	r.Request, r.Errs[RequestFile], r.Guessed[RequestFile] = request.value, request.err, request.guessed
 }

@@ -9,6 +9,7 @@ package mark
 
 import (
 	"encoding/binary"
+	"math"
 	"strings"
 	"sync/atomic"
 )
@@ -17,19 +18,21 @@ import (
 const Magic = "\xf1\x7dfitprocs-mark\x01"
 
 // Size is the record's length in bytes.
-const Size = len(Magic) + 3*4
+const Size = len(Magic) + 4*4
 
 // Flags say what the running tuner does.
 type Flags uint32
 
 // The flags. A process without a tuner has none.
 const (
-	Running     Flags = 1 << iota // a tuner runs, in any mode
-	SetsProcs                     // it has set GOMAXPROCS and still holds it
-	SetsMemory                    // it has set GOMEMLIMIT and still holds it
-	Follows                       // it follows changes of limit
-	Adapts                        // it moves GOMAXPROCS between Narrow and Wide with the load
-	MemoryIsOff                   // it was told to leave memory alone
+	Running       Flags = 1 << iota // a tuner runs, in any mode
+	SetsProcs                       // it has set GOMAXPROCS and still holds it
+	SetsMemory                      // it has set GOMEMLIMIT and still holds it
+	Follows                         // it follows changes of limit
+	Adapts                          // it moves GOMAXPROCS between Narrow and Wide with the load
+	MemoryIsOff                     // it was told to leave memory alone
+	HasHeapBudget                   // the record has HeapBudgetKiB, which older programs lack
+	SetsGOGC                        // it has raised GOGC and still holds it
 )
 
 // Record is what a tuner publishes.
@@ -38,18 +41,24 @@ type Record struct {
 	// Narrow and Wide bound the GOMAXPROCS that the tuner intends. They are
 	// equal unless it adapts.
 	Narrow, Wide int
+	// HeapBudgetKiB is how far the tuner may let the heap grow, or 0.
+	HeapBudgetKiB int64
 }
 
 // The literal spells out Magic so that the linker lays it down as data.
 var live = struct {
-	magic               [len(Magic)]byte
-	flags, narrow, wide atomic.Uint32
+	magic                           [len(Magic)]byte
+	flags, narrow, wide, heapBudget atomic.Uint32
 }{magic: [...]byte{0xf1, 0x7d, 'f', 'i', 't', 'p', 'r', 'o', 'c', 's', '-', 'm', 'a', 'r', 'k', 0x01}}
 
 // Publish makes r visible to readers of this process's memory.
 func Publish(r Record) {
 	live.narrow.Store(uint32(r.Narrow))
 	live.wide.Store(uint32(r.Wide))
+	live.heapBudget.Store(uint32(min(r.HeapBudgetKiB, math.MaxUint32)))
+	if r.HeapBudgetKiB > 0 {
+		r.Flags |= HasHeapBudget
+	}
 	live.flags.Store(uint32(r.Flags))
 }
 
@@ -59,7 +68,11 @@ func Decode(b []byte) (Record, bool) {
 		return Record{}, false
 	}
 	field := func(i int) uint32 { return binary.LittleEndian.Uint32(b[len(Magic)+4*i:]) }
-	return Record{Flags: Flags(field(0)), Narrow: int(field(1)), Wide: int(field(2))}, true
+	r := Record{Flags: Flags(field(0)), Narrow: int(field(1)), Wide: int(field(2))}
+	if r.Flags&HasHeapBudget != 0 {
+		r.HeapBudgetKiB = int64(field(3))
+	}
+	return r, true
 }
 
 // DropInIsLinked is set by fitprocs' drop-in for automaxprocs, which the list

@@ -8,15 +8,6 @@ package owner
 
 import "time"
 
-const (
-	// grace is longer than Go's updater, which runs once a second, takes to
-	// correct a value that it chose from a limit that no poll saw.
-	grace = 2500 * time.Millisecond
-	// maxTakenBack is how often the program may replace an overriding value
-	// before the tuner gives up.
-	maxTakenBack = 3
-)
-
 // Variable is the setting's environment variable, as Go read it.
 type Variable struct {
 	Value    int64
@@ -32,6 +23,8 @@ type Defaults struct {
 	Fixed    bool  // it is always Now, so writing that hands the setting back
 	Updates  bool  // it chooses again while the program runs
 	Hidden   bool  // it may read a limit that we cannot, so Now is only a guess
+	// OursAreDistinctive means that the tuner writes values that no program would choose.
+	OursAreDistinctive bool
 }
 
 // FixedDefault describes a setting whose default is a constant.
@@ -72,6 +65,7 @@ type Machine struct {
 	value     int64         // as last seen or written
 	before    int64         // the value that the last write expects to replace
 	wasGos    bool          // that value was the runtime's
+	written   int64         // the tuner's last value
 	displaced int64         // what restore puts back
 	deadline  time.Duration // for Doubted and Presumed
 	takenBack int
@@ -102,13 +96,13 @@ func (m *Machine) Observe(value int64, d Defaults, now time.Duration) {
 func (m *Machine) WasReset(value int64, now time.Duration) { m.see(value, true, now) }
 
 func (m *Machine) see(value int64, justChosen bool, now time.Duration) {
-	from := m.State()
+	from, changed := m.State(), value != m.value
 	// A doubted value is judged again, since the limits may have caught up with it.
-	if value != m.value || from == New || from == Doubted {
+	if changed || from == New || from == Doubted {
 		m.step(m.classify(value, justChosen))
 		m.value = value
 	}
-	if m.state != from {
+	if changed || m.state != from || m.defaults.Hidden {
 		m.deadline = now + grace
 	} else if now >= m.deadline {
 		m.step(expired)
@@ -120,6 +114,8 @@ func (m *Machine) see(value int64, justChosen bool, now time.Duration) {
 func (m *Machine) classify(value int64, justChosen bool) event {
 	v, d, isNew := m.variable, m.defaults, m.State() == New
 	switch {
+	case m.state == Program && d.OursAreDistinctive && m.written > 0 && value == m.written:
+		return sawOurOwn
 	case isNew && v.Set && value == v.Value && v.FromExec:
 		return sawExecVariable
 	case isNew && v.Set && value == v.Value:
@@ -130,8 +126,6 @@ func (m *Machine) classify(value int64, justChosen bool) event {
 		return sawDefault
 	case value < d.Min || value > d.Max:
 		return sawOther
-	case d.Hidden:
-		return sawDefault // waiting would not tell
 	}
 	return sawPlausible
 }
@@ -160,6 +154,9 @@ func (m *Machine) Ask(r Request) Action {
 	case !from.IsHeld():
 		// Even an unchanged value is written, since that stops Go's updater.
 		m.displaced = m.value
+	}
+	if effect == write {
+		m.written = value
 	}
 	m.before, m.value, m.wasGos = m.value, value, from == Runtime
 	return Action{Write: true, Value: value}

@@ -1,5 +1,16 @@
 package owner
 
+import "time"
+
+const (
+	// grace is longer than Go's updater, which runs once a second, takes to
+	// correct a value that it chose from a limit that no poll saw.
+	grace = 2500 * time.Millisecond
+	// maxTakenBack is how often the program may replace an overriding value
+	// before the tuner gives up.
+	maxTakenBack = 3
+)
+
 // State says who controls a setting. States are bits, so that a row of the
 // table can name several.
 type State uint16
@@ -46,17 +57,20 @@ const (
 type event uint16
 
 const (
-	// restarted: a tuner starts, and the value has changed since the last look.
+	// restarted: a tuner starts, and the value has changed since the last look. A
+	// tuner that replaces another has just looked at a value of the program's.
 	restarted event = 1 << iota
 
 	// The value was seen for the first time, or has changed without us. It is:
 	sawVariable     // that of the user's variable
 	sawExecVariable // that of a variable listed in FITPROCS_EXEC
-	sawDefault      // what Go chooses from the present limits
+	sawDefault      // what Go chooses from the present limits or, at the first look, from none
 	sawPlausible    // what Go could have chosen from a limit that no poll saw
+	sawOurOwn       // the last that we wrote, which nobody else would choose
 	sawOther        // anything else
 
-	// expired: Go's updater has had time to correct a plausible value, and has not.
+	// expired: a plausible value has stood for the time of grace, while we could
+	// read all that Go reads. Until then it is judged again at every look.
 	expired
 	// overwrote: our write replaced a value that the program had set just before it.
 	overwrote
@@ -64,14 +78,14 @@ const (
 	// The limits call for a value, and FITPROCS_OVERRIDE:
 	fit      // does not cover whoever else has set it
 	override // covers them
-	concede  // covers the program, which has taken the value back too often
+	concede  // covers the program, which has taken the value back maxTakenBack times
 
 	// The limits call for no value, and Go:
 	release // has chosen as it should, or will
 	refresh // is behind the limits
-	pin     // would choose wrongly, so the tuner must hold a value for it
+	pin     // would choose wrongly or above the ceiling, so the tuner must hold a value for it
 
-	// stop: the tuner ends. Where Go would choose wrongly, that is a pin instead.
+	// stop: the tuner ends. Where Go would choose so, that is a pin instead.
 	stop
 )
 
@@ -88,7 +102,9 @@ const (
 )
 
 // transitions is the whole of who owns a setting when. An event that has no row
-// for the present state changes nothing and writes nothing.
+// for the present state changes nothing and writes nothing. Under a ceiling
+// (FITPROCS_GROW=off), a write is lowered to it, and a row that would restore a
+// higher value does not apply.
 var transitions = [...]struct {
 	from   State
 	on     event
@@ -107,6 +123,8 @@ var transitions = [...]struct {
 	{New | Runtime | Doubted | Presumed, sawOther, Program, nothing},
 	{Doubted | Presumed, expired, Program, nothing},
 	{anySet, sawChange, Program, nothing},
+	// It saved our value and has put it back, and would now be stuck with it.
+	{Program, sawOurOwn, Held, nothing},
 	{anySet | Runtime | Program, overwrote, Program, restore},
 
 	// The limits call for a value.

@@ -49,6 +49,8 @@ func (s *transcript) run(t *testing.T, command, arg string) string {
 		s.defaults.Updates = false
 	case "go-reads-a-hidden-limit":
 		s.defaults.Hidden = true
+	case "ours-are-distinctive":
+		s.defaults.OursAreDistinctive = true
 	case "default-is-fixed":
 		s.defaults, s.value = FixedDefault(n), n
 	case "override":

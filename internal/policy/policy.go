@@ -118,8 +118,8 @@ func (d *Decision) warnOfMillicores(s *settings.Settings, r *limits.Reading) {
 
 	guessed := func(variable string, file settings.File, n float64) {
 		if n > 0 {
-			d.Warnf("%s holds %s, more than the %d CPUs that this process can use, so it is read as millicores. State the file's divisor to be sure: %s=%s:1m",
-				file.Path, quantity.FormatNumber(n), r.CPUs, variable, file.Path)
+			d.Warnf("%s holds %s, more than this machine has CPUs, so it is read as millicores. State the file's divisor to be sure: %s=%s:1m",
+				file.Path, quantity.FormatNumber(n), variable, file.Path)
 		}
 	}
 	guessed(settings.CPULimitVariable, s.CPULimit.File, r.Guessed[limits.CPULimitFile])

@@ -114,12 +114,44 @@ func parseMemory(text string) (int64, error) {
 	return n, err
 }
 
+// parseReserve takes a small amount at its word if it has a unit.
+func parseReserve(text string) (int64, error) {
+	if _, err := quantity.ParseNumber(text); err != nil {
+		return quantity.ParseBytes(text)
+	}
+	return parseMemory(text)
+}
+
 func parseMemoryRatio(text string) (float64, error) {
 	ratio, err := quantity.ParseRatio(text)
 	if err != nil {
 		return 0, fmt.Errorf("%w, or off", err)
 	}
 	return ratio, nil
+}
+
+func parseHeapRatio(text string) (HeapBudget, error) {
+	ratio, err := quantity.ParseRatio(text)
+	return HeapBudget{Ratio: ratio}, err
+}
+
+func parseHeapBytes(text string) (HeapBudget, error) {
+	bytes, err := parseMemory(text)
+	return HeapBudget{Bytes: bytes}, err
+}
+
+func parseHeapBudget(text string) (HeapBudget, error) {
+	if isOn(text) {
+		return UsualHeapBudget, nil
+	}
+	budget, err := parseHeapRatio(text)
+	if err != nil {
+		budget, err = parseHeapBytes(text)
+	}
+	if err != nil {
+		err = errors.New("want a share of the memory limit such as 25%, an amount such as 128Mi, or off")
+	}
+	return budget, err
 }
 
 func parseInterval(text string) (time.Duration, error) {

@@ -41,11 +41,17 @@ func Resolve(defaults Settings, c Code, env Env) (Settings, Problems) {
 	amount(r, &s.CPURequest, c.CPURequest, c.CPURequestFile, "CPURequest", CPURequestVariable, cpuUnit)
 	amount(r, &s.MemoryLimit, c.MemoryLimit, c.MemoryLimitFile, "MemoryLimit", MemoryLimitVariable, memoryUnit)
 	setting(r, &s.RequestFactor, c.RequestFactor, "RequestFactor", "FITPROCS_REQUEST_FACTOR", parseFactor)
-	s.MemoryReserveText = setting(r, &s.MemoryReserve, c.MemoryReserve, "MemoryReserve", MemoryReserveVariable, offOr(0, parseMemory))
+	s.MemoryReserveText = setting(r, &s.MemoryReserve, c.MemoryReserve, "MemoryReserve", MemoryReserveVariable, offOr(0, parseReserve))
 	if c.MemoryRatio == MemoryOff {
 		s.MemoryRatio, c.MemoryRatio = MemoryOff, 0
 	}
 	s.MemoryRatioText = setting(r, &s.MemoryRatio, c.MemoryRatio, "MemoryRatio", MemoryRatioVariable, offOr(MemoryOff, parseMemoryRatio))
+	if c.HeapBudgetRatio == MemoryOff {
+		s.HeapBudget, c.HeapBudgetRatio = HeapBudget{}, 0
+	}
+	field(r, &s.HeapBudget, c.HeapBudgetRatio, "HeapBudgetRatio", parseHeapRatio)
+	field(r, &s.HeapBudget, c.HeapBudget, "HeapBudget", parseHeapBytes)
+	variable(r, &s.HeapBudget, HeapBudgetVariable, offOr(HeapBudget{}, parseHeapBudget))
 	setting(r, &s.Interval, c.Interval, "Interval", "FITPROCS_INTERVAL", parseInterval)
 	variable(r, &s.Log, "FITPROCS_LOG", offOr(LogOff, parseLogLevel))
 	variable(r, &s.LogJSON, "FITPROCS_LOG_FORMAT", parseLogFormat)
@@ -56,6 +62,9 @@ func Resolve(defaults Settings, c Code, env Env) (Settings, Problems) {
 
 	s.GOMAXPROCS = goVariable(r, "GOMAXPROCS", gorules.ParseGOMAXPROCS, "Go ignores all but a whole number above 0")
 	s.GOMEMLIMIT = goVariable(r, "GOMEMLIMIT", gorules.ParseGOMEMLIMIT, "Go will not start unless it is off, or a whole number of B, KiB, MiB, GiB or TiB")
+	if gogc, ok := gorules.ParseGOGC(env.Get("GOGC")); ok {
+		s.GOGC = owner.Variable{Value: int64(gogc), Set: true}
+	}
 	s.OnECS = env.Get("ECS_CONTAINER_METADATA_URI_V4") != "" || env.Get("ECS_CONTAINER_METADATA_URI") != ""
 	r.warnOfUnknownVariables()
 	return s, r.Problems

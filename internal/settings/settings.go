@@ -60,6 +60,7 @@ const (
 	CPULimitVariable      = "FITPROCS_CPU_LIMIT"
 	CPURequestVariable    = "FITPROCS_CPU_REQUEST"
 	CPUReserveVariable    = "FITPROCS_CPU_RESERVE"
+	HeapBudgetVariable    = "FITPROCS_HEAP_BUDGET"
 	MemoryLimitVariable   = "FITPROCS_MEMORY_LIMIT"
 	MemoryRatioVariable   = "FITPROCS_MEMORY_RATIO"
 	MemoryReserveVariable = "FITPROCS_MEMORY_RESERVE"
@@ -75,7 +76,8 @@ type Code struct {
 	CPULimit, CPURequest, CPUReserve              float64
 	MemoryLimit, MemoryReserve                    int64
 	CPULimitFile, CPURequestFile, MemoryLimitFile string
-	RequestFactor, MemoryRatio                    float64
+	RequestFactor, MemoryRatio, HeapBudgetRatio   float64
+	HeapBudget                                    int64
 	Interval                                      time.Duration
 }
 
@@ -93,6 +95,7 @@ type Settings struct {
 	RequestFactor        float64
 	MemoryRatio          float64 // or MemoryOff
 	MemoryReserve        int64
+	HeapBudget           HeapBudget
 	// These two are as the user wrote them, for errors that only a limit reveals.
 	MemoryRatioText, MemoryReserveText string
 
@@ -100,11 +103,21 @@ type Settings struct {
 	Log      LogLevel
 	LogJSON  bool
 
-	// GOMAXPROCS and GOMEMLIMIT are Go's own variables.
-	GOMAXPROCS, GOMEMLIMIT owner.Variable
+	// These are Go's own variables.
+	GOMAXPROCS, GOMEMLIMIT, GOGC owner.Variable
 	// OnECS means that the variables of Amazon ECS are there.
 	OnECS bool
 }
+
+// HeapBudget is a share of the memory limit, or else an amount. The zero value is off.
+type HeapBudget struct {
+	Ratio float64
+	Bytes int64
+}
+
+// UsualHeapBudget is the budget of the import fitprocs/adaptive. It leaves room
+// for the limit to be halved, or for a neighbour to take half of it.
+var UsualHeapBudget = HeapBudget{Ratio: 0.25}
 
 // Amount is a number, or the file that holds one. With both, the number stands
 // until the file has been read.

@@ -54,6 +54,9 @@ var settingCases = []struct {
 	{"MEMORY_LIMIT", func(s *Settings) { s.MemoryLimit.File = File{"/pod/memory", 1 << 20} }, []string{"/pod/memory:1Mi"}, nil},
 	{"MEMORY_RATIO", func(s *Settings) { s.MemoryRatio = 0.8 }, []string{"0.8", "80%", " 80 % "}, []string{"80", "120%"}},
 	{"MEMORY_RESERVE", func(s *Settings) { s.MemoryReserve = 64 << 20 }, []string{"64Mi"}, []string{"10%", "128"}},
+	{"MEMORY_RESERVE", func(*Settings) {}, []string{"0Mi"}, nil},
+	{"HEAP_BUDGET", func(s *Settings) { s.HeapBudget.Ratio = 0.25 }, []string{"25%", "0.25", "on"}, []string{"25", "150%", "big"}},
+	{"HEAP_BUDGET", func(s *Settings) { s.HeapBudget.Bytes = 128 << 20 }, []string{"128Mi", "134217728"}, nil},
 	{"INTERVAL", func(s *Settings) { s.Interval = 1500 * time.Millisecond }, []string{"1.5s", "1500MS", "1.5 s"}, []string{"5", "0", "-1s", "1us", "2562047h"}},
 	{"LOG", func(s *Settings) { s.Log = LogWarn }, []string{"WARN", "warning"}, []string{"loud"}},
 	{"LOG_FORMAT", func(s *Settings) { s.LogJSON = true }, []string{"json", "JSON"}, []string{"logfmt"}},
@@ -80,7 +83,7 @@ func TestSpellings(t *testing.T) {
 func TestEverySwitchTakesEverySpellingOfOff(t *testing.T) {
 	allOn := Code{
 		Mode: "adaptive", Override: "both", Min: 2, Max: 4, CPULimit: 1, CPURequest: 1, CPUReserve: 1,
-		CPULimitFile: "/a", MemoryLimit: 1e9, MemoryReserve: 1e8, MemoryRatio: 0.5,
+		CPULimitFile: "/a", MemoryLimit: 1e9, MemoryReserve: 1e8, MemoryRatio: 0.5, HeapBudget: 1e8,
 	}
 	for name, turnOff := range map[string]func(*Settings){
 		"MODE": func(s *Settings) { s.Mode = Off }, "GROW": func(s *Settings) { s.NoGrow = true },
@@ -88,6 +91,7 @@ func TestEverySwitchTakesEverySpellingOfOff(t *testing.T) {
 		"OVERRIDE": func(s *Settings) { s.Override = owner.Override{} }, "LOG": func(s *Settings) { s.Log = LogOff },
 		"CPU_LIMIT": func(s *Settings) { s.CPULimit = Amount{} }, "CPU_REQUEST": func(s *Settings) { s.CPURequest = Amount{} },
 		"CPU_RESERVE": func(s *Settings) { s.CPUReserve = 0 }, "MEMORY_LIMIT": func(s *Settings) { s.MemoryLimit = Amount{} },
+		"HEAP_BUDGET":  func(s *Settings) { s.HeapBudget = HeapBudget{} },
 		"MEMORY_RATIO": func(s *Settings) { s.MemoryRatio = MemoryOff }, "MEMORY_RESERVE": func(s *Settings) { s.MemoryReserve = 0 },
 	} {
 		want, _ := resolve(allOn)

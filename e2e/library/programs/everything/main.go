@@ -4,6 +4,7 @@
 package main
 
 import (
+	_ "github.com/fitprocs/fitprocs/adaptive"
 	_ "github.com/fitprocs/fitprocs/auto"
 	"github.com/fitprocs/fitprocs/e2e/library/probe"
 	_ "github.com/fitprocs/fitprocs/ecs/auto"

@@ -1,0 +1,58 @@
+package cgroup
+
+import (
+	"math"
+
+	"github.com/fitprocs/fitprocs/internal/kfile"
+)
+
+// FreeMemory returns how much more the process could use before any visible
+// limit is reached, whoever has used the rest. Cached files count as free, since
+// the kernel drops them first. With no visible limit it returns math.MaxInt64.
+func (p *Process) FreeMemory() (int64, error) {
+	free := int64(math.MaxInt64)
+	g, err := p.memoryGroup()
+	if err != nil {
+		return free, err
+	}
+	usageFile, cacheKeys := "memory.current", [...]string{"active_file ", "inactive_file "}
+	if g.v1() {
+		usageFile, cacheKeys = "memory.usage_in_bytes", [...]string{"total_active_file ", "total_inactive_file "}
+	}
+	if g.usage == nil {
+		g.usage, g.stats = g.files(usageFile), g.files("memory.stat")
+	}
+	for level := range g.dirs {
+		limit := g.limitAt(&p.buf, level)
+		if limit == math.MaxInt64 {
+			continue
+		}
+		used, err := readBytes(&p.buf, &g.usage[level])
+		if err != nil {
+			return 0, err
+		}
+		stat, err := p.buf.Read(&g.stats[level])
+		if err != nil {
+			return 0, err
+		}
+		for _, key := range cacheKeys {
+			cached, _ := counter(stat, key)
+			used -= cached
+		}
+		free = min(free, max(limit-used, 0))
+	}
+	return free, nil
+}
+
+// limitAt returns the tighter of a level's two limits, or math.MaxInt64.
+func (g *memoryGroup) limitAt(buf *kfile.Buffer, level int) int64 {
+	limit := int64(math.MaxInt64)
+	for _, files := range [...][]kfile.File{g.hard, g.high} {
+		if level < len(files) {
+			if n, err := readBytes(buf, &files[level]); err == nil && n != unlimited {
+				limit = min(limit, n)
+			}
+		}
+	}
+	return limit
+}

@@ -1,0 +1,43 @@
+package policy
+
+import (
+	"fmt"
+
+	"github.com/fitprocs/fitprocs/internal/heap"
+	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/owner"
+	"github.com/fitprocs/fitprocs/internal/quantity"
+	"github.com/fitprocs/fitprocs/internal/settings"
+)
+
+// GOGCDefaults describes the GOGC that Go chooses by itself.
+var GOGCDefaults = owner.Defaults{
+	Now: heap.Default, AtStart: heap.Default, Min: heap.Default, Max: heap.Default, Fixed: true, OursAreDistinctive: true,
+}
+
+// HeapBudget returns how far the heap may grow before a collection, in bytes,
+// given the GOMEMLIMIT in force. It is 0 wherever a larger heap would not be safe.
+func HeapBudget(s *settings.Settings, r *limits.Reading, gomemlimit int64) Wanted {
+	switch b := s.HeapBudget; {
+	case b == settings.HeapBudget{}:
+		return Wanted{Reason: "the heap budget is off"}
+	case !s.Mode.Polls():
+		return Wanted{Reason: "a heap budget needs a mode that follows the limits"}
+	case r.Memory.State != limits.Limited:
+		return Wanted{Reason: "a heap budget needs a memory limit"}
+	case r.MemoryFailed():
+		return Wanted{Reason: "a heap budget needs the memory limit to be certain"}
+	case gomemlimit > r.Memory.Bytes:
+		return Wanted{Reason: "a heap budget needs a GOMEMLIMIT within the memory limit"}
+	case b.Bytes > 0:
+		return Wanted{min(b.Bytes, gomemlimit), "a heap budget of " + quantity.FormatBytes(min(b.Bytes, gomemlimit))}
+	default:
+		// A reserve is not the heap's to share in.
+		limit := r.Memory.Bytes
+		if s.MemoryReserve < limit {
+			limit -= s.MemoryReserve
+		}
+		bytes := min(int64(b.Ratio*float64(limit)), gomemlimit)
+		return Wanted{bytes, fmt.Sprintf("a heap budget of %s, %s%% of %s", quantity.FormatBytes(bytes), quantity.FormatNumber(100*b.Ratio), quantity.FormatBytes(limit))}
+	}
+}
