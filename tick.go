@@ -49,8 +49,8 @@ func newFitter(sys *system, s settings.Settings, problems settings.Problems, con
 	f := &fitter{
 		sys: sys, settings: s, problems: problems, configured: configured,
 		procs: &sys.Procs, memory: &sys.memory, gogc: &sys.gogc, readHeap: sys.newHeapReader(),
-		steering: steer.Steering{CPUTime: sys.cpuTime, Now: sys.now},
 	}
+	f.steering = steer.Steering{CPUTime: sys.cpuTime, ReadHeap: f.readHeap, Now: sys.now}
 	f.heap = steer.Heap{Read: f.readHeap, Now: sys.now}
 	if s.Mode.Acts() {
 		f.heap.Release = sys.releaseMemory
@@ -216,7 +216,10 @@ func (f *fitter) fitGOGC(isNew bool) {
 // restore gives back every value that is held.
 func (f *fitter) restore() {
 	f.gogc.Observe(policy.GOGCDefaults)
-	f.gogc.Apply(owner.Request{Stop: true})
+	if f.gogc.Apply(owner.Request{Stop: true}); f.heap.GOGC > 0 {
+		f.heap.Sample(heap.Limits{}, f.sys.Reader.Process)
+		f.heap.Applied()
+	}
 	if !f.procs.State().IsHeld() && !f.memory.State().IsHeld() {
 		return
 	}

@@ -257,7 +257,7 @@ func TestLimitsOutsideTheCgroup(t *testing.T) {
 }
 
 func TestModesThatChangeNothing(t *testing.T) {
-	for mode, wanted := range map[Mode]int{ModeOff: 0, ModeObserve: 1, ModeObserveAdaptive: 2} {
+	for mode, wanted := range map[Mode]int{ModeOff: 0, ModeObserve: 1, ModeObserveAdaptive: 8} {
 		m := newMachine(t)
 		m.write(parentQuota, "100000 100000")
 		m.write(podMemory, gigabyte)
@@ -329,27 +329,27 @@ func TestOnChangeMayPanicOrCallBack(t *testing.T) {
 func TestAdaptive(t *testing.T) {
 	m := newMachine(t)
 	m.write(parentQuota, "200000 100000")
-	tuner := m.start(Config{Mode: ModeAdaptive, OnChange: func(s Status) { t.Logf("heard %+v", s.Procs) }})
-	m.expect(tuner, 4, ByFitprocs)
+	tuner := m.start(Config{Mode: ModeAdaptive, Max: 6, OnChange: func(s Status) { t.Logf("heard %+v", s.Procs) }})
+	m.expect(tuner, 6, ByFitprocs)
 	m.pass(tuner, 3*time.Second, 1)
-	if s := tuner.Status().Adaptive; m.procs != 2 || s.Width != 2 || s.Changes != 1 || s.TimeNarrow < 2*time.Second || s.TimeWide < time.Second {
+	if s := tuner.Status().Adaptive; m.procs != 2 || s.Width != 2 || s.Changes != 1 || s.TimeNarrow < 1900*time.Millisecond || s.TimeWide < time.Second {
 		t.Errorf("GOMAXPROCS %d, %+v", m.procs, s)
 	}
-	m.expect(tuner, 4, ByFitprocs)
+	m.expect(tuner, 6, ByFitprocs)
 	m.expectLog("fitprocs:", 1)
 
 	m.cpuTimeErr = errors.New("no clock")
 	m.expect(tuner, 2, ByFitprocs)
 	m.expectLog("no clock", 1)
 	m.cpuTimeErr = nil
-	m.expect(tuner, 4, ByFitprocs)
-
-	m.write(parentQuota, "300000 100000")
 	m.expect(tuner, 6, ByFitprocs)
+
+	m.write(parentQuota, "50000 100000")
+	m.expect(tuner, 4, ByFitprocs)
 	m.write(parentQuota, "max 100000")
 	m.expect(tuner, 8, ByRuntime)
 	m.write(parentQuota, "100000 100000")
-	m.expect(tuner, 2, ByFitprocs)
+	m.expect(tuner, 6, ByFitprocs)
 	m.maxProcs(7)
 	m.pass(tuner, time.Second, 1)
 	if m.expect(tuner, 7, ByProgram); tuner.Status().Adaptive.Active {

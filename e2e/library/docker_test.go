@@ -34,7 +34,7 @@ func runContainer(t *testing.T, image, flags, command string) container {
 	return container{attach(t, exec.Command("docker", args...)), name}
 }
 
-func docker(t *testing.T, args ...string) string {
+func docker(t testing.TB, args ...string) string {
 	t.Helper()
 	cmd := exec.Command("docker", args...)
 	var complaint strings.Builder

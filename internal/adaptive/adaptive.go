@@ -1,11 +1,15 @@
 // Package adaptive chooses GOMAXPROCS from samples of CPU use. It does no I/O
 // and reads no clock: equal samples give equal steps.
 //
-// While demand fits the quota, more Ps only finish the same work sooner, so the
-// controller runs wide. Once demand outlasts the quota, more Ps only spend it
-// sooner and leave the process frozen for the rest of each period, so the
-// controller paces: it runs as many Ps as the quota feeds without a break.
-// It stops pacing when those Ps fall idle, which it can see without probing.
+// More Ps finish a burst sooner, but the same work then takes more CPU, and a
+// process that outruns its quota is frozen for the rest of the period. So the
+// controller runs wide while the work, at what it costs when wide, fits the quota.
+// Otherwise it paces: it runs as many Ps as the quota feeds without a break.
+//
+// Two quantities decide. The price is how much more CPU the work takes when wide
+// (price.go). The excess is how far that cost has run ahead of the quota: a full
+// excess starts pacing, and an empty one ends it. A heavy overload fills it in
+// half a period and a slight one in many, and the same goes for relief.
 package adaptive
 
 import (
@@ -21,19 +25,15 @@ type Params struct {
 	Min, Max      int // Max is the lesser of the usable CPUs and the user's maximum
 }
 
-// WidthFactor times the quota, rounded up first, is the widest. Twice halves
-// the time that a burst takes; more would let one collection, which uses every
-// idle P, spend most of a period's quota between two samples.
-const WidthFactor = 2
-
-// Widest returns the largest width that the controller uses.
-func (p Params) Widest() int { return p.bound(WidthFactor * p.ceiling()) }
+// Widest returns the largest width that the controller uses: one that leaves
+// some of a period's quota after the shortest wait between samples.
+func (p Params) Widest() int { return p.bound(max(int(0.8*samplesPerCycle*p.usable()+epsilon), 2)) }
 
 // Narrowest returns the width under full load when nothing else shares the quota.
-func (p Params) Narrowest() int { return p.bound(int(p.Quota - p.Reserve + epsilon)) }
+func (p Params) Narrowest() int { return p.bound(int(p.usable() + epsilon)) }
 
-// ceiling is the least width that can spend the whole quota.
-func (p Params) ceiling() int { return max(int(math.Ceil(p.Quota-p.Reserve-epsilon)), 1) }
+// usable is the quota less the reserve.
+func (p Params) usable() float64 { return max(p.Quota-p.Reserve, 0.01) }
 
 func (p Params) bound(width int) int { return max(min(width, p.Max), p.Min, 1) }
 
@@ -44,6 +44,7 @@ type Sample struct {
 	At        time.Duration // on a monotonic clock
 	Own       time.Duration // CPU time of this process
 	Group     time.Duration // of all that share the quota; Own if that is not known
+	Work      uint64        // objects allocated, which stand for work done
 	Throttled int64         // periods; stays zero if that is not known
 	Changing  time.Duration // time spent changing the width
 }
@@ -55,48 +56,56 @@ type Step struct {
 	Paced bool
 }
 
-// Bounds on how often the controller acts.
+// The model.
+var (
+	// fit is the share of the quota that the work may cost when wide. Load comes
+	// unevenly, so above this too many periods run out.
+	fit = 0.92
+	// tolerance is the share of a cycle's quota that makes the excess full. The
+	// longest freeze that an overload begins with is about this share of a period.
+	tolerance = 0.5
+)
+
+// throttledRun periods that ran out, each within two of the last, fill the excess
+// at once. They show what samples miss: a spender that Group leaves out, or an
+// overload that began while the process was thought idle.
+const throttledRun = 4
+
+// How often the controller looks and acts.
 const (
+	// A cycle is the period, or as many periods as last this long.
+	minCycle        = 100 * time.Millisecond
+	samplesPerCycle = 10
 	// MinWait is about one kernel tick, below which usage counters do not move.
 	MinWait = 4 * time.Millisecond
 	// IdleWait is the longest time between samples. Merely waking an idle Go
 	// process can cost 0.4 ms of CPU.
 	IdleWait = time.Second
-	// ChangeGap is the least average time between changes, and ChangeBurst how
-	// many may come sooner than that.
-	ChangeGap   = 40 * time.Millisecond
-	ChangeBurst = 4
-	// minCycle keeps a very short period from demanding more changes than that.
-	minCycle = 100 * time.Millisecond
-	// After a change the controller rests this many times as long as the change
-	// took, up to maxRest.
-	restFactor = 4
-	maxRest    = time.Second
+	// Below lightUse of the quota one sample a cycle is enough, and below idleUse
+	// of one CPU they thin out to IdleWait.
+	lightUse, idleUse = 0.1, 0.02
+	// ChangeGap is the least time from one widening to the next. Narrowing never waits.
+	ChangeGap = 50 * time.Millisecond
 )
 
 // Controller is the state between samples.
 type Controller struct {
 	Params
-	cycle   time.Duration // a whole number of periods
-	history history
-	raw     Sample // the last sample as it came
-	step    Step
-	busyAt  time.Duration // when the process was last not idle
+	cycle time.Duration
+	step  Step
+	last  Sample
 
-	pacedAt time.Duration // when pacing last ended; 0 for never
+	price  price
+	excess time.Duration
+	pacer  pacer
 
-	wide  wideState
-	paced pacedState
-	// patience multiplies the idle time that ends pacing. It grows while
-	// widening keeps proving wrong.
-	patience float64
-	// reluctance multiplies the overload that starts pacing. It grows while
-	// overloads keep passing by themselves.
-	reluctance float64
+	// CPUs lately used by this process, by one of its Ps, and by others beyond the reserve.
+	own, perP, others float64
+	changeCost        time.Duration // lately, for each change
 
-	changeCost  time.Duration // smoothed
-	restUntil   time.Duration
-	rateBacklog time.Duration // the time by which past changes are paid off
+	run                            int64 // see throttledRun
+	throttledAt, busyAt, widenFrom time.Duration
+	started                        bool
 }
 
 // New returns a controller at its widest.
@@ -104,86 +113,123 @@ func New(p Params) *Controller {
 	if p.Period <= 0 {
 		p.Period = minCycle
 	}
-	return &Controller{
-		Params:     p,
-		cycle:      (minCycle + p.Period - 1) / p.Period * p.Period,
-		step:       Step{Width: p.Widest()},
-		patience:   1,
-		reluctance: 1,
-	}
+	c := &Controller{Params: p, cycle: (minCycle + p.Period - 1) / p.Period * p.Period}
+	c.own = p.usable() // alert until shown to be idle
+	c.step = Step{Width: p.Widest(), Wait: c.cycle / samplesPerCycle}
+	return c
 }
 
-// interval is what happened between two samples.
-type interval struct {
-	use
-	now time.Duration
-	// late means that the process could not run for part of the span, so a low
-	// use is no sign of low demand.
-	late bool
+// use is what happened between two samples.
+type use struct {
+	span, own, others time.Duration
+	work              uint64
+	throttled         int64
 }
 
 // Next takes a sample and returns the step that follows from it.
 func (c *Controller) Next(s Sample) Step {
-	if c.history.n == 0 {
-		c.raw, c.busyAt, c.wide = s, s.At, wideState{since: s.At}
-		c.history.add(Sample{At: s.At})
-		c.step.Wait = c.cycle / 10
+	if !c.started {
+		c.started, c.last, c.busyAt = true, s, s.At
+	}
+	if s.At <= c.last.At {
 		return c.step
 	}
-	if s.At <= c.raw.At {
-		return c.step
-	}
-	in := c.record(s)
+	u := c.record(s)
+	c.weigh(u, s.At)
 
+	var width int
+	var wait time.Duration
 	if c.step.Paced {
-		c.watchPaced(in)
+		width, wait = c.pace(u, s.At)
 	} else {
-		c.watchWide(in)
+		width, wait = c.runWide()
 	}
-	width, wait := c.Widest(), c.wideWait(in.now)
-	if c.step.Paced {
-		width, wait = c.pace(in.now)
+	if c.own < lightUse*c.usable() && !c.step.Paced || s.At-c.busyAt > c.cycle*samplesPerCycle {
+		wait = max(s.At-c.busyAt, c.cycle)
 	}
-	if width != c.step.Width {
-		if allowed := max(c.restUntil, c.rateBacklog-(ChangeBurst-1)*ChangeGap); in.now < allowed {
-			// Nothing is queued: the next sample decides afresh.
-			wait = min(wait, allowed-in.now)
-		} else {
-			c.step.Width, c.rateBacklog = width, max(c.rateBacklog, in.now)+ChangeGap
-		}
+	if width > c.step.Width && s.At < c.widenFrom {
+		// Nothing is queued: the next sample decides afresh.
+		width, wait = c.step.Width, min(wait, c.widenFrom-s.At)
+	} else if width > c.step.Width {
+		c.widenFrom = s.At + ChangeGap
 	}
-	c.step.Wait = max(wait, MinWait)
+	c.step.Width, c.step.Wait = width, min(max(wait, MinWait), IdleWait)
 	return c.step
 }
 
-// record adds a sample to the history. Counters that run backwards count as
+// record brings the averages up to date. Counters that run backwards count as
 // standing still.
-func (c *Controller) record(s Sample) interval {
-	in := interval{use: between(c.raw, s), now: s.At}
-	in.own, in.group, in.throttled = max(in.own, 0), max(in.group, 0), max(in.throttled, 0)
+func (c *Controller) record(s Sample) use {
+	last := c.last
+	u := use{span: s.At - last.At, own: max(s.Own-last.Own, 0), work: max(s.Work, last.Work) - last.Work, throttled: max(s.Throttled-last.Throttled, 0)}
+	// The two clocks tick at different moments, so this can be a little below zero.
+	u.others = max(max(s.Group-last.Group, 0)-u.own-scale(u.span, c.Reserve), -min(u.own, MinWait))
 	if c.Reserve > 0 {
-		in.group = max(in.group, in.own+scale(in.span, c.Reserve))
-	}
-	in.late = in.span > c.step.Wait+MinWait
-	if in.ownRate() > idleUse {
-		c.busyAt = in.now
+		u.others = max(u.others, 0)
 	}
 
-	if cost := s.Changing - c.raw.Changing; cost > 0 {
-		c.restUntil = c.raw.At + cost + min(restFactor*cost, maxRest)
+	weight := 1 - math.Exp(-rate(u.span, 5*c.cycle))
+	c.own += weight * (rate(u.own, u.span) - c.own)
+	c.perP += weight * (rate(u.own, u.span)/float64(c.step.Width) - c.perP)
+	c.others += weight * (rate(u.others, u.span) - c.others)
+	if rate(u.own, u.span) > idleUse {
+		c.busyAt = s.At
+	}
+	if cost := s.Changing - last.Changing; cost > 0 {
 		c.changeCost += (min(cost, c.cycle/2) - c.changeCost) / 8
 	} else {
-		c.changeCost -= scale(c.changeCost, min(rate(in.span, forgetCost), 1))
+		c.changeCost -= scale(c.changeCost, weight/20) // so that a slow spell is forgotten
 	}
-
-	c.raw = s
-	totals := c.history.back(0)
-	c.history.add(Sample{At: s.At, Own: totals.Own + in.own, Group: totals.Group + in.group, Throttled: totals.Throttled + in.throttled})
-	return in
+	c.price.learn(u, s.At, !c.step.Paced)
+	c.last = s
+	return u
 }
 
-// forgetCost is how slowly the memory of slow changes fades.
-const forgetCost = 10 * time.Second
+// weigh adds to the excess what the work cost, or would have cost, when wide.
+func (c *Controller) weigh(u use, now time.Duration) {
+	cost := u.own
+	if c.step.Paced {
+		cost = scale(cost, c.price.ratio(now))
+	}
+	// A late sample means that the process could not run, not that it had no work.
+	earned := scale(min(u.span, c.step.Wait+MinWait), fit*c.usable())
+	c.excess = min(max(c.excess+cost+u.others-earned, 0), c.full())
+
+	if u.throttled > 0 {
+		if c.last.At-u.span-c.throttledAt > 2*c.cycle {
+			c.run = 0
+		}
+		if c.run, c.throttledAt = c.run+u.throttled, now; c.run >= throttledRun*int64(c.cycle/c.Period) {
+			c.excess = c.full()
+		}
+	}
+	if c.excess == c.full() && !c.step.Paced {
+		c.step.Paced, c.pacer = true, pacer{cycleEnd: now + c.cycle}
+	} else if c.excess == 0 {
+		c.step.Paced = false
+	}
+}
+
+// runWide returns the widest width that cannot spend the rest of the quota before
+// the next sample, and a wait in which the excess cannot overflow.
+func (c *Controller) runWide() (int, time.Duration) {
+	least := c.cycle / samplesPerCycle
+	width := c.Widest()
+	// Halving keeps changes few.
+	for left := c.budget() + c.Burst - c.excess; width >= 4 && time.Duration(width)*least > left; {
+		width /= 2
+	}
+	width = c.bound(width)
+	untilFull := scale(c.full()-c.excess, 1/max(float64(width)+c.others-fit*c.usable(), epsilon))
+	return width, min(max(untilFull, least), c.cycle)
+}
 
 // budget is the quota of one cycle.
-func (c *Controller) budget() time.Duration { return scale(c.cycle, c.Quota) }
+func (c *Controller) budget() time.Duration { return scale(c.cycle, c.usable()) }
+
+func (c *Controller) full() time.Duration { return scale(c.budget(), tolerance) + c.Burst }
+
+func scale(d time.Duration, by float64) time.Duration { return time.Duration(float64(d) * by) }
+
+// rate returns CPU time over a span, in CPUs.
+func rate(cpu, span time.Duration) float64 { return float64(cpu) / float64(max(span, 1)) }

@@ -12,13 +12,13 @@ func TestEnds(t *testing.T) {
 		narrow, wide int
 	}{
 		{Params{Quota: 0.2, Max: 64}, 1, 2},
-		{Params{Quota: 1, Max: 64}, 1, 2},
+		{Params{Quota: 1, Max: 64}, 1, 8},
 		{Params{Quota: 1, Max: 1}, 1, 1},
-		{Params{Quota: 1.5, Max: 64}, 1, 4},
+		{Params{Quota: 1.5, Max: 64}, 1, 12},
 		{Params{Quota: 8, Max: 12}, 8, 12},
-		{Params{Quota: 2.3, Reserve: 0.3, Max: 64}, 2, 4},
+		{Params{Quota: 2.3, Reserve: 0.3, Max: 64}, 2, 16},
 		{Params{Quota: 1, Reserve: 3, Max: 64}, 1, 2},
-		{Params{Quota: 2, Min: 3, Max: 64}, 3, 4},
+		{Params{Quota: 2, Min: 3, Max: 64}, 3, 16},
 	} {
 		if narrow, wide := c.Narrowest(), c.Widest(); narrow != c.narrow || wide != c.wide {
 			t.Errorf("%+v: %d to %d", c, narrow, wide)
@@ -44,6 +44,7 @@ func noise(rng *rand.Rand, s Sample, step Step) Sample {
 	}
 	own := scale(span, float64(step.Width)*min(1, 3*rng.Float64()-0.1))
 	s.At, s.Own, s.Group = s.At+span, s.Own+own, s.Group+own+scale(span, float64(rng.Intn(2)))
+	s.Work += uint64(rng.Intn(5000) - 100)
 	s.Throttled += int64(rng.Intn(3) - 1)
 	if rng.Intn(200) == 0 {
 		s.Changing += span
@@ -68,16 +69,15 @@ func TestBoundsAndRateHoldOnAnySamples(t *testing.T) {
 			if step.Width < max(p.Min, 1) || step.Width > p.Widest() || step.Wait < MinWait || step.Wait > time.Second {
 				t.Fatalf("seed %d: %+v gives %+v", seed, p, step)
 			}
-			if step.Width != width {
-				width, changes = step.Width, append(changes, s.At)
+			if step.Width > width {
+				changes = append(changes, s.At)
 			}
+			width = step.Width
 			s = noise(rng, s, step)
 		}
-		for n := ChangeBurst; n < 50; n++ {
-			for i := n; i < len(changes); i++ {
-				if took := changes[i] - changes[i-n]; took < time.Duration(n+1-ChangeBurst)*ChangeGap {
-					t.Fatalf("seed %d: %d changes in %v", seed, n+1, took)
-				}
+		for i := 1; i < len(changes); i++ {
+			if gap := changes[i] - changes[i-1]; gap < ChangeGap {
+				t.Fatalf("seed %d: widened twice in %v", seed, gap)
 			}
 		}
 		allChanges += len(changes)
@@ -97,7 +97,7 @@ func TestAnIdleProcessEndsWideAndQuiet(t *testing.T) {
 			s = noise(rng, s, step)
 			step = c.Next(s)
 		}
-		for end := s.At + 2*alertFor; s.At < end; {
+		for end := s.At + 20*time.Second; s.At < end; {
 			s.At += step.Wait
 			step = c.Next(s)
 		}
@@ -127,13 +127,14 @@ func spend(s *Sample, span time.Duration, cpus float64) {
 	s.At, s.Own, s.Group = s.At+span, s.Own+scale(span, cpus), s.Group+scale(span, cpus)
 }
 
-func TestBacksOffWhenWideningKeepsFailing(t *testing.T) {
-	// Each P is idle half the time when narrow, yet two are flat out.
+func TestTriesAWidthThatCostsTooMuchOnlyNowAndThen(t *testing.T) {
+	// The work fits when narrow and not when wide.
 	changes := run(time.Minute, Params{Quota: 1, Max: 2}, func(s *Sample, step Step, _ bool) {
-		spend(s, step.Wait, [...]float64{1: 0.5, 2: 2}[step.Width])
+		spend(s, step.Wait, [...]float64{1: 0.7, 2: 1.1}[step.Width])
+		s.Work += uint64(step.Wait / (10 * time.Microsecond))
 	})
-	// Without backing off there would be some 25 a second.
-	if changes < 2 || changes > 4*60 {
+	// Without the price there would be some 4 a second.
+	if changes < 3 || changes > 20 {
 		t.Errorf("%d changes in a minute", changes)
 	}
 }

@@ -8,8 +8,9 @@ import (
 
 // This file simulates a Go server under the kernel's bandwidth control: periods,
 // slices, counters that move at ticks, Ps that poll the network when they run
-// dry, and collections that delay a change. It leaves out what a P costs in
-// spinning and caches, so it flatters large fixed values.
+// dry, and collections that delay a change. What width costs in spinning and
+// caches is one number, the price, which is measured at two Ps against one. So it
+// flatters very large widths.
 
 const (
 	ms       = time.Millisecond
@@ -18,6 +19,7 @@ const (
 	simTick  = 4 * ms
 	// sysmon polls the network if the Ps have not for this long.
 	simNetpoll = 10 * ms
+	simObjects = 30 // allocated for each request
 )
 
 type scenario struct {
@@ -25,6 +27,10 @@ type scenario struct {
 	quota  float64
 	period time.Duration // 100ms if zero
 	work   time.Duration // a request's CPU time
+
+	// price multiplies that above the quota's own width; 1 if zero.
+	price            float64
+	allocatesNothing bool
 
 	connections int     // a closed loop
 	load        float64 // an open loop, as a share of the quota
@@ -235,8 +241,15 @@ func (s *simulation) runP(p *thread) {
 		return
 	}
 	r := p.request
-	if r.left -= s.spend(p, s.share()); r.left > 0 {
+	progress := s.spend(p, s.share())
+	if s.width > max(int(s.quota), 1) {
+		progress = scale(progress, 1/max(s.price, 1))
+	}
+	if r.left -= progress; r.left > 0 {
 		return
+	}
+	if !s.allocatesNothing {
+		s.counters.Work += simObjects
 	}
 	p.request = nil
 	if r.closed {

@@ -83,7 +83,7 @@ func (c *Controller) Next(l Limits, s Sample) Step {
 
 	// The budget is a share of the limit, so it shrinks with what others leave of that.
 	available := float64(s.Mapped + min(s.Free, l.Memory-s.Mapped))
-	budget := min(float64(l.Budget), slack*float64(l.GOMEMLIMIT)) * available / float64(max(l.Memory, 1))
+	budget := min(float64(l.Budget), slack*float64(min(l.GOMEMLIMIT, l.Memory))) * available / float64(max(l.Memory, 1))
 	fits := Default * min((budget-live)/growth, budget/leastHeap)
 
 	cost := c.cycleCost * c.rate / (goal(Default) - live)

@@ -91,7 +91,7 @@ func (d *Decision) warnOfFailedReads(r *limits.Reading) {
 			what, known = "CPU request", false
 		}
 		if known {
-			d.Warnf("cannot read every %s, so the one in use is an upper bound and a tighter one may apply: %v", what, err)
+			d.Warnf("cannot read the %s: %v; the one in use is an upper bound, and a tighter one may apply", what, err)
 		} else {
 			d.Warnf("cannot read the %s: %v", what, err)
 		}

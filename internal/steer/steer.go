@@ -8,6 +8,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/adaptive"
 	"github.com/fitprocs/fitprocs/internal/cgroup"
 	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/platform"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
@@ -36,8 +37,9 @@ type Totals struct {
 
 // Steering joins the controller to the kernel's counters.
 type Steering struct {
-	CPUTime func() (time.Duration, error)
-	Now     func() time.Duration
+	CPUTime  func() (time.Duration, error)
+	ReadHeap func() platform.Heap
+	Now      func() time.Duration
 
 	Totals
 	// Err says why CPU use cannot be read. Each poll then tries again.
@@ -125,7 +127,7 @@ func (s *Steering) step(sample adaptive.Sample) {
 
 func (s *Steering) sample() (adaptive.Sample, error) {
 	own, err := s.CPUTime()
-	sample := adaptive.Sample{At: s.Now(), Own: own, Group: own, Changing: s.TimeChanging}
+	sample := adaptive.Sample{At: s.Now(), Own: own, Group: own, Work: s.ReadHeap().Objects, Changing: s.TimeChanging}
 	if err == nil && s.usage != nil {
 		sample.Group, err = s.usage.Usage()
 	}

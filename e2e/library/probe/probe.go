@@ -35,27 +35,32 @@ type State struct {
 	Elapsed time.Duration
 
 	Goroutines, Threads, Descriptors int
-	LiveHeap                         uint64 // as of the last collection
+	LiveHeap, HeapGoal               uint64 // as of the last collection
 }
 
 var commands = map[string]func(arg string) error{
-	"state":    func(string) error { return nil },
-	"collect":  func(string) error { runtime.GC(); runtime.GC(); return nil }, // twice, to empty pools
-	"polls":    withNumber(awaitPolls),
-	"procs":    withNumber(func(n int) error { runtime.GOMAXPROCS(n); return nil }),
-	"memlimit": withNumber(func(mib int) error { debug.SetMemoryLimit(int64(mib) << 20); return nil }),
-	"start":    start,
-	"stop":     func(string) error { fitprocs.Current().Stop(); return nil },
-	"logger":   logger.set,
-	"onchange": onChange.set,
-	"load":     withNumber(setLoad),
-	"hog":      withNumber(hog),
-	"exhaust":  exhaustDescriptors,
-	"release":  releaseDescriptors,
-	"unmount":  unmount,
-	"remount":  remount,
-	"user":     withNumber(becomeUser),
-	"exit":     withNumber(func(status int) error { os.Exit(status); return nil }),
+	"state":           func(string) error { return nil },
+	"collect":         func(string) error { runtime.GC(); runtime.GC(); return nil }, // twice, to empty pools
+	"polls":           withNumber(awaitPolls),
+	"procs":           withNumber(func(n int) error { runtime.GOMAXPROCS(n); return nil }),
+	"memlimit":        withNumber(func(mib int) error { debug.SetMemoryLimit(int64(mib) << 20); return nil }),
+	"start":           start,
+	"stop":            func(string) error { fitprocs.Current().Stop(); return nil },
+	"logger":          logger.set,
+	"onchange":        onChange.set,
+	"load":            withNumber(setLoad),
+	"hog":             withNumber(hog),
+	"grow":            withNumber(grow),
+	"neighbour":       withNumber(neighbour),
+	"neighbour-lives": neighbourLives,
+	"cycles":          withNumber(awaitCycles),
+	"fill":            withNumber(fill),
+	"exhaust":         exhaustDescriptors,
+	"release":         releaseDescriptors,
+	"unmount":         unmount,
+	"remount":         remount,
+	"user":            withNumber(becomeUser),
+	"exit":            withNumber(func(status int) error { os.Exit(status); return nil }),
 }
 
 func withNumber(command func(int) error) func(string) error {
@@ -93,13 +98,13 @@ func run(line string) error {
 }
 
 func look(elapsed time.Duration) State {
-	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/goal:bytes"}}
 	metrics.Read(heap)
 	s := State{
 		PID: os.Getpid(), Procs: runtime.GOMAXPROCS(0), MemoryLimit: debug.SetMemoryLimit(-1),
 		Status: fitprocs.Current().Status(), Elapsed: elapsed,
 		Goroutines: runtime.NumGoroutine(), Threads: countEntries("/proc/self/task"),
-		Descriptors: countEntries("/proc/self/fd"), LiveHeap: heap[0].Value.Uint64(),
+		Descriptors: countEntries("/proc/self/fd"), LiveHeap: heap[0].Value.Uint64(), HeapGoal: heap[1].Value.Uint64(),
 	}
 	if last := notified.Load(); last != nil {
 		s.Notified = *last

@@ -4,8 +4,16 @@ package probe
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime/metrics"
 	"sync"
 	"sync/atomic"
+	"syscall"
+	"time"
 
 	"github.com/fitprocs/fitprocs"
 )
@@ -46,4 +54,56 @@ func hog(mib int) error {
 		live[i%len(live)] = bytes.Repeat([]byte{1}, blockSize)
 	}
 	return nil
+}
+
+var kept [][]byte
+
+// grow adds so many MiB to the live heap, evenly over a second.
+func grow(mib int) error {
+	for began, i := time.Now(), 1; i <= mib; i++ {
+		kept = append(kept, bytes.Repeat([]byte{1}, 1<<20))
+		time.Sleep(time.Until(began.Add(time.Second * time.Duration(i) / time.Duration(mib))))
+	}
+	return nil
+}
+
+// awaitCycles returns after n more collections.
+func awaitCycles(n int) error {
+	cycles := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}}
+	metrics.Read(cycles)
+	for end := cycles[0].Value.Uint64() + uint64(n); cycles[0].Value.Uint64() < end; metrics.Read(cycles) {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return nil
+}
+
+// askNeighbour runs a command in the probe that neighbour has started.
+var askNeighbour = func(string) error { return nil }
+
+// neighbour starts another probe beside this one, and has it fill so many MiB.
+func neighbour(mib int) error {
+	cmd := exec.Command(os.Args[0])
+	cmd.Env, cmd.Stderr = []string{"FITPROCS_MODE=off"}, os.Stderr
+	in, inErr := cmd.StdinPipe()
+	out, outErr := cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
+		return err
+	}
+	answers := json.NewDecoder(out)
+	askNeighbour = func(line string) error {
+		fmt.Fprintln(in, line)
+		return answers.Decode(new(State))
+	}
+	return askNeighbour(fmt.Sprint("fill ", mib))
+}
+
+func neighbourLives(string) error { return askNeighbour("state") }
+
+// fill touches memory outside Go's heap as fast as it can, and keeps it.
+func fill(mib int) error {
+	memory, err := syscall.Mmap(-1, 0, mib<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	for i := 0; i < len(memory); i += 4096 {
+		memory[i] = 1
+	}
+	return err
 }
