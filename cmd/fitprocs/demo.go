@@ -12,7 +12,7 @@ func demoCommand() *cobra.Command {
 	var c demo.Config
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Show in a minute what fitprocs changes for a service under a quota",
+		Short: "Show in under two minutes what fitprocs changes for a service under a quota",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := untilSignalled(cmd)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"log"
 	"log/slog"
 	"os"
 	"strings"
@@ -9,8 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fitprocs/fitprocs"
+	"github.com/fitprocs/fitprocs/automaxprocs/maxprocs"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/workload"
+	"github.com/fitprocs/fitprocs/internal/mark"
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 func workloadCommand() *cobra.Command {
@@ -19,8 +23,10 @@ func workloadCommand() *cobra.Command {
 		Short: "Run a built-in workload from the published experiments",
 		Long: `Run a built-in workload from the published experiments.
 
-A workload has Go's default GOMAXPROCS unless FITPROCS_MODE is set, in which
-case it runs under fitprocs. 'fitprocs sweep --workload NAME' measures one.`,
+A workload has Go's default GOMAXPROCS and GOGC. If FITPROCS_MODE or
+FITPROCS_HEAP_BUDGET is set, it runs under fitprocs. With WORKLOAD_AUTOMAXPROCS=1
+it runs under fitprocs' drop-in for automaxprocs.
+'fitprocs sweep --workload NAME' measures one.`,
 		Example: "  GOMAXPROCS=1 fitprocs workload cpu\n  FITPROCS_MODE=adaptive fitprocs workload hash --addr 127.0.0.1:8080",
 		// Reached only when no workload's name matched.
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
@@ -45,7 +51,14 @@ case it runs under fitprocs. 'fitprocs sweep --workload NAME' measures one.`,
 }
 
 func runWorkload(cmd *cobra.Command, program workload.Program) error {
-	if strings.TrimSpace(os.Getenv("FITPROCS_MODE")) != "" {
+	// The drop-in is always linked here, but the tuner should hear of it only if it acts.
+	mark.DropInIsLinked = os.Getenv(workload.AutomaxprocsVariable) == "1"
+	if mark.DropInIsLinked {
+		if _, err := maxprocs.Set(maxprocs.Logger(log.Printf)); err != nil {
+			return err
+		}
+	}
+	if isSet("FITPROCS_MODE") || isSet(settings.HeapBudgetVariable) {
 		tuner, err := fitprocs.Start(fitprocs.Config{Logger: slog.Default()})
 		if tuner != nil {
 			defer tuner.Stop()
@@ -61,3 +74,5 @@ func runWorkload(cmd *cobra.Command, program workload.Program) error {
 	defer stop()
 	return program(ctx, cmd.OutOrStdout(), cmd.ErrOrStderr())
 }
+
+func isSet(variable string) bool { return strings.TrimSpace(os.Getenv(variable)) != "" }

@@ -41,6 +41,8 @@ type row struct {
 	Memory     struct{ Bytes int64 }
 	GOMAXPROCS setting
 	GOMEMLIMIT setting
+	GOGC       setting
+	HeapBudget int64 `json:"heap_budget_bytes"`
 	Threads    int
 	Findings   []finding
 	Notes      []string

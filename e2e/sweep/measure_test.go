@@ -52,7 +52,7 @@ func TestDemoUnderAQuota(t *testing.T) {
 	out := t.TempDir()
 	for range 2 { // the second replaces the first
 		j := newJob(t, "demo", out, "--rounds", "1", "--duration", "800ms") // any shorter, and chance may send no burst
-		j.expect(t, 0, "under a quota", "Saturated, against", "too few rounds to judge", "report.html")
+		j.expect(t, 0, "under a quota", "against automaxprocs", "peak memory", "too few rounds to judge", "report.html")
 		if runs := j.results(t).Runs; len(runs) != 6 {
 			t.Errorf("runs: %+v", runs)
 		}

@@ -66,6 +66,6 @@ func TestResuming(t *testing.T) {
 
 func TestInTheDockerGroup(t *testing.T) {
 	u := newUser(t, dockerGroup(t))
-	u.expect(t, shortDemo, 0, "(docker)", "Saturated, against")
+	u.expect(t, shortDemo, 0, "(docker)", "against automaxprocs")
 	u.expect(t, shortSweep+" --cpus 0.5 --runner cgroup", 1, "leave out --runner")
 }

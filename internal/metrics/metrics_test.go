@@ -36,6 +36,8 @@ func TestEveryFieldReachesItsMetric(t *testing.T) {
 		},
 		Procs:      fitprocs.Setting[int]{Value: 3, Wanted: 6, SetBy: fitprocs.ByFitprocs, Changes: 7},
 		Memory:     fitprocs.Setting[int64]{Value: 800, Wanted: 900, SetBy: fitprocs.ByProgram, Changes: 8},
+		GOGC:       fitprocs.Setting[int]{Value: 150, Wanted: 701, SetBy: fitprocs.ByEnvironment, Changes: 15},
+		HeapBudget: 250,
 		Throttling: fitprocs.Throttling{Periods: 100, ThrottledPeriods: 40, ThrottledTime: 2500 * time.Millisecond},
 		Adaptive: fitprocs.Adaptive{Active: true, Width: 4, Narrow: 2, Wide: 5, Changes: 11,
 			TimeNarrow: 12 * time.Second, TimeWide: 13 * time.Second, TimeChanging: 14 * time.Millisecond},
@@ -47,11 +49,16 @@ fitprocs_info[adaptive] 1
 fitprocs_gomaxprocs_wanted[] 6
 fitprocs_gomemlimit_bytes[] 800
 fitprocs_gomemlimit_wanted_bytes[] 900
+fitprocs_gogc[] 150
+fitprocs_gogc_wanted[] 701
+fitprocs_heap_budget_bytes[] 250
 fitprocs_gc_thrashing[] 1
 fitprocs_set_by[gomaxprocs fitprocs] 1
 fitprocs_set_by[gomemlimit program] 1
+fitprocs_set_by[gogc environment] 1
 fitprocs_changes_total[gomaxprocs] 7
 fitprocs_changes_total[gomemlimit] 8
+fitprocs_changes_total[gogc] 15
 fitprocs_read_errors_total[] 9
 fitprocs_limit_state[cpu limited] 1
 fitprocs_limit_state[memory limited] 1
@@ -85,15 +92,19 @@ func TestMissingLimitsAreAbsentRatherThanZero(t *testing.T) {
 		},
 		Procs:  fitprocs.Setting[int]{Value: 8, SetBy: fitprocs.ByRuntime},
 		Memory: fitprocs.Setting[int64]{Value: math.MaxInt64, SetBy: fitprocs.ByRuntime},
+		GOGC:   fitprocs.Setting[int]{Value: 100, SetBy: fitprocs.ByRuntime},
 	})
 	const want = `
 process_gomaxprocs[] 8
 fitprocs_info[follow] 1
+fitprocs_gogc[] 100
 fitprocs_gc_thrashing[] 0
 fitprocs_set_by[gomaxprocs runtime] 1
 fitprocs_set_by[gomemlimit runtime] 1
+fitprocs_set_by[gogc runtime] 1
 fitprocs_changes_total[gomaxprocs] 0
 fitprocs_changes_total[gomemlimit] 0
+fitprocs_changes_total[gogc] 0
 fitprocs_read_errors_total[] 0
 fitprocs_limit_state[cpu none] 1
 fitprocs_limit_state[memory unknown] 1

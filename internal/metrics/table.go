@@ -31,6 +31,18 @@ var Table = []Metric{
 		Read: func(s *status) []Point { return positive(s.Memory.Wanted) },
 	},
 	{
+		Name: "fitprocs.gogc", Help: "The GOGC in force, or -1 for off.",
+		Read: func(s *status) []Point { return when(s.Mode != noTuner, point(s.GOGC.Value)) },
+	},
+	{
+		Name: "fitprocs.gogc.wanted", Help: "The GOGC that the heap budget calls for, while that is above Go's default.",
+		Read: func(s *status) []Point { return positive(s.GOGC.Wanted) },
+	},
+	{
+		Name: "fitprocs.heap.budget", Unit: bytes, Help: "How far the tuner may let the heap grow by raising GOGC.",
+		Read: func(s *status) []Point { return positive(s.HeapBudget) },
+	},
+	{
 		Name: "fitprocs.gc.thrashing", Help: "1 while the memory in use has reached GOMEMLIMIT, so that the collector hardly pauses.",
 		Read: func(s *status) []Point { return when(reads(s), flag(s.Thrashing)) },
 	},
@@ -38,14 +50,16 @@ var Table = []Metric{
 		Name: "fitprocs.set_by", Help: "Always 1. Names who set each value.", Labels: []string{"setting", "owner"},
 		Read: func(s *status) []Point {
 			return when(s.Mode != noTuner,
-				point(1, "gomaxprocs", string(s.Procs.SetBy)), point(1, "gomemlimit", string(s.Memory.SetBy)))
+				point(1, "gomaxprocs", string(s.Procs.SetBy)), point(1, "gomemlimit", string(s.Memory.SetBy)),
+				point(1, "gogc", string(s.GOGC.SetBy)))
 		},
 	},
 	{
 		Name: "fitprocs.changes", Unit: "{change}", Counter: true, Labels: []string{"setting"},
 		Help: "Changes that the tuner has made, adaptive steps apart.",
 		Read: func(s *status) []Point {
-			return when(s.Mode != noTuner, point(s.Procs.Changes, "gomaxprocs"), point(s.Memory.Changes, "gomemlimit"))
+			return when(s.Mode != noTuner,
+				point(s.Procs.Changes, "gomaxprocs"), point(s.Memory.Changes, "gomemlimit"), point(s.GOGC.Changes, "gogc"))
 		},
 	},
 	{

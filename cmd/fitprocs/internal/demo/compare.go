@@ -29,8 +29,24 @@ func compare(w io.Writer, l *analysis.Load) {
 	fmt.Fprintln(w)
 }
 
-// judge claims a difference only where the interval of the ratio excludes 1.
+// The outcomes of a comparison.
+const (
+	better   = "better"
+	worse    = "worse"
+	unclear  = "no clear difference"
+	unjudged = "too few rounds to judge"
+)
+
 func judge(f *analysis.Figure, c, base *analysis.Candidate) string {
+	outcome, ratio := weigh(f, c, base)
+	if outcome == unjudged {
+		return outcome
+	}
+	return fmt.Sprintf("%s (95%% interval %.2f× to %.2f×)", outcome, ratio.Low, ratio.High)
+}
+
+// weigh claims a difference only where the interval of the ratio excludes 1.
+func weigh(f *analysis.Figure, c, base *analysis.Candidate) (outcome string, ratio analysis.Estimate) {
 	var own, theirs []float64
 	for _, a := range c.Runs {
 		for _, b := range base.Runs {
@@ -40,16 +56,15 @@ func judge(f *analysis.Figure, c, base *analysis.Candidate) string {
 		}
 	}
 	ratio, ok := analysis.Ratio(own, theirs)
-	if !ok || !ratio.Bounded() {
-		return "too few rounds to judge"
+	switch {
+	case !ok || !ratio.Bounded():
+		return unjudged, ratio
+	case ratio.Low <= 1 && ratio.High >= 1:
+		return unclear, ratio
+	case ratio.Low > 1 == f.HigherIsBetter:
+		return better, ratio
 	}
-	verdict := "worse"
-	if ratio.Low <= 1 && ratio.High >= 1 {
-		verdict = "no clear difference"
-	} else if ratio.Low > 1 == f.HigherIsBetter {
-		verdict = "better"
-	}
-	return fmt.Sprintf("%s (95%% interval %.2f× to %.2f×)", verdict, ratio.Low, ratio.High)
+	return worse, ratio
 }
 
 // lesson explains the figures, and claims no throttling that was not counted.
@@ -60,11 +75,11 @@ func lesson(s *analysis.Sweep, cpus int) string {
 	case saturated.Candidates[0].IsNumber():
 		return "No quota could be set, so this sweep shows what GOMAXPROCS does, and not what fitprocs does,\nwhich changes nothing without a limit. For that, run the demo as root or with Docker."
 	case cpus == 1:
-		return "This machine has one CPU, so all three ran with GOMAXPROCS=1: any difference is noise."
+		return "This machine has one CPU, so more Ps cannot help: any gain comes from the heap budget."
 	case !counted:
-		return "Under a quota of 1 CPU Go takes 2 Ps and fitprocs 1. The kernel's throttle counters were not visible."
+		return "Under a quota of 1 CPU Go takes 2 Ps and automaxprocs 1. The kernel's throttle counters were not visible."
 	case throttled.Value < 25:
 		return "The service seldom reached its quota, so this demo shows little. Stop other work and run it again."
 	}
-	return fmt.Sprintf("Under a quota of 1 CPU Go takes 2 Ps; saturated, it was throttled in %.0f%% of periods.\nfitprocs takes 1, on which bursts queue, and its adaptive mode moves between the two.", throttled.Value)
+	return fmt.Sprintf("Under a quota of 1 CPU Go takes 2 Ps; saturated, it was throttled in %.0f%% of periods.\nautomaxprocs takes 1. fitprocs chooses as the load changes, and spends memory to collect garbage less often.", throttled.Value)
 }

@@ -47,10 +47,26 @@ func TestLessonFollowsTheCounters(t *testing.T) {
 	for want, got := range map[string]string{
 		"throttled in 90% of periods": lesson(simulated(1, 9), 8),
 		"seldom reached its quota":    lesson(simulated(1, 0), 8),
-		"any difference is noise":     lesson(simulated(1, 9), 1),
+		"more Ps cannot help":         lesson(simulated(1, 9), 1),
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q lacks %q", got, want)
+		}
+	}
+}
+
+func TestVerdictAdmitsLossesAndTies(t *testing.T) {
+	failing := simulated(2, 0)
+	failing.Loads[0].Candidates[1].Errors = 1
+	for want, s := range map[string]*analysis.Sweep{
+		"against default:\n  It is better on saturated throughput.\n  It is worse on p99 in light bursts and saturated p99.\n": simulated(2, 0),
+		"It is worse on saturated throughput.":                simulated(0.5, 0),
+		"against default:\n  There is no clear difference in": simulated(1, 0),
+		"No verdict": failing,
+	} {
+		var out strings.Builder
+		if verdict(&out, s); !strings.Contains(out.String(), want) {
+			t.Errorf("%q lacks %q", &out, want)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package demo shows, in about a minute, what fitprocs changes for a service
+// Package demo shows, in under two minutes, what fitprocs changes for a service
 // under a CPU quota: where it helps, and where it does not.
 package demo
 
@@ -22,6 +22,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/runner"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweep"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/workload"
 )
 
 // Config holds the demo's few settings.
@@ -46,7 +47,18 @@ func (c Config) validate() error {
 	return nil
 }
 
-const underQuota = "default,fitprocs:FITPROCS_MODE=follow,adaptive:FITPROCS_MODE=adaptive"
+// The last candidate has the settings of the import fitprocs/adaptive. Its
+// memory limit is stated, since many who can set a quota cannot set that too.
+const underQuota = "default,automaxprocs:" + workload.AutomaxprocsVariable + "=1," +
+	"fitprocs:FITPROCS_MODE=adaptive,FITPROCS_HEAP_BUDGET=25%,FITPROCS_MEMORY_LIMIT=512Mi"
+
+const introduction = `Demo: a JSON service with a small live heap, under a quota of %s CPU, run in three ways.
+  default       Go's own settings
+  automaxprocs  this project's drop-in for Uber's automaxprocs, which follows the same rule
+  fitprocs      as with the import fitprocs/adaptive: GOMAXPROCS follows the load, and the heap
+                may grow to 25%% of a memory limit of 512MiB (stated to it, not enforced)
+Each meets light bursts, then all the load that it can take.
+`
 
 // Run runs the demo. It replaces the results of an earlier demo in c.Out, and
 // no others.
@@ -60,10 +72,10 @@ func Run(ctx context.Context, c Config, stdout, stderr io.Writer) error {
 	if cpus == 1 {
 		quota = "0.5"
 	}
-	fmt.Fprintf(stderr, "Demo: a hashing service under a quota of %s CPU, with Go's default GOMAXPROCS, with fitprocs,\nand with its adaptive mode. Each meets light bursts, then all the load that it can take.\n", quota)
+	fmt.Fprintf(stderr, introduction, quota)
 	verdicts, err := c.sweep(ctx, stdout, stderr, "--cpus", quota, "--runner", c.Runner, "--procs", underQuota,
 		"--rate", "240", "--arrivals", "poisson", "--burst", "12", "--connections", "16",
-		"--duration", c.Duration.String(), "--alternate", c.Duration.String())
+		"--duration", c.Duration.String(), "--alternate", c.Duration.String(), "--warmup", min(c.Duration, time.Second).String())
 	if errors.Is(err, runner.ErrNoQuota) {
 		for line := range strings.Lines(err.Error()) {
 			fmt.Fprintln(stderr, cli.Printable(strings.TrimSpace(line)))
@@ -76,8 +88,11 @@ func Run(ctx context.Context, c Config, stdout, stderr io.Writer) error {
 		return err
 	}
 	fmt.Fprintln(stdout)
-	for _, l := range verdicts.Loads {
-		compare(stdout, l)
+	if verdicts.Loads[0].Candidates[0].IsNumber() {
+		compare(stdout, verdicts.Loads[0])
+	} else {
+		sideBySide(stdout, verdicts)
+		verdict(stdout, verdicts)
 	}
 	fmt.Fprintf(stdout, "%s\nThese were short runs of one service; measure your own with `fitprocs sweep`.\nThe page: %s\n",
 		lesson(verdicts, cpus), cli.Printable(filepath.Join(c.Out, report.PageName)))
@@ -87,8 +102,9 @@ func Run(ctx context.Context, c Config, stdout, stderr io.Writer) error {
 // forgetSettings keeps the user's environment from steering the service, so
 // that "default" is Go's default and "fitprocs" is ours.
 func forgetSettings() {
+	others := []string{"GODEBUG", "GOGC", "GOMEMLIMIT", workload.AutomaxprocsVariable}
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "FITPROCS_") || name == "GODEBUG" {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "FITPROCS_") || slices.Contains(others, name) {
 			_ = os.Unsetenv(name)
 		}
 	}
@@ -102,7 +118,7 @@ func (c Config) sweep(ctx context.Context, stdout, stderr io.Writer, args ...str
 	if err == nil && len(saved.Runs) > 0 && !saved.Plan.IsDemo() {
 		return nil, fmt.Errorf("%s holds the results of a sweep that was no demo; choose another --out", c.Out)
 	}
-	err = fs.Parse(append(args, "--workload", "hash", "--env", results.DemoMark, "--rounds", fmt.Sprint(c.Rounds), "--out", c.Out))
+	err = fs.Parse(append(args, "--workload", "json", "--env", results.DemoMark, "--rounds", fmt.Sprint(c.Rounds), "--out", c.Out))
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ func diagnose(processes []*Process) {
 	groups := map[string]sharers{}
 	for _, p := range processes {
 		if key := p.facts.quotaGroup; key != "" && p.GOMAXPROCS != nil {
-			groups[key] = sharers{groups[key].count + 1, groups[key].totalProcs + p.GOMAXPROCS.Value}
+			groups[key] = sharers{groups[key].count + 1, groups[key].totalProcs + p.procsUnderLoad()}
 		}
 	}
 	for _, p := range processes {
@@ -45,6 +45,15 @@ func diagnose(processes []*Process) {
 		}
 		slices.SortStableFunc(p.Findings, func(a, b Finding) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) })
 	}
+}
+
+// procsUnderLoad counts an adaptive process at its narrow end, since it runs
+// wide only on quota that is to spare.
+func (p *Process) procsUnderLoad() int {
+	if p.isFollowed() && p.facts.mark.Flags&mark.Adapts != 0 {
+		return p.facts.mark.Narrow
+	}
+	return p.GOMAXPROCS.Value
 }
 
 func finding(code string, severity Severity, fix, format string, args ...any) *Finding {

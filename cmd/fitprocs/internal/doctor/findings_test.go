@@ -53,7 +53,7 @@ func TestDiagnoses(t *testing.T) {
 	const old, recent = "go1.22.5", "go1.26.0"
 	yes, no := new(true), new(false)
 	uber := gobinary.Links{Automaxprocs: true}
-	adaptive := mark.Record{Flags: mark.Running | mark.SetsProcs | mark.Follows | mark.Adapts, Narrow: 4, Wide: 16}
+	adaptive := mark.Record{Flags: mark.Running | mark.SetsProcs | mark.Follows | mark.Adapts, Narrow: 4, Wide: 32}
 	viaExec := map[string]string{"GOMAXPROCS": "16", mark.ExecVariable: "GOMAXPROCS=16"}
 	for _, c := range []struct {
 		name string
@@ -75,6 +75,8 @@ func TestDiagnoses(t *testing.T) {
 		{"a quota above the CPUs", bigHost{version: old, quota: 100, procs: 64}, "64 cpu-count"},
 		{"one throttled period", bigHost{version: recent, quota: 1, procs: 2, custom: no, throttled: 1}, "2 go"},
 		{"adaptive and wide", bigHost{version: recent, quota: 4, procs: 16, custom: yes, mark: adaptive}, "16 fitprocs"},
+		{"adaptive at 8 times the quota", bigHost{version: recent, quota: 4, procs: 32, custom: yes, mark: adaptive}, "32 fitprocs"},
+		{"wider than the mark allows", bigHost{version: recent, quota: 4, procs: 33, custom: yes, mark: adaptive}, "33 program error:procs-above-quota"},
 		{"adaptive and out of quota", bigHost{version: recent, quota: 4, procs: 16, custom: yes, mark: adaptive, throttled: 9}, "16 fitprocs warning:throttled/too-little-quota"},
 		{"exec, before a resize that hurts", bigHost{version: recent, quota: 4, procs: 16, custom: yes, env: viaExec, throttled: 5}, "16 fitprocs-exec error:procs-above-quota warning:throttled/too-many-procs"},
 		{"inferred from the toolchain", bigHost{version: old, quota: 4}, "64 (inferred) cpu-count warning:procs-above-quota warning:old-go-line"},
@@ -91,6 +93,16 @@ func TestDiagnoses(t *testing.T) {
 		if got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", c.name, got, c.want)
 		}
+	}
+}
+
+func TestRunningWideDoesNotOverbookASharedQuota(t *testing.T) {
+	record := mark.Record{Flags: mark.Running | mark.SetsProcs | mark.Follows | mark.Adapts, Narrow: 2, Wide: 32}
+	wide := bigHost{version: "go1.26.0", quota: 4, procs: 32, custom: new(true), mark: record}.process()
+	neighbour := bigHost{version: "go1.26.0", quota: 4, procs: 2, custom: new(true)}.process()
+	diagnose([]*Process{wide, neighbour})
+	if len(wide.Findings)+len(neighbour.Findings) > 0 {
+		t.Errorf("got %+v and %+v", wide.Findings, neighbour.Findings)
 	}
 }
 

@@ -31,6 +31,8 @@ type Process struct {
 	CPUs       int               `json:"cpus"` // usable ones
 	GOMAXPROCS *Procs            `json:"gomaxprocs"`
 	GOMEMLIMIT *SoftLimit        `json:"gomemlimit"`
+	GOGC       *GCPercent        `json:"gogc"`
+	HeapBudget *int64            `json:"heap_budget_bytes"` // 0 for none
 	Threads    int               `json:"threads"`
 	RSS        int64             `json:"rss_bytes"`
 	Sample     *Sample           `json:"sample"`
@@ -124,6 +126,12 @@ type Procs struct {
 type SoftLimit struct {
 	Bytes *int64 `json:"value"` // nil for none
 	How   How    `json:"how"`
+	SetBy Setter `json:"set_by"`
+}
+
+// GCPercent is a process's GOGC. It is never inferred.
+type GCPercent struct {
+	Value int    `json:"value"` // -1 for off
 	SetBy Setter `json:"set_by"`
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/heap"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/settings"
@@ -52,6 +53,10 @@ func (p *Process) readSettings(img image) {
 		p.GOMAXPROCS = p.inferProcs(img)
 	} else {
 		p.GOMAXPROCS = &Procs{Value: img.live.Procs, How: Measured, SetBy: p.procsSetter(img)}
+		p.HeapBudget = new(f.mark.HeapBudgetKiB << 10)
+	}
+	if gogc := img.live.GOGC; gogc != nil {
+		p.GOGC = &GCPercent{*gogc, p.gogcSetter(img, *gogc)}
 	}
 	if p.Assessed() {
 		fit, _ := policy.Procs(settings.Defaults(), policy.CPU{Quota: p.CPU.Cores, Usable: p.CPUs})
@@ -155,6 +160,23 @@ func (p *Process) memorySetter(img image, limit int64) Setter {
 		return ByUnknown
 	case img.binary.Links.Automemlimit:
 		return ByAutomemlimit
+	}
+	return ByProgram
+}
+
+func (p *Process) gogcSetter(img image, gogc int) Setter {
+	fromEnv, envValid := gorules.ParseGOGC(p.Env["GOGC"])
+	switch {
+	case img.live.Mark.Flags&mark.SetsGOGC != 0:
+		return ByFitprocs
+	case envValid && gogc == max(fromEnv, -1):
+		return ByEnv
+	case envValid:
+		return ByProgram
+	case gogc == heap.Default:
+		return ByGo
+	case img.envErr != nil:
+		return ByUnknown
 	}
 	return ByProgram
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
@@ -99,16 +100,35 @@ func (s Severity) paint(color bool) string {
 }
 
 func (p *Process) writeDetails(b *strings.Builder, color bool) {
-	if len(p.Findings)+len(p.Notes) == 0 {
+	budget := p.heapBudgetText()
+	if len(p.Findings)+len(p.Notes) == 0 && budget == "" {
 		return
 	}
 	fmt.Fprintf(b, "\n%s\n", strings.TrimSpace(fmt.Sprint(p.PID, " ", p.Program, " ", p.label())))
+	if budget != "" {
+		fmt.Fprintf(b, "  heap budget: %s\n", budget)
+	}
 	for _, f := range p.Findings {
 		fmt.Fprintf(b, "  %s %s: %s\n    fix: %s\n", f.Severity.paint(color), f.Code, f.Message, f.Fix)
 	}
 	for _, note := range p.Notes {
 		fmt.Fprintf(b, "  note: %s\n", note)
 	}
+}
+
+// heapBudgetText is "" for a process without a budget.
+func (p *Process) heapBudgetText() string {
+	if p.HeapBudget == nil || *p.HeapBudget == 0 {
+		return ""
+	}
+	budget := quantity.FormatBytes(*p.HeapBudget)
+	switch {
+	case p.facts.mark.Flags&mark.SetsGOGC == 0:
+		return budget + "; fitprocs is not raising GOGC at present"
+	case p.GOGC == nil:
+		return budget + "; fitprocs has raised GOGC"
+	}
+	return fmt.Sprintf("%s; fitprocs has raised GOGC to %d, which spends memory to save CPU", budget, p.GOGC.Value)
 }
 
 func (r *Report) summary() string {

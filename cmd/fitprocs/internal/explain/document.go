@@ -24,6 +24,11 @@ type document struct {
 	MemWanted    *int64         `json:"gomemlimit_wanted"`
 	MemoryReason string         `json:"gomemlimit_reason"`
 
+	GOGC             int            `json:"gogc"` // -1 for off
+	GOGCSetBy        fitprocs.Owner `json:"gogc_set_by"`
+	HeapBudget       *int64         `json:"heap_budget"`
+	HeapBudgetReason string         `json:"heap_budget_reason"`
+
 	Others   others   `json:"others"`
 	Warnings []string `json:"warnings"`
 }
@@ -104,6 +109,7 @@ func newDocument(s fitprocs.Status, process *cgroup.Process) document {
 		Procs: unlessZero(s.Procs.Value), ProcsSetBy: s.Procs.SetBy, ProcsWanted: unlessZero(s.Procs.Wanted), ProcsReason: s.Procs.Reason,
 		MemLimit: onlyIf(s.Memory.Value != gorules.NoMemoryLimit, s.Memory.Value),
 		MemSetBy: s.Memory.SetBy, MemWanted: unlessZero(s.Memory.Wanted), MemoryReason: s.Memory.Reason,
+		GOGC: s.GOGC.Value, GOGCSetBy: s.GOGC.SetBy, HeapBudget: unlessZero(s.HeapBudget), HeapBudgetReason: s.GOGC.Reason,
 		Warnings: append([]string{}, s.Warnings...),
 	}
 

@@ -35,6 +35,7 @@ func writeText(w io.Writer, doc document) error {
 	p.row()
 	p.row("GOMAXPROCS", show(doc.Procs, strconv.Itoa, "unknown"), why(doc.ProcsSetBy, doc.ProcsReason, show(doc.ProcsWanted, strconv.Itoa, "")))
 	p.row("GOMEMLIMIT", show(doc.MemLimit, quantity.FormatBytes, "off"), why(doc.MemSetBy, doc.MemoryReason, show(doc.MemWanted, quantity.FormatBytes, "")))
+	p.heap(doc)
 	p.row()
 	p.row("Without fitprocs, GOMAXPROCS would be")
 	p.row("  Go 1.24 and older", show(doc.Others.OldGo, strconv.Itoa, "unknown"), "also newer Go, while go.mod's go line is below 1.25")
@@ -43,6 +44,20 @@ func writeText(w io.Writer, doc document) error {
 	p.cpuChain(doc.CPU.Chain)
 	p.memoryChain(doc.Memory)
 	return p.Flush()
+}
+
+func (p page) heap(doc document) {
+	gogc, reason := strconv.Itoa(doc.GOGC), "Go's default"
+	if doc.GOGC < 0 {
+		gogc = "off"
+	}
+	if doc.GOGCSetBy == fitprocs.ByEnvironment {
+		reason = "set in the environment"
+	} else if doc.HeapBudget != nil {
+		reason = "at the start; the library raises it, within the heap budget, while that saves CPU"
+	}
+	p.row("GOGC", gogc, reason)
+	p.row("Heap budget", show(doc.HeapBudget, quantity.FormatBytes, "none"), doc.HeapBudgetReason)
 }
 
 func show[T any](v *T, format func(T) string, absent string) string {

@@ -234,10 +234,10 @@ func TestReadLiveRefusesNonsense(t *testing.T) {
 		binary.LittleEndian.PutUint64(buf[40:], heapMinimum)
 		return bytes.NewReader(buf)
 	}
-	if live, err := b.ReadLive(memory(7, 2<<20), 108); err != nil || live.Procs != 7 || *live.MemoryLimit != 1<<30 {
+	if live, err := b.ReadLive(memory(7, 2<<20), 108); err != nil || live.Procs != 7 || *live.MemoryLimit != 1<<30 || *live.GOGC != 50 {
 		t.Errorf("got %+v, %v", live, err)
 	}
-	if live, err := b.ReadLive(memory(7, 12345), 108); err != nil || live.MemoryLimit != nil {
+	if live, err := b.ReadLive(memory(7, 12345), 108); err != nil || live.MemoryLimit != nil || live.GOGC != nil {
 		t.Errorf("unknown layout: got %+v, %v", live, err)
 	}
 	for _, procs := range []uint32{0, maxProcs + 1, math.MaxUint32} {

@@ -12,6 +12,9 @@ import (
 // maxProcs is far above any machine, and far below most stray words.
 const maxProcs = 1 << 16
 
+// oldestMarkSize covers the flags, Narrow and Wide.
+const oldestMarkSize = len(mark.Magic) + 3*4
+
 // Live holds the settings of a running program. What could not be read, or made
 // no sense, is zero or nil.
 type Live struct {
@@ -19,6 +22,7 @@ type Live struct {
 	NumCPU      int    // the usable CPUs when the program started
 	Custom      *bool  // the variable or a call has set GOMAXPROCS; known since Go 1.25
 	MemoryLimit *int64 // math.MaxInt64 for none
+	GOGC        *int   // -1 for off
 	Mark        mark.Record
 }
 
@@ -57,26 +61,30 @@ func (b *Binary) ReadLive(memory io.ReaderAt, entry uint64) (Live, error) {
 		live.Custom = new(buf[0] == 1)
 	}
 	if buf, err = read(b.vars.gcController, 24); err == nil {
-		live.MemoryLimit = memoryLimit(buf)
+		live.GOGC, live.MemoryLimit = collectorSettings(buf)
 	}
-	buf, _ = read(b.vars.mark, mark.Size)
+	if buf, err = read(b.vars.mark, mark.Size); err != nil {
+		// An older program's record is shorter, and its memory may end there.
+		oldest, _ := read(b.vars.mark, oldestMarkSize)
+		copy(buf, oldest)
+	}
 	live.Mark, _ = mark.Decode(buf)
 	return live, nil
 }
 
-// memoryLimit decodes the start of runtime.gcController:
+// collectorSettings decodes the start of runtime.gcController:
 //
 //	gcPercent int32; memoryLimit int64; heapMinimum uint64
 //
 // The runtime derives the third field from the first. If they agree, the layout
 // is the one we know, and the field between them is the limit.
-func memoryLimit(controller []byte) *int64 {
+func collectorSettings(controller []byte) (gogc *int, memoryLimit *int64) {
 	percent := int32(binary.LittleEndian.Uint32(controller))
 	limit := int64(binary.LittleEndian.Uint64(controller[8:]))
 	heapMinimum := binary.LittleEndian.Uint64(controller[16:])
 	const defaultHeapMinimum = 4 << 20
 	if limit < 0 || heapMinimum != defaultHeapMinimum*uint64(percent)/100 || percent == 0 && limit == 0 {
-		return nil
+		return nil, nil
 	}
-	return &limit
+	return new(int(percent)), &limit
 }

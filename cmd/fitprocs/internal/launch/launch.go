@@ -108,9 +108,13 @@ func plan(stderr io.Writer, announce bool) ([]change, error) {
 	if s.Mode == fitprocs.ModeOff {
 		return nil, nil
 	}
-	log := logger(stderr)
+	given, _ := settings.Resolve(settings.Defaults(), settings.Code{}, settings.Env{Get: os.Getenv}) // Plan has checked them
+	log := logger(stderr, &given)
 	if s.Mode == fitprocs.ModeAdaptive {
 		s.Warnings = append(s.Warnings, "adaptive mode needs the library inside the program, so the values are set once")
+	}
+	if given.HeapBudget != (settings.HeapBudget{}) {
+		s.Warnings = append(s.Warnings, "a heap budget needs the library inside the program, so GOGC is left alone")
 	}
 	for _, warning := range s.Warnings {
 		log(slog.LevelWarn, warning)
@@ -127,9 +131,8 @@ func plan(stderr io.Writer, announce bool) ([]change, error) {
 
 // logger follows FITPROCS_LOG and FITPROCS_LOG_FORMAT. A closed pipe must not
 // end us before the program has started.
-func logger(stderr io.Writer) func(slog.Level, string) {
+func logger(stderr io.Writer, s *settings.Settings) func(slog.Level, string) {
 	stderr = logging.NoSIGPIPE(stderr)
-	s, _ := settings.Resolve(settings.Defaults(), settings.Code{}, settings.Env{Get: os.Getenv}) // Plan has checked them
 	return func(level slog.Level, text string) {
 		switch {
 		case level < logging.Level(s.Log):

@@ -30,6 +30,8 @@ var (
 	procsDesc     = groupDesc("gomaxprocs", "GOMAXPROCS, measured or inferred.", "how")
 	fitDesc       = groupDesc("gomaxprocs_fit", "The GOMAXPROCS that fitprocs would choose.")
 	softLimitDesc = groupDesc("gomemlimit_bytes", "GOMEMLIMIT, measured or inferred; absent without one.", "how")
+	gogcDesc      = groupDesc("gogc", "GOGC, or -1 for off; absent unless measured.")
+	budgetDesc    = groupDesc("heap_budget_bytes", "How far fitprocs may let the heap grow, or 0; absent unless measured.")
 	quotaDesc     = groupDesc("cpu_quota_cores", "The CPU quota that binds; absent without one.")
 	memoryDesc    = groupDesc("memory_limit_bytes", "The memory limit that binds; absent without one.")
 	rssDesc       = groupDesc("resident_memory_bytes", "Resident memory.")
@@ -96,6 +98,12 @@ func (g *group) appendTo(metrics []prometheus.Metric, key groupKey) []prometheus
 	}
 	if p.GOMEMLIMIT != nil && p.GOMEMLIMIT.Bytes != nil {
 		add(softLimitDesc, float64(*p.GOMEMLIMIT.Bytes), string(p.GOMEMLIMIT.How))
+	}
+	if p.GOGC != nil {
+		add(gogcDesc, float64(p.GOGC.Value))
+	}
+	if p.HeapBudget != nil {
+		add(budgetDesc, float64(*p.HeapBudget))
 	}
 	if p.CPU.State == doctor.Limited {
 		add(quotaDesc, p.CPU.Cores)

@@ -23,7 +23,8 @@ func process(program string, procs int, findings ...doctor.Finding) *doctor.Proc
 		Owner:      doctor.Owner{Namespace: "shop", Pod: "web-0", Container: "app"},
 		CPU:        doctor.CPULimit{State: doctor.Limited, Cores: 1.5},
 		GOMAXPROCS: &doctor.Procs{Value: procs, How: doctor.Measured, SetBy: doctor.ByEnv, Fit: 2},
-		Sample:     &doctor.Sample{Cores: 1, Throttling: &doctor.Throttling{Periods: 10, Throttled: 4}},
+		GOGC:       &doctor.GCPercent{Value: 701}, HeapBudget: new(int64(4096)),
+		Sample: &doctor.Sample{Cores: 1, Throttling: &doctor.Throttling{Periods: 10, Throttled: 4}},
 	}
 }
 
@@ -45,6 +46,8 @@ func TestMetricsAreBounded(t *testing.T) {
 	const rest = `namespace="shop",pod="web-0",program="a\"b",`
 	for _, want := range []string{
 		`fitprocs_doctor_gomaxprocs{container="app",how="measured",` + rest + `unit=""} 64`,
+		`fitprocs_doctor_gogc{container="app",` + rest + `unit=""} 701`,
+		`fitprocs_doctor_heap_budget_bytes{container="app",` + rest + `unit=""} 4096`,
 		`fitprocs_doctor_processes{container="app",` + rest + `unit=""} 2`,
 		`fitprocs_doctor_throttled_ratio{container="app",` + rest + `unit=""} 0.4`,
 		`fitprocs_doctor_finding{code="procs-above-quota",container="app",` + rest + `severity="error",unit=""} 2`,

@@ -15,6 +15,9 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
+// AutomaxprocsVariable runs a workload under the drop-in for automaxprocs, if it is 1.
+const AutomaxprocsVariable = "WORKLOAD_AUTOMAXPROCS"
+
 // Workload describes one built-in program.
 type Workload struct {
 	Name    string
@@ -53,6 +56,7 @@ func All() []Workload {
 		{Name: "cpu", Summary: "Fixed arithmetic in 16 goroutines", Flags: cpuFlags},
 		{Name: "hash", Summary: "HTTP handler that hashes 4 KiB blocks with SHA-256", HTTP: true, Flags: hashFlags},
 		{Name: "mixed", Summary: "HTTP handler that waits, then computes", HTTP: true, Flags: mixedFlags},
+		{Name: "json", Summary: "HTTP service that encodes and decodes JSON over a small live heap", HTTP: true, Flags: jsonFlags},
 	}
 }
 

@@ -74,6 +74,9 @@ func hashed(blocks int) string {
 
 func TestServersAnswerAsASweepStartsThem(t *testing.T) {
 	want := map[string]string{"proxy": hashed(0), "gc": "4096\n", "hash": hashed(64), "mixed": fmt.Sprintln(sumRandom(1, 250_000))}
+	page := httptest.NewRecorder()
+	newCatalogue(5000, 200).ServeHTTP(page, nil)
+	want["json"] = page.Body.String()
 	backend := strings.Trim(strings.TrimPrefix(start(t, BackendArgs("127.0.0.1:0")...), "http:"), "/")
 	for _, w := range All() {
 		if !w.HTTP {

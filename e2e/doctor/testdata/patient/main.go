@@ -10,10 +10,13 @@ import (
 	"time"
 )
 
+var garbage []byte
+
 func main() {
 	procs := flag.Int("procs", 0, "call runtime.GOMAXPROCS with this")
 	memory := flag.Int64("memory", -1, "call debug.SetMemoryLimit with this")
 	busy := flag.Int("busy", 0, "goroutines that spin")
+	allocate := flag.Bool("allocate", false, "keep the garbage collector busy")
 	flag.Parse()
 	runtime.GOMAXPROCS(*procs)
 	debug.SetMemoryLimit(*memory)
@@ -21,6 +24,13 @@ func main() {
 	for i := 0; i < *busy; i++ {
 		go func() {
 			for {
+			}
+		}()
+	}
+	if *allocate {
+		go func() {
+			for {
+				garbage = make([]byte, 64<<10)
 			}
 		}()
 	}
