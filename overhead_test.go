@@ -50,7 +50,7 @@ func stderrNumber(b *testing.B, cmd *exec.Cmd) int64 {
 
 func timeInTuner(length time.Duration) time.Duration {
 	var spent atomic.Int64
-	sys := liveSystem()
+	sys := liveSystem() // this process does nothing else
 	sys.afterFunc = func(d time.Duration, tick func()) *time.Timer {
 		return time.AfterFunc(d, func() {
 			began := time.Now()
@@ -58,12 +58,12 @@ func timeInTuner(length time.Duration) time.Duration {
 			spent.Add(int64(time.Since(began)))
 		})
 	}
-	tuner, _ := start(Config{Mode: ModeAdaptive}, sys)
+	tuner, _ := start(Config{Mode: ModeAdaptive, MemoryLimit: 512 << 20, HeapBudgetRatio: 0.25}, sys)
 	defer tuner.Stop()
 	for i := 0; i < 8; i++ {
 		go func() {
-			for block := make([]byte, 1<<20); ; runtime.Gosched() {
-				sha256.Sum256(block)
+			for ; ; runtime.Gosched() {
+				sha256.Sum256(make([]byte, 1<<20)) // garbage, so that GOGC is steered too
 			}
 		}()
 	}

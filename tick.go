@@ -51,7 +51,7 @@ func newFitter(sys *system, s settings.Settings, problems settings.Problems, con
 		procs: &sys.Procs, memory: &sys.memory, gogc: &sys.gogc, readHeap: sys.newHeapReader(),
 	}
 	f.steering = steer.Steering{CPUTime: sys.cpuTime, ReadHeap: f.readHeap, Now: sys.now}
-	f.heap = steer.Heap{Read: f.readHeap, Now: sys.now}
+	f.heap = steer.Heap{Read: f.readHeap, CPUTime: sys.cpuTime, Now: sys.now}
 	if s.Mode.Acts() {
 		f.heap.Release = sys.releaseMemory
 	}

@@ -23,15 +23,16 @@ func TestTheHeapBudgetCausesNoOOMKill(t *testing.T) {
 		happens func(container)
 		mostMiB uint64 // that the heap may then reach
 	}{
-		{"the live heap grows tenfold", "grow 20", func(c container) { c.do("grow 180") }, 460},
-		{"the limit is halved", "grow 10", halve, 64},
-		{"a neighbour takes half", "grow 10", neighbour, 70},
-		{"a neighbour takes half, and the live heap grows", "grow 10", func(c container) { neighbour(c); c.do("grow 80") }, 220},
+		{"the live heap grows tenfold", "grow 16", func(c container) { c.do("grow 180") }, 460},
+		{"the limit is halved", "grow 6", halve, 64},
+		{"a neighbour takes half", "grow 6", neighbour, 70},
+		{"a neighbour takes half, and the live heap grows", "grow 6", func(c container) { neighbour(c); c.do("grow 80") }, 220},
 	} {
 		for _, name := range []string{"fitted", "budgeted"} {
 			parallel(t, story.name+"/"+name, func(t *testing.T) {
 				c := runContainer(t, image, "--cpus=1 --memory=512m --memory-swap=512m --env=FITPROCS_INTERVAL=1s", "/"+name)
 				c.do(story.live)
+				c.do("pointers 4") // so that collections are dear
 				c.do("load 2")
 				if name == "budgeted" {
 					c.eventually("the heap may grow to most of its budget", func(s probe.State) bool { return s.HeapGoal > 90<<20 })

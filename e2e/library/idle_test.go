@@ -17,11 +17,13 @@ import (
 // The targets are 0.05 for follow and 0.1 for adaptive, above "without".
 func BenchmarkIdle(b *testing.B) {
 	needTwoCPUs(b)
-	start := func(name, mode string) *process {
-		return launch(b, testenv.NewCgroup(b, 0).Child(b, 1), name, "FITPROCS_INTERVAL=", "FITPROCS_MODE="+mode)
+	const memory = "FITPROCS_MEMORY_LIMIT=512Mi"
+	start := func(name, mode string, env ...string) *process {
+		return launch(b, testenv.NewCgroup(b, 0).Child(b, 1), name, append(env, "FITPROCS_INTERVAL=", "FITPROCS_MODE="+mode)...)
 	}
 	processes := map[string]*process{
-		"without": start("bare", ""), "follow": start("fitted", "follow"), "adaptive": start("fitted", "adaptive"),
+		"without": start("bare", ""), "follow": start("fitted", "follow"),
+		"follow-with-memory": start("fitted", "follow", memory), "adaptive": start("budgeted", "adaptive", memory),
 	}
 	time.Sleep(3 * time.Second) // for adaptive mode to see that nothing is happening
 	before := map[string]time.Duration{}

@@ -31,7 +31,7 @@ func TestSoak(t *testing.T) {
 	testenv.Tool(t, "gcc") // for the race detector, which makes the probe fail at its exit
 	raced := program(t, "bare", "-race", "CGO_ENABLED=1")
 	w.process = attach(t, command(w.leaf, raced, "FITPROCS_INTERVAL=10ms", "FITPROCS_MAX=4"))
-	w.do(`start {"Mode": "adaptive"}`)
+	w.do(`start {"Mode": "adaptive", "HeapBudgetRatio": 0.25, "MemoryLimit": 268435456}`)
 
 	random := rand.New(rand.NewPCG(3, 4))
 	changes := 0
@@ -55,15 +55,15 @@ func TestSoak(t *testing.T) {
 	first := churn(*soakTime / 4)
 	last := churn(*soakTime * 3 / 4)
 
-	t.Logf("%d changes of limit and %d adaptive steps; from the first quarter to the end: live heap %d to %d bytes, threads %d to %d, descriptors %d to %d, goroutines %d to %d",
-		changes, last.Status.Adaptive.Changes, first.LiveHeap, last.LiveHeap, first.Threads, last.Threads,
+	t.Logf("%d changes of limit, %d adaptive steps and %d changes of GOGC; from the first quarter to the end: live heap %d to %d bytes, threads %d to %d, descriptors %d to %d, goroutines %d to %d",
+		changes, last.Status.Adaptive.Changes, last.Status.GOGC.Changes, first.LiveHeap, last.LiveHeap, first.Threads, last.Threads,
 		first.Descriptors, last.Descriptors, first.Goroutines, last.Goroutines)
 	if last.LiveHeap > first.LiveHeap+heapMargin || last.Threads > first.Threads+threadMargin ||
 		last.Descriptors > first.Descriptors || last.Goroutines > first.Goroutines {
 		t.Error("something grew")
 	}
-	if *soakTime >= time.Minute && last.Status.Adaptive.Changes == 0 {
-		t.Error("the load never made adaptive mode act")
+	if *soakTime >= time.Minute && (last.Status.Adaptive.Changes == 0 || last.Status.GOGC.Changes == 0) {
+		t.Error("the load never made both controllers act")
 	}
 	if strings.Contains(w.log(), "DATA RACE") {
 		t.Error("the race detector found a race")

@@ -7,9 +7,9 @@
 // Otherwise it paces: it runs as many Ps as the quota feeds without a break.
 //
 // Two quantities decide. The price is how much more CPU the work takes when wide
-// (price.go). The excess is how far that cost has run ahead of the quota: a full
-// excess starts pacing, and an empty one ends it. A heavy overload fills it in
-// half a period and a slight one in many, and the same goes for relief.
+// (price.go). The excess is how far demand, at that cost, has run ahead of the
+// quota: a full excess starts pacing, and an empty one ends it. A heavy overload
+// fills it within a period and a slight one in many, and the same goes for relief.
 package adaptive
 
 import (
@@ -45,7 +45,7 @@ type Sample struct {
 	Own       time.Duration // CPU time of this process
 	Group     time.Duration // of all that share the quota; Own if that is not known
 	Work      uint64        // objects allocated, which stand for work done
-	Throttled int64         // periods; stays zero if that is not known
+	Throttled time.Duration // summed over CPUs; stays zero if that is not known
 	Changing  time.Duration // time spent changing the width
 }
 
@@ -57,25 +57,22 @@ type Step struct {
 }
 
 // The model.
-var (
-	// fit is the share of the quota that the work may cost when wide. Load comes
-	// unevenly, so above this too many periods run out.
-	fit = 0.92
+const (
+	// fit is the share of the quota within which the work must come, at its price,
+	// for pacing to end. Load comes unevenly, so above this many periods run out.
+	fit = 0.9
 	// tolerance is the share of a cycle's quota that makes the excess full. The
 	// longest freeze that an overload begins with is about this share of a period.
-	tolerance = 0.5
+	tolerance = 0.6
 )
-
-// throttledRun periods that ran out, each within two of the last, fill the excess
-// at once. They show what samples miss: a spender that Group leaves out, or an
-// overload that began while the process was thought idle.
-const throttledRun = 4
 
 // How often the controller looks and acts.
 const (
 	// A cycle is the period, or as many periods as last this long.
 	minCycle        = 100 * time.Millisecond
 	samplesPerCycle = 10
+	// Averages of use cover about this many cycles.
+	recentCycles = 5
 	// MinWait is about one kernel tick, below which usage counters do not move.
 	MinWait = 4 * time.Millisecond
 	// IdleWait is the longest time between samples. Merely waking an idle Go
@@ -103,9 +100,8 @@ type Controller struct {
 	own, perP, others float64
 	changeCost        time.Duration // lately, for each change
 
-	run                            int64 // see throttledRun
-	throttledAt, busyAt, widenFrom time.Duration
-	started                        bool
+	busyAt, widenFrom time.Duration
+	started           bool
 }
 
 // New returns a controller at its widest.
@@ -123,7 +119,7 @@ func New(p Params) *Controller {
 type use struct {
 	span, own, others time.Duration
 	work              uint64
-	throttled         int64
+	throttled         time.Duration
 }
 
 // Next takes a sample and returns the step that follows from it.
@@ -168,7 +164,7 @@ func (c *Controller) record(s Sample) use {
 		u.others = max(u.others, 0)
 	}
 
-	weight := 1 - math.Exp(-rate(u.span, 5*c.cycle))
+	weight := 1 - math.Exp(-rate(u.span, recentCycles*c.cycle))
 	c.own += weight * (rate(u.own, u.span) - c.own)
 	c.perP += weight * (rate(u.own, u.span)/float64(c.step.Width) - c.perP)
 	c.others += weight * (rate(u.others, u.span) - c.others)
@@ -187,24 +183,18 @@ func (c *Controller) record(s Sample) use {
 
 // weigh adds to the excess what the work cost, or would have cost, when wide.
 func (c *Controller) weigh(u use, now time.Duration) {
-	cost := u.own
+	cost, allowed := u.own, c.usable()
 	if c.step.Paced {
-		cost = scale(cost, c.price.ratio(now))
+		cost, allowed = scale(cost, c.price.ratio(now)), fit*allowed
 	}
-	// A late sample means that the process could not run, not that it had no work.
-	earned := scale(min(u.span, c.step.Wait+MinWait), fit*c.usable())
-	c.excess = min(max(c.excess+cost+u.others-earned, 0), c.full())
+	// Time spent frozen is demand too. It also shows a spender that Group leaves out.
+	demand := cost + u.others + u.throttled
+	// Where that is not known, a late sample still shows that the process could not run.
+	supply := scale(min(u.span, c.step.Wait+MinWait), allowed)
+	c.excess = min(max(c.excess+demand-supply, 0), c.full())
 
-	if u.throttled > 0 {
-		if c.last.At-u.span-c.throttledAt > 2*c.cycle {
-			c.run = 0
-		}
-		if c.run, c.throttledAt = c.run+u.throttled, now; c.run >= throttledRun*int64(c.cycle/c.Period) {
-			c.excess = c.full()
-		}
-	}
 	if c.excess == c.full() && !c.step.Paced {
-		c.step.Paced, c.pacer = true, pacer{cycleEnd: now + c.cycle}
+		c.step.Paced, c.pacer = true, pacer{from: now, cycleEnd: now + c.cycle}
 	} else if c.excess == 0 {
 		c.step.Paced = false
 	}
@@ -220,7 +210,7 @@ func (c *Controller) runWide() (int, time.Duration) {
 		width /= 2
 	}
 	width = c.bound(width)
-	untilFull := scale(c.full()-c.excess, 1/max(float64(width)+c.others-fit*c.usable(), epsilon))
+	untilFull := scale(c.full()-c.excess, 1/max(float64(width)+c.others-c.usable(), epsilon))
 	return width, min(max(untilFull, least), c.cycle)
 }
 

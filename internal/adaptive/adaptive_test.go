@@ -45,7 +45,7 @@ func noise(rng *rand.Rand, s Sample, step Step) Sample {
 	own := scale(span, float64(step.Width)*min(1, 3*rng.Float64()-0.1))
 	s.At, s.Own, s.Group = s.At+span, s.Own+own, s.Group+own+scale(span, float64(rng.Intn(2)))
 	s.Work += uint64(rng.Intn(5000) - 100)
-	s.Throttled += int64(rng.Intn(3) - 1)
+	s.Throttled += scale(span, float64(rng.Intn(3)-1))
 	if rng.Intn(200) == 0 {
 		s.Changing += span
 	}
@@ -160,7 +160,7 @@ func TestThrottlingAloneStartsPacing(t *testing.T) {
 	step := c.Next(s)
 	for s.At < 2*time.Second && !step.Paced {
 		spend(&s, step.Wait, 1) // someone unseen spends the other CPU
-		s.Throttled = int64(s.At / (100 * ms))
+		s.Throttled = s.At / (100 * ms) * 150 * ms
 		step = c.Next(s)
 	}
 	if !step.Paced {
@@ -177,7 +177,7 @@ func TestBurstAllowanceDelaysPacing(t *testing.T) {
 		}
 		return s.At
 	}
-	if plain, saved := pacedAfter(0), pacedAfter(50*ms); plain > 55*ms || saved < 75*ms || saved > 150*ms {
+	if plain, saved := pacedAfter(0), pacedAfter(50*ms); plain > 65*ms || saved < 75*ms || saved > 150*ms {
 		t.Errorf("paced after %v, and after %v with a burst allowance", plain, saved)
 	}
 }

@@ -8,8 +8,9 @@ const (
 	aim = 0.99
 	// Less than this much of a CPU is not worth a change of width.
 	sliver = 0.08
-	// Others that use this share of what one of our Ps does never rest.
-	restless = 0.9
+	// Others that use this share of what one of our Ps does never rest. Pacing only
+	// hands them the quota, so it is suspended for a while.
+	restless, suspendFor = 0.8, time.Minute
 	// Changes that take longer than this share of a cycle cannot shape it.
 	slowChange = 0.1
 )
@@ -18,6 +19,7 @@ const (
 // is left just feeds the others. Under full load that repeats with the kernel's
 // period, so every period holds the same CPU time wherever the kernel's begin.
 type pacer struct {
+	from     time.Duration // when pacing began, or will begin again
 	cycleEnd time.Duration
 	left     time.Duration // of this cycle's quota; none in the first, since the overload has had it
 }
@@ -39,8 +41,11 @@ func (c *Controller) pace(u use, now time.Duration) (int, time.Duration) {
 	base := c.bound(int(c.usable() - others + sliver))
 	extra := min(base+1, c.Widest())
 	unused := c.usable() - others - float64(base)
+	if now >= p.from+recentCycles*c.cycle && others > sliver && others >= restless*c.perP && float64(base)+others/c.perP > c.usable() {
+		p.from = now + suspendFor
+	}
 	switch {
-	case others > sliver && others >= restless*c.perP && float64(base)+others/max(c.perP, epsilon) > c.usable():
+	case now < p.from && others > sliver:
 		// The quota runs out at any width, and the kernel shares it by thread.
 		return extra, untilEmpty
 	case unused < sliver:

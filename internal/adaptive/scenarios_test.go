@@ -1,8 +1,10 @@
 package adaptive
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 )
@@ -24,9 +26,21 @@ func poisson(cpus int, quota, load float64) scenario {
 	return scenario{cpus: cpus, quota: quota, work: handler, load: load}
 }
 
+// realServer is modelled on etcd in docs/adaptive.md. Its load is a share of what
+// one P serves flat out, which is more than it would at a lighter load.
+func realServer(load float64, burst int) scenario {
+	const flatOut, lighter = 600 * time.Microsecond, 770 * time.Microsecond
+	if load == 0 {
+		return scenario{cpus: 2, quota: 1, work: flatOut, price: 1.34}
+	}
+	return scenario{cpus: 2, quota: 1, work: lighter, price: 1.22, load: load * rate(lighter, flatOut), burst: burst}
+}
+
 // The simulator is worth something only while it reproduces real runs. These
 // are from the measured table of docs/adaptive.md.
 func TestSimulatorMatchesRealRuns(t *testing.T) {
+	etcd := realServer(0, 0)
+	etcd.connections = 8
 	for _, real := range []struct {
 		scenario
 		width    int
@@ -36,6 +50,7 @@ func TestSimulatorMatchesRealRuns(t *testing.T) {
 		{flatOut(2, 1.5), 1, 751, 19.9}, {flatOut(2, 1.5), 2, 1110, 42.4},
 		{flatOut(2, 1.25), 2, 924, 54.5}, {flatOut(2, 1.1), 2, 814, 67.3},
 		{flatOut(2, 0.5), 1, 373, 75.5}, {flatOut(2, 0.5), 2, 368, 104.5},
+		{etcd, 1, 1654, 8.4}, {etcd, 2, 1232, 49.5},
 		{bursts(2, 1), 1, 247, 37.9}, {bursts(2, 1), 2, 248, 16.4},
 	} {
 		got := simulate(real.scenario, real.width, 2*simLength, 1)
@@ -46,33 +61,53 @@ func TestSimulatorMatchesRealRuns(t *testing.T) {
 	}
 }
 
+// typical returns the run with the median p99. Under random arrivals near the
+// quota, one run's p99 depends on whether it met a rare overload.
+func typical(sc scenario, width int) outcome {
+	runs := make([]outcome, 1)
+	if sc.load > 0 {
+		runs = make([]outcome, 9)
+	}
+	for i := range runs {
+		runs[i] = simulate(sc, width, simLength, int64(2+i))
+	}
+	slices.SortFunc(runs, func(a, b outcome) int { return cmp.Compare(a.p99(), b.p99()) })
+	return runs[len(runs)/2]
+}
+
 func TestAsGoodAsTheBestFixedWidth(t *testing.T) {
 	with := func(s scenario, change func(*scenario)) scenario { change(&s); return s }
 	for name, sc := range map[string]scenario{
-		"quota 1":           flatOut(2, 1),
-		"quota 1.1":         flatOut(2, 1.1),
-		"quota 1.5":         flatOut(2, 1.5),
-		"quota 1.9":         flatOut(2, 1.9),
-		"quota 0.5":         flatOut(2, 0.5),
-		"2 of 24":           flatOut(24, 2),
-		"7.5 of 64":         flatOut(64, 7.5),
-		"bursts":            bursts(2, 1),
-		"poisson":           poisson(2, 1, 0.7),
-		"poisson at 85%":    poisson(2, 1, 0.85),
-		"poisson, 1.5":      poisson(2, 1.5, 0.8),
-		"short requests":    with(flatOut(2, 1), func(s *scenario) { s.work, s.connections = 200*time.Microsecond, 32 }),
-		"long period":       with(flatOut(2, 1), func(s *scenario) { s.period = 500 * ms }),
-		"short period":      with(flatOut(2, 1.5), func(s *scenario) { s.period = 20 * ms }),
-		"slow collections":  with(flatOut(2, 1.5), func(s *scenario) { s.gcEvery, s.gcLasts = 70*ms, 30*ms }),
-		"restless sidecar":  with(flatOut(2, 1.5), func(s *scenario) { s.sidecar = 1 }),
-		"moderate sidecar":  with(flatOut(2, 1), func(s *scenario) { s.sidecar = 0.3 }),
-		"sidecar, 1.5 CPUs": with(flatOut(2, 1.5), func(s *scenario) { s.sidecar = 0.4 }),
+		"quota 1":               flatOut(2, 1),
+		"quota 1.1":             flatOut(2, 1.1),
+		"quota 1.5":             flatOut(2, 1.5),
+		"quota 1.9":             flatOut(2, 1.9),
+		"quota 0.5":             flatOut(2, 0.5),
+		"2 of 24":               flatOut(24, 2),
+		"7.5 of 64":             flatOut(64, 7.5),
+		"bursts":                bursts(2, 1),
+		"poisson":               poisson(2, 1, 0.7),
+		"poisson at 85%":        poisson(2, 1, 0.85),
+		"real server, bursts":   realServer(0.25, 8),
+		"real server at 60%":    realServer(0.6, 1),
+		"real server at 75%":    realServer(0.75, 1),
+		"real server, flat out": with(realServer(0, 0), func(s *scenario) { s.connections = 8 }),
+		"real server, 1.5":      with(realServer(0, 0), func(s *scenario) { s.connections, s.quota = 8, 1.5 }),
+		"no allocations":        with(realServer(0.75, 1), func(s *scenario) { s.price, s.allocatesNothing = 1.1, true }),
+		"poisson, 1.5":          poisson(2, 1.5, 0.8),
+		"short requests":        with(flatOut(2, 1), func(s *scenario) { s.work, s.connections = 200*time.Microsecond, 32 }),
+		"long period":           with(flatOut(2, 1), func(s *scenario) { s.period = 500 * ms }),
+		"short period":          with(flatOut(2, 1.5), func(s *scenario) { s.period = 20 * ms }),
+		"slow collections":      with(flatOut(2, 1.5), func(s *scenario) { s.gcEvery, s.gcLasts = 70*ms, 30*ms }),
+		"restless sidecar":      with(flatOut(2, 1.5), func(s *scenario) { s.sidecar = 1 }),
+		"moderate sidecar":      with(flatOut(2, 1), func(s *scenario) { s.sidecar = 0.3 }),
+		"sidecar, 1.5 CPUs":     with(flatOut(2, 1.5), func(s *scenario) { s.sidecar = 0.4 }),
 	} {
 		t.Run(name, func(t *testing.T) {
 			var fixed []outcome
 			bestRPS, bestP99 := 0.0, time.Duration(math.MaxInt64)
 			for width := max(int(sc.quota), 1); width <= int(sc.quota)+1; width++ {
-				fixed = append(fixed, simulate(sc, width, simLength, 2))
+				fixed = append(fixed, typical(sc, width))
 				bestRPS = max(bestRPS, fixed[len(fixed)-1].rps)
 			}
 			for _, f := range fixed {
@@ -80,10 +115,28 @@ func TestAsGoodAsTheBestFixedWidth(t *testing.T) {
 					bestP99 = min(bestP99, f.p99())
 				}
 			}
-			if got := simulate(sc, 0, simLength, 2); got.rps < 0.97*bestRPS || got.p99() > scale(bestP99, 1.15) {
+			if got := typical(sc, 0); got.rps < 0.97*bestRPS || got.p99() > scale(bestP99, 1.15) {
 				t.Errorf("%.0f/s and p99 %v; the best fixed have %.0f/s and %v", got.rps, got.p99(), bestRPS, bestP99)
 			}
 		})
+	}
+}
+
+func TestAPriceThatNoLongerHoldsIsFoundOut(t *testing.T) {
+	c := New(Params{Quota: 1, Max: 2})
+	var s Sample
+	wide := func(length time.Duration, price float64) (share float64) {
+		for step, end := c.Next(s), s.At+length; s.At < end; step = c.Next(s) {
+			spend(&s, step.Wait, [...]float64{1: 0.7, 2: 0.7 * price}[step.Width])
+			s.Work += uint64(step.Wait / (10 * time.Microsecond))
+			share += float64(step.Width-1) * rate(step.Wait, length)
+		}
+		return share
+	}
+	dear := wide(5*time.Minute, 1.5)
+	wide(30*time.Second, 1.05)
+	if cheap := wide(time.Minute, 1.05); dear > 0.1 || cheap < 0.99 {
+		t.Errorf("wide for %.2f of the time while that was dear, and %.2f once it was cheap", dear, cheap)
 	}
 }
 
@@ -117,10 +170,10 @@ func Example_largeHosts() {
 		}
 	}
 	// Output:
-	// | 2 of 24, flat out | 20 | 19 | 59 | 91 |
-	// | 2 of 24, bursts at 30% | 21 | 48 | 21 | 3 |
-	// | 2 of 24, Poisson at 70% | 2 | 7 | 2 | 1 |
+	// | 2 of 24, flat out | 19 | 19 | 59 | 91 |
+	// | 2 of 24, bursts at 30% | 4 | 48 | 21 | 3 |
+	// | 2 of 24, Poisson at 70% | 1 | 7 | 2 | 1 |
 	// | 8 of 64, flat out | 19 | 19 | 59 | 91 |
-	// | 8 of 64, bursts at 30% | 21 | 48 | 21 | 4 |
+	// | 8 of 64, bursts at 30% | 4 | 48 | 21 | 4 |
 	// | 8 of 64, Poisson at 70% | 1 | 2 | 1 | 1 |
 }

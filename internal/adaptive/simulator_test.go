@@ -71,6 +71,7 @@ type simulation struct {
 	now        time.Duration
 
 	pool, nextRefill          time.Duration
+	denied                    time.Duration // in this period
 	frozen                    bool
 	periods, throttledPeriods int64
 
@@ -134,9 +135,8 @@ func (s *simulation) step() {
 		s.periods++
 		if s.frozen {
 			s.throttledPeriods++
-			s.counters.Throttled++
 		}
-		s.frozen = false
+		s.frozen, s.counters.Throttled, s.denied = false, s.counters.Throttled+s.denied, 0
 	}
 	s.arrive()
 	s.runSidecar()
@@ -166,7 +166,9 @@ func (s *simulation) draw(t *thread) bool {
 		take := min(s.pool, simSlice)
 		s.pool, t.drawn = s.pool-take, t.drawn+take
 	}
-	s.frozen = s.frozen || t.drawn <= 0
+	if t.drawn <= 0 {
+		s.frozen, s.denied = true, s.denied+simStep
+	}
 	return t.drawn > 0
 }
 

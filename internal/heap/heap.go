@@ -16,14 +16,16 @@ import (
 const Default = 100
 
 const (
-	// worthSaving is the CPU that collections must cost, at Go's default, for GOGC
-	// to be raised. It then goes up until they cost negligible.
+	// worthSaving is the CPUs that collections must cost, at Go's default, for GOGC to be raised.
 	worthSaving = 0.01
-	negligible  = worthSaving / 4
-	// A program is taken to allocate at its recent peak rate, which fades over this time.
+	// It then rises until they cost smallShare of the process's CPU. A still larger
+	// heap saves little, and is not free: the sweep after each collection grows with
+	// it, and while that runs on the only P, Go hardly polls the network.
+	smallShare = 0.035
+	// Rates fade over this time.
 	rateMemory = 3 * time.Second
-	// GOGC is set this far below what fits, and raised only if it is that far below
-	// again, so that a live heap that wobbles does not move it.
+	// GOGC is set this far below what fits, and raised only if it is well below that,
+	// so that a live heap that wobbles does not move it.
 	slack = 0.9
 	// fastestGrowth is how quickly fresh memory can be filled, in bytes a second.
 	// The next sample comes before that could fill what is free.
@@ -33,7 +35,7 @@ const (
 	leastHeap = 4 << 20
 )
 
-// Limits are what the heap must fit, in bytes.
+// Limits are what the heap must fit. Sizes are in bytes.
 type Limits struct {
 	Budget     int64 // for the heap, while nothing else needs the memory
 	Memory     int64 // the memory limit
@@ -42,14 +44,15 @@ type Limits struct {
 
 // Sample is the collector's state. Sizes are in bytes.
 type Sample struct {
-	At        time.Duration
-	Live      int64 // what the last collection found in use
-	Roots     int64 // stacks and globals, which count towards the heap goal
-	Mapped    int64 // all the memory that the runtime holds
-	Free      int64 // what the cgroups could still be charged, or math.MaxInt64 if that is not known
-	Allocated uint64
-	Cycles    uint64
-	CPU       time.Duration // spent on those cycles
+	At         time.Duration
+	Live       int64 // what the last collection found in use
+	Roots      int64 // stacks and globals, which count towards the heap goal
+	Mapped     int64 // all the memory that the runtime holds
+	Free       int64 // what the cgroups could still be charged, or math.MaxInt64 if that is not known
+	Allocated  uint64
+	Cycles     uint64
+	CPU        time.Duration // spent on those cycles
+	ProcessCPU time.Duration
 }
 
 // Step is what to do until the next sample.
@@ -63,11 +66,13 @@ type Step struct {
 
 // Controller is the state between samples. The zero value is ready.
 type Controller struct {
-	last      Sample
-	rate      float64 // bytes allocated a second
-	cycleCost float64 // CPU seconds
-	gogc      int
-	grownTo   float64 // the highest heap goal allowed since memory was last released
+	last     Sample
+	peakRate float64 // bytes allocated a second
+	// Fading sums, of which the ratio does not depend on the load.
+	allocated, processCPU float64
+	cycleCost             float64 // CPU seconds
+	gogc                  int
+	grownTo               float64 // the highest heap goal allowed since memory was last released
 }
 
 // Next takes a sample and returns the step that follows from it. The zero Limits
@@ -86,14 +91,14 @@ func (c *Controller) Next(l Limits, s Sample) Step {
 	budget := min(float64(l.Budget), slack*float64(min(l.GOMEMLIMIT, l.Memory))) * available / float64(max(l.Memory, 1))
 	fits := Default * min((budget-live)/growth, budget/leastHeap)
 
-	cost := c.cycleCost * c.rate / (goal(Default) - live)
-	useful := Default * cost / negligible
-	if cost < worthSaving && (c.gogc == 0 || cost < worthSaving/2) {
-		useful = 0
+	var useful float64
+	perByte := c.cycleCost / (goal(Default) - live) // CPU seconds, at Go's default
+	if cpus := perByte * c.peakRate; cpus >= worthSaving || c.gogc > 0 && cpus >= worthSaving/2 {
+		useful = Default * min(perByte*c.allocated/max(c.processCPU, 1e-9), 1) / smallShare
 	}
 	// Only the budget is a hard bound. What is merely more than useful comes down at leisure.
 	now := float64(c.gogc)
-	if next := min(slack*fits, useful); now > fits || now > 2*useful || now < slack*next {
+	if next := min(slack*fits, useful); now > fits || now > 2*useful || now < slack*slack*next {
 		c.gogc = distinctive(next)
 	}
 
@@ -119,16 +124,19 @@ func (c *Controller) NeedsFree(s Sample) bool { return c.gogc > 0 || s.Allocated
 func (c *Controller) learn(s Sample) {
 	if span := s.At - c.last.At; span >= minWait {
 		if c.last.At > 0 {
-			now := float64(s.Allocated-c.last.Allocated) / span.Seconds()
-			c.rate = max(now, c.rate*math.Exp(-float64(span)/float64(rateMemory)))
+			bytes, kept := float64(s.Allocated-c.last.Allocated), math.Exp(-float64(span)/float64(rateMemory))
+			c.peakRate = max(bytes/span.Seconds(), c.peakRate*kept)
+			cpu := (s.ProcessCPU - c.last.ProcessCPU).Seconds()
+			c.allocated, c.processCPU = c.allocated*kept+bytes, c.processCPU*kept+cpu
 		}
 		if cycles := s.Cycles - c.last.Cycles; cycles > 0 {
-			// Each cycle moves the estimate a quarter of the way.
-			weight := 1 - math.Pow(0.75, float64(cycles))
-			if c.cycleCost == 0 {
-				weight = 1
+			// The runtime's figure includes any time for which a cycle was held up, so
+			// a cheaper one is believed at once, and dearer ones only as they go on.
+			cost := max(s.CPU-c.last.CPU, 0).Seconds() / float64(cycles)
+			if c.cycleCost == 0 || cost < c.cycleCost {
+				c.cycleCost = cost
 			}
-			c.cycleCost += weight * (max(s.CPU-c.last.CPU, 0).Seconds()/float64(cycles) - c.cycleCost)
+			c.cycleCost += (1 - math.Pow(0.8, float64(cycles))) * (min(cost, 2*c.cycleCost) - c.cycleCost)
 		}
 		c.last = s
 	}

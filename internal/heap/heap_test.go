@@ -16,6 +16,7 @@ type program struct {
 	Controller
 	Sample
 	step     Step
+	useful   float64       // CPUs that it spends on other work
 	rate     float64       // bytes a second
 	perCycle time.Duration // CPU
 	garbage  float64
@@ -23,7 +24,7 @@ type program struct {
 }
 
 func busy() *program {
-	return &program{Sample: Sample{At: time.Hour, Live: 8 * mib, Roots: mib, Free: math.MaxInt64}, rate: 300 * mib, perCycle: 5 * time.Millisecond}
+	return &program{Sample: Sample{At: time.Hour, Live: 8 * mib, Roots: mib, Free: math.MaxInt64}, useful: 0.1, rate: 300 * mib, perCycle: 10 * time.Millisecond}
 }
 
 func (p *program) goal() int64 {
@@ -36,9 +37,9 @@ func (p *program) run(l Limits, length time.Duration) {
 		span := min(max(p.step.Wait, minWait), 100*time.Millisecond)
 		p.At, p.Allocated, p.garbage = p.At+span, p.Allocated+uint64(p.rate*span.Seconds()), p.garbage+p.rate*span.Seconds()
 		for room := float64(p.goal() - p.Live); p.garbage >= room; p.garbage -= room {
-			p.Cycles, p.CPU = p.Cycles+1, p.CPU+p.perCycle
+			p.Cycles, p.CPU, p.ProcessCPU = p.Cycles+1, p.CPU+p.perCycle, p.ProcessCPU+p.perCycle
 		}
-		p.Mapped = p.goal()
+		p.Mapped, p.ProcessCPU = p.goal(), p.ProcessCPU+time.Duration(p.useful*float64(span))
 		if p.step = p.Next(l, p.Sample); p.step.Release {
 			p.releases++
 		}
@@ -54,8 +55,8 @@ func (p *program) wantGoal(t *testing.T, least, most int64) {
 
 func TestCostlyCollectionsGetTheBudget(t *testing.T) {
 	p := busy()
-	p.run(quarter, 300*time.Millisecond)
-	p.wantGoal(t, 100, 128)
+	p.run(quarter, 5*time.Second)
+	p.wantGoal(t, 90, 128)
 	first := p.step.GOGC
 	for i := 0; i < 100; i++ {
 		p.Live = 8*mib + int64(i%3)*mib/4
@@ -67,13 +68,22 @@ func TestCostlyCollectionsGetTheBudget(t *testing.T) {
 
 func TestCheapCollectionsGetLessOrNothing(t *testing.T) {
 	p := busy()
-	p.rate = 5 * mib // 0.3% of a CPU
+	p.rate = 5 * mib // 0.6% of a CPU
 	if p.run(quarter, time.Minute); p.step.GOGC != 0 {
 		t.Errorf("GOGC=%d", p.step.GOGC)
 	}
-	p.rate = 25 * mib // 1.4%
+	p.rate, p.useful = 120*mib, 0.9 // 13% of a CPU, which a GOGC of 400 brings to 3.5%
 	p.run(quarter, time.Minute)
-	p.wantGoal(t, 40, 70)
+	p.wantGoal(t, 35, 50)
+}
+
+func TestOneSlowCycleDoesNotInflateTheHeap(t *testing.T) {
+	p := busy()
+	p.rate, p.useful = 120*mib, 0.9
+	p.run(quarter, 10*time.Second)
+	p.CPU += 100 * time.Millisecond // frozen in the middle of one
+	p.run(quarter, time.Second)
+	p.wantGoal(t, 35, 55)
 }
 
 func TestAnIdleProgramGivesItAllBackAndSleeps(t *testing.T) {
@@ -101,7 +111,7 @@ func TestItGivesWayAtTheNextSample(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, l := busy(), quarter
-			p.run(l, time.Second)
+			p.run(l, 5*time.Second)
 			c.change(p, &l)
 			p.At += time.Millisecond
 			p.step = p.Next(l, p.Sample)
@@ -133,6 +143,7 @@ func TestNoSamplesTakeTheHeapPastItsBudget(t *testing.T) {
 			p.At += time.Duration(rng.Int63n(int64(time.Second)))
 			p.Live, p.Roots, p.Mapped, p.Free = size()/8, size()/64, size(), size()
 			p.Allocated, p.Cycles, p.CPU = p.Allocated+uint64(size()), p.Cycles+uint64(rng.Intn(3)), p.CPU+time.Duration(size())
+			p.ProcessCPU += time.Duration(size())
 			p.step = p.Next(l, p.Sample)
 			if gogc := p.step.GOGC; p.step.Wait < minWait || p.step.Wait > maxWait ||
 				gogc != 0 && (gogc <= Default || gogc%5 == 0 || p.goal() > min(l.Budget, l.GOMEMLIMIT, p.Mapped+p.Free)) {

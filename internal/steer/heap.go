@@ -10,8 +10,9 @@ import (
 
 // Heap joins the heap controller to the collector's figures and the cgroup's.
 type Heap struct {
-	Read func() platform.Heap
-	Now  func() time.Duration
+	Read    func() platform.Heap
+	CPUTime func() (time.Duration, error)
+	Now     func() time.Duration
 	// Release hands unused memory back to the kernel. It may be nil.
 	Release func()
 
@@ -41,6 +42,7 @@ func (h *Heap) Sample(l heap.Limits, process *cgroup.Process) {
 	}
 	m := h.Read()
 	sample := heap.Sample{At: now, Live: m.Live, Roots: m.Roots, Mapped: m.Mapped, Allocated: m.Allocated, Cycles: m.Cycles, CPU: m.CPU}
+	sample.ProcessCPU, _ = h.CPUTime() // without it, the budget alone is the bound
 	if h.controller.NeedsFree(sample) {
 		// A cgroup that has a limit and does not show its use counts as full.
 		sample.Free, _ = process.FreeMemory()

@@ -134,7 +134,7 @@ func (s *Steering) sample() (adaptive.Sample, error) {
 	if err == nil && s.throttling != nil {
 		var counts cgroup.Throttling
 		counts, err = s.throttling.Read()
-		sample.Throttled = counts.ThrottledPeriods
+		sample.Throttled = counts.ThrottledTime
 	}
 	return sample, err
 }

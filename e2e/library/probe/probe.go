@@ -54,6 +54,7 @@ var commands = map[string]func(arg string) error{
 	"neighbour":       withNumber(neighbour),
 	"neighbour-lives": neighbourLives,
 	"cycles":          withNumber(awaitCycles),
+	"pointers":        withNumber(pointers),
 	"fill":            withNumber(fill),
 	"exhaust":         exhaustDescriptors,
 	"release":         releaseDescriptors,

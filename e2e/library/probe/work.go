@@ -67,6 +67,18 @@ func grow(mib int) error {
 	return nil
 }
 
+type link struct{ next, _ *link }
+
+var chain *link
+
+// pointers adds so many MiB to the live heap in a form that is slow to mark.
+func pointers(mib int) error {
+	for i := 0; i < mib<<20/16; i++ {
+		chain = &link{next: chain}
+	}
+	return nil
+}
+
 // awaitCycles returns after n more collections.
 func awaitCycles(n int) error {
 	cycles := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}}
