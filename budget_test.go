@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/platform"
 )
 
@@ -39,13 +40,17 @@ func TestTheHeapBudget(t *testing.T) {
 		t.Fatalf("GOGC is %d, OnChange was called %d times, status %+v", m.gogc, heard, s)
 	}
 
+	m.heap.Mapped = 250e6
+	m.write("cg/pod/memory.current", "250000000")
+	m.collect(tuner, 1)
+
 	// Cached files are no neighbour, but what they leave of the use is.
 	m.write("cg/pod/memory.current", "930000000")
-	m.write("cg/pod/memory.stat", "active_file 400000000\ninactive_file 500000000")
+	m.write("cg/pod/memory.stat", "active_file 400000000\ninactive_file 280000000")
 	if m.collect(tuner, 1); m.gogc != int64(s.GOGC.Value) {
 		t.Errorf("beside cached files, GOGC is %d", m.gogc)
 	}
-	m.write("cg/pod/memory.stat", "active_file 0\ninactive_file 400000000")
+	m.write("cg/pod/memory.stat", "active_file 0\ninactive_file 180000000")
 	if m.collect(tuner, 1); m.gogc < 900 || m.gogc > 1150 || m.releases != 1 {
 		t.Errorf("beside a neighbour with half, GOGC is %d after %d releases", m.gogc, m.releases)
 	}
@@ -57,8 +62,11 @@ func TestTheHeapBudget(t *testing.T) {
 
 func TestWhereTheHeapBudgetIsNotUsed(t *testing.T) {
 	for reason, prepare := range map[string]func(*machine){
-		"needs a memory limit":           func(m *machine) { m.write(podMemory, "max") },
-		"limit to be certain":            func(m *machine) { m.write("cg/memory.max", "junk") },
+		"needs a memory limit": func(m *machine) { m.write(podMemory, "max") },
+		"limit to be certain":  func(m *machine) { m.write("cg/memory.max", "junk") },
+		"shared with processes": func(m *machine) {
+			m.system().Platform.Memory = limits.Memory{State: limits.Limited, Bytes: 5e8, Source: "task"}
+		},
 		"needs a GOMEMLIMIT within":      func(m *machine) { m.env["FITPROCS_MEMORY_RATIO"] = "off" },
 		"needs a mode that follows":      func(m *machine) { m.env["FITPROCS_MODE"] = "once" },
 		"the heap budget is off":         func(m *machine) { m.env["FITPROCS_HEAP_BUDGET"] = "false" },
@@ -77,6 +85,15 @@ func TestWhereTheHeapBudgetIsNotUsed(t *testing.T) {
 	}
 }
 
+func TestMemoryOutsideGosHeapShrinksTheBudgetOfAStatedLimit(t *testing.T) {
+	m := allocating(t)
+	m.write(podMemory, "max")
+	m.write("proc/self/status", "RssAnon:\t  810000 kB")
+	if m.collect(m.start(Config{MemoryLimit: 1e9, HeapBudgetRatio: 0.25}), 2); m.gogc <= 100 || m.gogc > 400 {
+		t.Errorf("GOGC is %d", m.gogc)
+	}
+}
+
 func TestAnObserverOnlySaysWhatGOGCWouldBe(t *testing.T) {
 	m := allocating(t)
 	tuner := m.start(Config{Mode: ModeObserve, HeapBudget: 200e6})
@@ -91,7 +108,7 @@ func TestTheProgramsGOGCWinsAndOursIsNotLeftWithIt(t *testing.T) {
 	m.collect(tuner, 2)
 	saved := m.gogc
 	m.gogc = -1
-	if m.collect(tuner, 2); m.gogc != -1 || tuner.Status().GOGC.SetBy != ByProgram {
+	if m.collect(tuner, 2); m.gogc != -1 || tuner.Status().GOGC.SetBy != ByProgram || m.releases > 0 {
 		t.Fatalf("GOGC is %d", m.gogc)
 	}
 	m.gogc, m.heap.Live = saved, 150e6

@@ -6,6 +6,9 @@
 //
 //	import _ "github.com/fitprocs/fitprocs/auto"
 //
+// Package adaptive is the blank import that also moves GOMAXPROCS with the load
+// and lets the heap use spare memory.
+//
 // Call [Start] instead to choose settings in code, or to hear of changes. Every
 // setting has a FITPROCS_ variable that overrides it; see [Config]. [Detect]
 // reads the limits and changes nothing.

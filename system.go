@@ -43,7 +43,7 @@ var liveSystem = sync.OnceValue(func() *system {
 			Read: platform.GOGCReader(), Write: func(n int64) int64 { return int64(debug.SetGCPercent(int(n))) }, Now: platform.Now,
 		}},
 		readGOGC:      func() int64 { return platform.GOGCReader()() },
-		releaseMemory: func() { go debug.FreeOSMemory() }, // it waits for a whole collection
+		releaseMemory: releaseMemory,
 		newHeapReader: func() func() platform.Heap { return new(platform.HeapReader).Read },
 		cpuTime:       platform.CPUTime,
 		now:           platform.Now,
@@ -71,3 +71,15 @@ var liveSystem = sync.OnceValue(func() *system {
 	sys.goRules = platform.Go(defaultGODEBUG)
 	return sys
 })
+
+var releasing atomic.Bool
+
+// releaseMemory works in the background, since it waits for a whole collection.
+func releaseMemory() {
+	if releasing.CompareAndSwap(false, true) {
+		go func() {
+			defer releasing.Store(false)
+			debug.FreeOSMemory()
+		}()
+	}
+}

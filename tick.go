@@ -210,7 +210,7 @@ func (f *fitter) fitGOGC(isNew bool) {
 	if f.settings.Mode.Acts() {
 		f.gogc.Apply(owner.Request{Value: int64(f.heap.GOGC)})
 	}
-	f.heap.Applied()
+	f.heap.Applied(f.gogc.Value())
 }
 
 // restore gives back every value that is held.
@@ -218,7 +218,7 @@ func (f *fitter) restore() {
 	f.gogc.Observe(policy.GOGCDefaults)
 	if f.gogc.Apply(owner.Request{Stop: true}); f.heap.GOGC > 0 {
 		f.heap.Sample(heap.Limits{}, f.sys.Reader.Process)
-		f.heap.Applied()
+		f.heap.Applied(f.gogc.Value())
 	}
 	if !f.procs.State().IsHeld() && !f.memory.State().IsHeld() {
 		return

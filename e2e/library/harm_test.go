@@ -91,7 +91,7 @@ func TestAllImportsAndStartGiveOneTuner(t *testing.T) {
 	for _, command := range []string{"state", "start {}", "stop", "start {}"} {
 		if s := p.do(command); command != "stop" {
 			wantMemory(t, s, 100)
-			if s.Status.Mode != fitprocs.ModeAdaptive || s.Status.HeapBudget != 25<<20 {
+			if s.Status.Mode != fitprocs.ModeAdaptive || !strings.Contains(s.Status.GOGC.Reason, "shared with processes") {
 				t.Errorf("after %s: %+v", command, s.Status)
 			}
 		}

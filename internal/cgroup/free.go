@@ -1,19 +1,19 @@
 package cgroup
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/fitprocs/fitprocs/internal/kfile"
 )
 
 // FreeMemory returns how much more the process could use before any visible
-// limit is reached, whoever has used the rest. Cached files count as free, since
-// the kernel drops them first. With no visible limit it returns math.MaxInt64.
-func (p *Process) FreeMemory() (int64, error) {
-	free := int64(math.MaxInt64)
+// limit is reached, whoever has used the rest, or before it alone reaches own.
+// Cached files count as free, since the kernel drops them first.
+func (p *Process) FreeMemory(own int64) (int64, error) {
 	g, err := p.memoryGroup()
 	if err != nil {
-		return free, err
+		return 0, err
 	}
 	usageFile, cacheKeys := "memory.current", [...]string{"active_file ", "inactive_file "}
 	if g.v1() {
@@ -21,7 +21,12 @@ func (p *Process) FreeMemory() (int64, error) {
 	}
 	if g.usage == nil {
 		g.usage, g.stats = g.files(usageFile), g.files("memory.stat")
+		g.status = p.host.file("", p.procDir, "status")
 	}
+	status, _ := p.buf.Read(&g.status) // other systems have none
+	resident, _ := field(status, "RssAnon:")
+	kib, _ := parseUint(bytes.TrimSuffix(resident, []byte(" kB")))
+	free := max(own-int64(min(kib, 1<<50))<<10, 0)
 	for level := range g.dirs {
 		limit := g.limitAt(&p.buf, level)
 		if limit == math.MaxInt64 {

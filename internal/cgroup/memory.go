@@ -28,6 +28,7 @@ type memoryGroup struct {
 	hard, high   []kfile.File // high on v2 only
 	stat         kfile.File   // on v1 only
 	usage, stats []kfile.File // once FreeMemory needs them
+	status       kfile.File   // likewise
 }
 
 func (p *Process) memoryGroup() (*memoryGroup, error) {

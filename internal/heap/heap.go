@@ -28,7 +28,7 @@ const (
 	// so that a live heap that wobbles does not move it.
 	slack = 0.9
 	// fastestGrowth is how quickly fresh memory can be filled, in bytes a second.
-	// The next sample comes before that could fill what is free.
+	// The next sample comes before that could fill half of what is free.
 	fastestGrowth    = 2 << 30
 	minWait, maxWait = 10 * time.Millisecond, time.Second
 	// leastHeap is the heap goal that Go never goes below, at its default.
@@ -48,7 +48,7 @@ type Sample struct {
 	Live       int64 // what the last collection found in use
 	Roots      int64 // stacks and globals, which count towards the heap goal
 	Mapped     int64 // all the memory that the runtime holds
-	Free       int64 // what the cgroups could still be charged, or math.MaxInt64 if that is not known
+	Free       int64 // what could still be used before a limit is reached
 	Allocated  uint64
 	Cycles     uint64
 	CPU        time.Duration // spent on those cycles
@@ -72,7 +72,7 @@ type Controller struct {
 	allocated, processCPU float64
 	cycleCost             float64 // CPU seconds
 	gogc                  int
-	grownTo               float64 // the highest heap goal allowed since memory was last released
+	grownTo               float64 // how large the heap may have grown through us since memory was last released
 }
 
 // Next takes a sample and returns the step that follows from it. The zero Limits
@@ -84,6 +84,11 @@ func (c *Controller) Next(l Limits, s Sample) Step {
 	goal := func(gogc int) float64 {
 		factor := float64(max(gogc, Default)) / Default
 		return max(live+growth*factor, leastHeap*factor)
+	}
+
+	if c.gogc > 0 {
+		// A live heap that has just grown has taken the goal up with it.
+		c.grownTo = max(c.grownTo, min(goal(c.gogc), float64(s.Mapped)))
 	}
 
 	// The budget is a share of the limit, so it shrinks with what others leave of that.
@@ -104,8 +109,7 @@ func (c *Controller) Next(l Limits, s Sample) Step {
 
 	step := Step{GOGC: c.gogc, Wait: maxWait}
 	if c.gogc > 0 {
-		c.grownTo = max(c.grownTo, goal(c.gogc))
-		untilFull := time.Duration((available - float64(s.Mapped)) / fastestGrowth * float64(time.Second))
+		untilFull := time.Duration((available - float64(s.Mapped)) / 2 / fastestGrowth * float64(time.Second))
 		step.Wait = min(max(untilFull, minWait), maxWait)
 	}
 	// Memory that the program itself has come to need is not ours to release.

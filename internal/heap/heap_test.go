@@ -122,6 +122,31 @@ func TestItGivesWayAtTheNextSample(t *testing.T) {
 	}
 }
 
+func TestWhatASpikeOfTheLiveHeapLetInIsReleased(t *testing.T) {
+	p := busy()
+	p.run(quarter, 5*time.Second)
+	p.Live, p.Mapped, p.At = 40*mib, 400*mib, p.At+minWait
+	if step := p.Next(quarter, p.Sample); !step.Release {
+		t.Errorf("%+v", step)
+	}
+}
+
+func TestMemoryThatWasNeverUsedIsNotReleased(t *testing.T) {
+	p := busy()
+	p.run(quarter, 5*time.Second)
+	p.Mapped = 20 * mib
+	releases := 0
+	for i := int64(0); i < 100; i++ {
+		p.At, p.Free = p.At+minWait, 492*mib-i%2*400*mib
+		if p.Next(quarter, p.Sample).Release {
+			releases++
+		}
+	}
+	if releases > 1 {
+		t.Errorf("a neighbour that comes and goes caused %d releases", releases)
+	}
+}
+
 func TestItLooksMoreOftenAsMemoryRunsOut(t *testing.T) {
 	p := busy()
 	p.run(quarter, time.Second)

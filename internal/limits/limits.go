@@ -69,6 +69,9 @@ type Reading struct {
 	Path   string     // of the CPU cgroup
 	// Moved means that the process has left the cgroup that Go reads.
 	Moved bool
+	// MemoryIsShared means that the memory limit is on a group that cannot be seen,
+	// so that nothing tells how much of it others use.
+	MemoryIsShared bool
 	// Stale means that Cgroup's quota is the last one that could be read.
 	Stale bool
 

@@ -76,6 +76,8 @@ func (rd *Reader) merge(s *settings.Settings, p *Platform, cpu cgroup.CPU, cpuEr
 	r.CPU.add(p.CPU)
 	r.Memory.add(p.Memory)
 	rd.addSettings(&r, s)
+	r.MemoryIsShared = r.Memory.State == Limited &&
+		(r.Memory == p.Memory || r.Memory.Source == rd.memory.Source && rd.memory.Level == cgroup.HiddenLevel)
 	return r
 }
 

@@ -155,9 +155,6 @@ func (m *Machine) Ask(r Request) Action {
 		// Even an unchanged value is written, since that stops Go's updater.
 		m.displaced = m.value
 	}
-	if effect == write {
-		m.written = value
-	}
 	m.before, m.value, m.wasGos = m.value, value, from == Runtime
 	return Action{Write: true, Value: value}
 }
@@ -197,6 +194,9 @@ func (m *Machine) covered(o Override) bool {
 // out a call of the program's in between, so this undoes the write if there was one.
 func (m *Machine) Wrote(replaced int64) Action {
 	if replaced == m.before || m.wasGos && m.defaults.Updates && replaced == m.defaults.Now {
+		if m.state.IsHeld() {
+			m.written = m.value
+		}
 		return Action{}
 	}
 	m.step(overwrote)

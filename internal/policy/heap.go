@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/fitprocs/fitprocs/internal/heap"
 	"github.com/fitprocs/fitprocs/internal/limits"
@@ -18,6 +19,8 @@ var GOGCDefaults = owner.Defaults{
 // HeapBudget returns how far the heap may grow before a collection, in bytes,
 // given the GOMEMLIMIT in force. It is 0 wherever a larger heap would not be safe.
 func HeapBudget(s *settings.Settings, r *limits.Reading, gomemlimit int64) Wanted {
+	// Beyond half, a budget that shrinks with what others leave would free too little.
+	most := min(gomemlimit, r.Memory.Bytes/2)
 	switch b := s.HeapBudget; {
 	case b == settings.HeapBudget{}:
 		return Wanted{Reason: "the heap budget is off"}
@@ -27,17 +30,19 @@ func HeapBudget(s *settings.Settings, r *limits.Reading, gomemlimit int64) Wante
 		return Wanted{Reason: "a heap budget needs a memory limit"}
 	case r.MemoryFailed():
 		return Wanted{Reason: "a heap budget needs the memory limit to be certain"}
+	case r.MemoryIsShared:
+		return Wanted{Reason: "the memory limit is shared with processes that cannot be seen; a heap budget needs this one's part in " + settings.MemoryLimitVariable}
 	case gomemlimit > r.Memory.Bytes:
 		return Wanted{Reason: "a heap budget needs a GOMEMLIMIT within the memory limit"}
 	case b.Bytes > 0:
-		return Wanted{min(b.Bytes, gomemlimit), "a heap budget of " + quantity.FormatBytes(min(b.Bytes, gomemlimit))}
+		return Wanted{min(b.Bytes, most), "a heap budget of " + quantity.FormatBytes(min(b.Bytes, most))}
 	default:
 		// A reserve is not the heap's to share in.
 		limit := r.Memory.Bytes
 		if s.MemoryReserve < limit {
 			limit -= s.MemoryReserve
 		}
-		bytes := min(int64(b.Ratio*float64(limit)), gomemlimit)
-		return Wanted{bytes, fmt.Sprintf("a heap budget of %s, %s%% of %s", quantity.FormatBytes(bytes), quantity.FormatNumber(100*b.Ratio), quantity.FormatBytes(limit))}
+		bytes := min(int64(b.Ratio*float64(limit)), most)
+		return Wanted{bytes, fmt.Sprintf("a heap budget of %s, %s%% of %s", quantity.FormatBytes(bytes), quantity.FormatNumber(math.Round(1000*float64(bytes)/float64(max(limit, 1)))/10), quantity.FormatBytes(limit))}
 	}
 }

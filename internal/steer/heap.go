@@ -45,7 +45,7 @@ func (h *Heap) Sample(l heap.Limits, process *cgroup.Process) {
 	sample.ProcessCPU, _ = h.CPUTime() // without it, the budget alone is the bound
 	if h.controller.NeedsFree(sample) {
 		// A cgroup that has a limit and does not show its use counts as full.
-		sample.Free, _ = process.FreeMemory()
+		sample.Free, _ = process.FreeMemory(l.Memory)
 	}
 	step := h.controller.Next(l, sample)
 	h.GOGC, h.release = step.GOGC, h.release || step.Release
@@ -53,9 +53,10 @@ func (h *Heap) Sample(l heap.Limits, process *cgroup.Process) {
 }
 
 // Applied is to be called once GOGC has been lowered, so that the memory which
-// that frees can go back to the kernel.
-func (h *Heap) Applied() {
-	if h.release && h.Release != nil {
+// that frees can go back to the kernel. That takes a collection, which is not
+// forced on a program that has turned them off.
+func (h *Heap) Applied(inForce int64) {
+	if h.release && inForce >= 0 && h.Release != nil {
 		h.Release()
 	}
 	h.release = false
