@@ -123,3 +123,13 @@ func TestTheProgramsValueSurvivesAnUnreadableQuota(t *testing.T) {
 	m.maxProcs(5)
 	m.expect(m.start(Config{}), 5, ByProgram)
 }
+
+func TestNoLimitStandsThroughAFailedRead(t *testing.T) {
+	m := newMachine(t)
+	tuner := m.start(Config{OnChange: func(s Status) { t.Errorf("heard of %+v", s.Limits) }})
+	m.write(parentQuota, "junk")
+	m.write(podMemory, "junk")
+	if m.expect(tuner, 8, ByRuntime); len(tuner.Status().Warnings) != 2 {
+		t.Errorf("%+v", tuner.Status())
+	}
+}

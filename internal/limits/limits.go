@@ -141,3 +141,12 @@ func stateOf(limited bool, err error) State {
 	}
 	return None
 }
+
+// then is stateOf for a source that gave s the time before. "No limit" is a good
+// value too, and stands through a failed read.
+func (s State) then(limited bool, err error) State {
+	if s == None && !limited {
+		return None
+	}
+	return stateOf(limited, err)
+}

@@ -14,9 +14,10 @@ type Reader struct {
 	readJob JobReader
 	origin  string // the CPU cgroup that the process was first seen in
 
-	cpu    cgroup.CPU
-	memory cgroup.Memory
-	job    platform.Job
+	cpu                   cgroup.CPU
+	memory                cgroup.Memory
+	job                   platform.Job
+	cpuState, memoryState State // of the cgroups
 	// unconfirmed is a v1 quota that may be half written, and unconfirmedReads
 	// counts the reads in a row that have found a new one.
 	unconfirmed      cgroup.CPU
@@ -89,7 +90,8 @@ func (rd *Reader) addCPUCgroup(r *Reading, found cgroup.CPU, err error) {
 	}
 	rd.unconfirmedReads = 0
 	r.Cgroup, r.Errs[CPUCgroup] = rd.cpu, err
-	r.CPU = CPU{stateOf(rd.cpu.Source != "", err), rd.cpu.Cores, rd.cpu.Period, rd.cpu.Source}
+	rd.cpuState = rd.cpuState.then(rd.cpu.Source != "", err)
+	r.CPU = CPU{rd.cpuState, rd.cpu.Cores, rd.cpu.Period, rd.cpu.Source}
 }
 
 func (rd *Reader) addMemoryCgroup(r *Reading) {
@@ -98,7 +100,8 @@ func (rd *Reader) addMemoryCgroup(r *Reading) {
 		rd.memory = found
 	}
 	r.Errs[MemoryCgroup] = err
-	r.Memory = Memory{stateOf(rd.memory.Source != "", err), rd.memory.Bytes, rd.memory.Source}
+	rd.memoryState = rd.memoryState.then(rd.memory.Source != "", err)
+	r.Memory = Memory{rd.memoryState, rd.memory.Bytes, rd.memory.Source}
 }
 
 func (rd *Reader) addJob(r *Reading) {
