@@ -8,15 +8,16 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-// BenchmarkAdaptiveOverhead saturates a real quota and reports the time spent
-// in the tuner, in percent of a core. That is wall time, so it includes the
-// wait for other Ps to stop. Give it -benchtime=1x.
+// BenchmarkAdaptiveOverhead saturates a real quota and reports the CPU time spent
+// in the tuner, in percent of a core. Give it -benchtime=1x.
 func BenchmarkAdaptiveOverhead(b *testing.B) {
 	const childVariable, length = "TEST_IN_CGROUP", 10 * time.Second
 	if os.Getenv(childVariable) != "" {
@@ -48,14 +49,24 @@ func stderrNumber(b *testing.B, cmd *exec.Cmd) int64 {
 	return n
 }
 
+func threadTime() int64 {
+	const threadClock = 3 // CLOCK_THREAD_CPUTIME_ID
+	var now syscall.Timespec
+	_, _, _ = syscall.RawSyscall(syscall.SYS_CLOCK_GETTIME, threadClock, uintptr(unsafe.Pointer(&now)), 0)
+	return now.Nano()
+}
+
 func timeInTuner(length time.Duration) time.Duration {
 	var spent atomic.Int64
 	sys := liveSystem() // this process does nothing else
 	sys.afterFunc = func(d time.Duration, tick func()) *time.Timer {
 		return time.AfterFunc(d, func() {
-			began := time.Now()
+			// Wall time would count the wait for a collection, in which the program runs on.
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			began := threadTime()
 			tick()
-			spent.Add(int64(time.Since(began)))
+			spent.Add(threadTime() - began)
 		})
 	}
 	tuner, _ := start(Config{Mode: ModeAdaptive, MemoryLimit: 512 << 20, HeapBudgetRatio: 0.25}, sys)
