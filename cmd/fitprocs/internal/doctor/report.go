@@ -7,6 +7,8 @@ package doctor
 import (
 	"cmp"
 	"slices"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/fix"
 )
 
 // Report is the result of one scan. Every string in it is safe to print.
@@ -179,7 +181,9 @@ type Finding struct {
 	Severity Severity `json:"severity"`
 	Cause    string   `json:"cause,omitempty"` // of throttling
 	Message  string   `json:"message"`         // the evidence
-	Fix      string   `json:"fix"`
+	Fix      string   `json:"fix"`             // Change, as a line to paste
+
+	Change fix.Change `json:"change"`
 }
 
 // Worst returns the highest severity among p's findings, or "".
