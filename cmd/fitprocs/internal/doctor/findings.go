@@ -26,6 +26,14 @@ var rules = []func(patient) *Finding{
 	oldGoLine, parentLimitMissed, sharedQuota, throttled, noMemoryLimit, memoryLimitTooHigh,
 }
 
+// Codes lists the code of every finding, sorted.
+func Codes() []string {
+	return []string{
+		"env-ignored", "env-overridden", "env-pins-value", "memory-limit-too-high", "no-memory-limit", "old-go-line",
+		"parent-limit-missed", "procs-above-quota", "procs-below-quota", "shared-quota", "throttled",
+	}
+}
+
 // diagnose gives each Go process its findings, the most severe first.
 func diagnose(processes []*Process) {
 	groups := map[string]sharers{}
@@ -40,6 +48,7 @@ func diagnose(processes []*Process) {
 		}
 		for _, rule := range rules {
 			if f := rule(patient{p, groups[p.facts.quotaGroup]}); f != nil {
+				f.Change = p.change(f)
 				p.Findings = append(p.Findings, *f)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/fix"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
@@ -39,11 +40,31 @@ func (p *Process) memoryFix() string {
 
 // quotaFix proposes half as much again. A throttled process does not show how
 // much it wants, so that is a first step.
-func (p *Process) quotaFix() string {
+func (p *Process) largerQuota() float64 {
 	cores := math.Ceil(p.CPU.Cores*15-1e-9) / 10
 	if p.quotaBinds() && p.CPUs > 0 {
 		cores = min(cores, float64(p.CPUs))
 	}
+	return cores
+}
+
+// change gives a finding's fix as data.
+func (p *Process) change(f *Finding) fix.Change {
+	action, advice, _ := strings.Cut(f.Fix, "  # ")
+	name, value, _ := strings.Cut(action, "=")
+	switch {
+	case f.Fix == p.quotaFix():
+		return fix.Change{CPULimit: p.largerQuota(), OnParent: p.CPU.OnParent, Advice: advice}
+	case action == "unset GOMAXPROCS":
+		return fix.Change{Unset: []string{"GOMAXPROCS"}, Advice: advice}
+	case name == "GOMAXPROCS" || name == "GOMEMLIMIT" || name == "GODEBUG":
+		return fix.Change{Set: map[string]string{name: value}, Advice: advice}
+	}
+	return fix.Change{Code: action, Advice: advice}
+}
+
+func (p *Process) quotaFix() string {
+	cores := p.largerQuota()
 	number := quantity.FormatNumber(cores)
 	const advice = "  # a first step; then look again"
 	switch inDocker := strings.Contains(p.facts.quotaGroup, "docker"); {
