@@ -16,20 +16,24 @@ import (
 
 func serveCommand() *cobra.Command {
 	var (
-		listen   string
-		sample   time.Duration
-		exporter serve.Exporter
+		listen, reportListen string
+		sample               time.Duration
+		exporter             serve.Exporter
 	)
 	cmd := &cobra.Command{
 		Use:   "serve [PID...]",
 		Short: "Export doctor's findings as Prometheus metrics",
 		Long: `Serve runs doctor's scan on a timer, and exports the last one at /metrics.
 /healthz answers 200 while scans finish. There is no authentication, so it
-listens on loopback unless --listen says otherwise.`,
+listens on loopback unless --listen says otherwise.
+
+With --report-listen it also gives the whole of the last scan at /report, as
+doctor --json would. That is where kubectl fitprocs asks.`,
 		Example: "  sudo fitprocs serve --listen :9753",
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&listen, "listen", "127.0.0.1:9753", "the `address` to listen on")
+	flags.StringVar(&reportListen, "report-listen", "", "also serve /report on this loopback `address`, such as 127.0.0.1:9754")
 	flags.DurationVar(&exporter.Interval, "interval", 30*time.Second, "the time from one scan to the next")
 	flags.DurationVar(&sample, "sample", 5*time.Second, "how long each scan watches CPU use and throttling, at most the interval")
 	flags.IntVar(&exporter.MaxGroups, "max-groups", 500, "export at most this many programs, the worst first")
@@ -43,6 +47,9 @@ listens on loopback unless --listen says otherwise.`,
 		if _, _, err := net.SplitHostPort(listen); err != nil {
 			return cli.Usagef("--listen %q is not HOST:PORT; use 127.0.0.1:9753, or :9753 for every interface", listen)
 		}
+		if reportListen != "" && !serve.IsLoopback(reportListen) {
+			return cli.Usagef("--report-listen %q is not a loopback address and port, and reports must not reach the network; use 127.0.0.1:9754", reportListen)
+		}
 		scanner, err := newScanner(args, min(sample, exporter.Interval))
 		if err != nil {
 			return err
@@ -53,13 +60,21 @@ listens on loopback unless --listen says otherwise.`,
 		if err != nil {
 			return fmt.Errorf("%w; choose another address with --listen", err)
 		}
+		defer listener.Close()
 		fmt.Fprintf(cmd.ErrOrStderr(), "fitprocs: serving http://%s/metrics\n", listener.Addr())
+		var reports net.Listener
+		if reportListen != "" {
+			if reports, err = net.Listen("tcp", reportListen); err != nil {
+				return fmt.Errorf("%w; choose another address with --report-listen", err)
+			}
+			fmt.Fprintf(cmd.ErrOrStderr(), "fitprocs: serving http://%s/report\n", reports.Addr())
+		}
 		exporter.Scan = scanner.Scan
 		if len(args) > 0 {
 			exporter.Scan = warnOfUnassessed(scanner)
 		}
 		exporter.Warn = func(problem string) { cli.Warnf(cmd.ErrOrStderr(), "%s", problem) }
-		return exporter.Serve(ctx, listener)
+		return exporter.Serve(ctx, listener, reports)
 	}
 	return cmd
 }

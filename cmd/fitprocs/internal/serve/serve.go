@@ -1,4 +1,5 @@
-// Package serve exports doctor's scans as Prometheus metrics.
+// Package serve exports doctor's scans as Prometheus metrics, and in full to
+// local clients.
 package serve
 
 import (
@@ -11,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/doctor"
 )
@@ -25,6 +27,7 @@ type Exporter struct {
 
 	mu       sync.Mutex
 	metrics  []prometheus.Metric
+	report   *doctor.Report
 	finished time.Time // of the last good scan
 	took     time.Duration
 	failures int
@@ -36,22 +39,30 @@ var (
 	failuresDesc = prometheus.NewDesc(prefix+"scan_failures_total", "Scans that failed as a whole.", nil, nil)
 )
 
-// Serve answers on listener until ctx ends.
-func (e *Exporter) Serve(ctx context.Context, listener net.Listener) error {
+// Serve answers until ctx ends. Whole reports tell more about processes than
+// metrics do, so they have a listener of their own, which may be nil.
+func (e *Exporter) Serve(ctx context.Context, metrics, reports net.Listener) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		e.scanUntil(ctx)
+		return nil
+	})
+	group.Go(func() error { return serveUntil(ctx, metrics, e.handler()) })
+	if reports != nil {
+		group.Go(func() error { return serveUntil(ctx, reports, e.reportHandler()) })
+	}
+	return group.Wait()
+}
+
+func serveUntil(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
-		Handler:           e.handler(),
+		Handler:           handler,
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       10 * time.Second,
 		WriteTimeout:      30 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    16 << 10,
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	var scans sync.WaitGroup
-	defer scans.Wait()
-	defer cancel()
-	scans.Go(func() { e.scanUntil(ctx) })
-
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {
@@ -98,7 +109,9 @@ func (e *Exporter) scanOnce(ctx context.Context) string {
 		e.failures++
 		return "the scan failed: " + err.Error()
 	}
-	e.metrics, e.finished, e.took = toMetrics(report, e.MaxGroups), time.Now(), time.Since(start)
+	e.report, e.metrics = report, toMetrics(report, e.MaxGroups)
+	e.finished = time.Now()
+	e.took = e.finished.Sub(start)
 	if len(report.Warnings) > 0 {
 		return report.Warnings[0]
 	}

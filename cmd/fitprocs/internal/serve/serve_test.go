@@ -128,7 +128,7 @@ func TestServeDropsASilentClientAndStopsMidScan(t *testing.T) {
 	}}
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
-	go func() { done <- e.Serve(ctx, listener) }()
+	go func() { done <- e.Serve(ctx, listener, nil) }()
 
 	conn, err := net.Dial("tcp", listener.Addr().String())
 	if err != nil {
