@@ -10,7 +10,7 @@ VERSION_SYMBOL = github.com/fitprocs/fitprocs/cmd/fitprocs/internal/version
 # builds them, checking them shares its build cache.
 IN_SERVERS = cd cmd/fitprocs/benchmarks/servers/programs && CGO_ENABLED=0
 
-.PHONY: build test demo example bench-servers vet lint tidy fuzz api dist clean
+.PHONY: build test demo example bench-servers vet lint tidy fuzz api manifests dist clean
 .NOTPARALLEL: # tests and demos measure CPU time
 
 build:
@@ -52,6 +52,9 @@ fuzz:
 
 api:
 	RECORD_API=1 go test -count=1 -run '^TestAPI' $$(find . -name api_test.go -exec dirname {} \;)
+
+manifests:
+	WRITE_MANIFESTS=1 go test -count=1 -run '^TestPlainManifestsAreCurrent$$' ./e2e/deploy
 
 dist:
 	VERSION='$(VERSION)' scripts/dist

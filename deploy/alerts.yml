@@ -1,3 +1,4 @@
+# Generated from deploy/chart by `make manifests`.
 # Alerts on the metrics of `fitprocs serve`. None is urgent enough to page.
 # A finding's severity moves with the load, so the rules aggregate it away:
 # otherwise each change would restart the wait.
@@ -44,6 +45,30 @@ groups:
         annotations:
           summary: "{{ $labels.program }} can be killed for memory before its collector reacts"
           description: Set GOMEMLIMIT to about 90% of the container's memory limit.
+
+      - alert: FitprocsMissing
+        expr: absent(fitprocs_doctor_last_scan_timestamp_seconds)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No node reports the metrics of fitprocs serve
+          description: Check that the DaemonSet has pods, and that Prometheus selects the PodMonitor.
+
+      # kube-state-metrics knows of nodes that have no pod to scrape. The last
+      # line keeps this quiet while FitprocsMissing speaks for all of them.
+      - alert: FitprocsMissingOnNode
+        expr: |
+          (
+            group by (instance) (up{job=~"(.*/)?fitprocs"})
+              or group by (instance) (label_replace(kube_node_info{os_image!~"Windows.*"}, "instance", "$1", "node", "(.*)"))
+          )
+            unless on (instance) fitprocs_doctor_last_scan_timestamp_seconds
+            and on () fitprocs_doctor_last_scan_timestamp_seconds
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not report the metrics of fitprocs serve"
+          description: Check the DaemonSet's pod on that node. If there is none, check its tolerations and node selector.
 
       - alert: FitprocsScanStale
         expr: time() - fitprocs_doctor_last_scan_timestamp_seconds > 600

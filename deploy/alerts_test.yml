@@ -29,7 +29,7 @@ tests:
       - {series: 'fitprocs_doctor_finding{program="d", code="no-memory-limit", severity="info"}', values: 1x70}
       - {series: 'fitprocs_doctor_finding{program="e", code="env-pins-value", severity="info"}', values: 1x70}
     promql_expr_test:
-      - expr: count by (alertname, program) (ALERTS{alertstate="firing"})
+      - expr: count by (alertname, program) (ALERTS{alertname=~"Go.*", alertstate="firing"})
         eval_time: 65m
         exp_samples:
           - {labels: '{alertname="GoProcsBelowQuota", program="a"}', value: 1}
@@ -43,7 +43,7 @@ tests:
       - {series: 'fitprocs_doctor_throttled_ratio{program="spike"}', values: 0x15 1 1 0x25}
       - {series: 'fitprocs_doctor_throttled_ratio{program="gone"}', values: 1x20 stale}
     promql_expr_test:
-      - expr: count by (alertname, program) (ALERTS)
+      - expr: count by (alertname, program) (ALERTS{alertname=~"Go.*"})
         eval_time: 25m
         exp_samples:
           - {labels: '{alertname="GoProcessThrottled", program="steady"}', value: 1}
@@ -63,3 +63,43 @@ tests:
           - {labels: '{alertname="FitprocsScanStale", instance="stuck"}', value: 1}
           - {labels: '{alertname="FitprocsScanIncomplete", instance="blind"}', value: 1}
           - {labels: '{alertname="FitprocsScanIncomplete", instance="full"}', value: 1}
+
+  - name: an exporter that is missing everywhere gives one alert, until a node reports
+    interval: 1m
+    input_series:
+      - {series: 'kube_node_info{instance="ksm", node="n1"}', values: 1x30}
+      - {series: 'up{job="fitprocs/fitprocs", instance="n1"}', values: 0x19 1x10}
+      - {series: 'fitprocs_doctor_last_scan_timestamp_seconds{instance="n1"}', values: _x20 1200+60x10}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: FitprocsMissing, exp_alerts: []}
+      - eval_time: 16m
+        alertname: FitprocsMissing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No node reports the metrics of fitprocs serve
+              description: Check that the DaemonSet has pods, and that Prometheus selects the PodMonitor.
+      - {eval_time: 16m, alertname: FitprocsMissingOnNode, exp_alerts: []}
+      - {eval_time: 21m, alertname: FitprocsMissing, exp_alerts: []}
+
+  - name: a Linux node whose exporter is absent or down is named
+    interval: 1m
+    input_series:
+      - {series: 'kube_node_info{instance="ksm", node="well"}', values: 1x30}
+      - {series: 'up{job="fitprocs/fitprocs", instance="well"}', values: 1x30}
+      - {series: 'fitprocs_doctor_last_scan_timestamp_seconds{instance="well"}', values: 0+60x30}
+      - {series: 'kube_node_info{instance="ksm", node="no-pod", os_image="Debian"}', values: 1x30}
+      - {series: 'kube_node_info{instance="ksm", node="down"}', values: 1x30}
+      - {series: 'up{job="fitprocs/fitprocs", instance="down"}', values: 0x30}
+      - {series: 'up{job="fitprocs", instance="down-without-ksm"}', values: 0x30}
+      - {series: 'up{job="other", instance="other-job"}', values: 0x30}
+      - {series: 'kube_node_info{instance="ksm", node="windows", os_image="Windows Server 2025"}', values: 1x30}
+      - {series: 'kube_node_info{instance="ksm", node="removed"}', values: 1x5 stale}
+      - {series: 'kube_node_info{instance="ksm", node="just-added"}', values: _x15 1x15}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="FitprocsMissingOnNode", instance="no-pod"}', value: 1}
+          - {labels: '{alertname="FitprocsMissingOnNode", instance="down"}', value: 1}
+          - {labels: '{alertname="FitprocsMissingOnNode", instance="down-without-ksm"}', value: 1}

@@ -1,8 +1,9 @@
+# Generated from deploy/chart by `make manifests`.
 # `fitprocs serve` on every Linux node. docs/doctor.md explains each privilege.
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: fitprocs
+  name: "fitprocs"
   labels:
     # hostPID and hostPath are outside the baseline standard.
     pod-security.kubernetes.io/enforce: privileged
@@ -11,13 +12,16 @@ apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: fitprocs
-  namespace: fitprocs
+  namespace: "fitprocs"
   labels:
     app.kubernetes.io/name: fitprocs
 spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: fitprocs
+  updateStrategy:
+    rollingUpdate:
+      maxUnavailable: 10% # one node at a time takes hours on a large cluster
   template:
     metadata:
       labels:
@@ -29,14 +33,18 @@ spec:
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
-        - operator: Exists
+      - operator: Exists
       containers:
         - name: fitprocs
-          image: registry.example/fitprocs:latest # build deploy/Dockerfile, push it, and name it here
-          args: [serve, "--listen=:9753"]
+          image: "registry.example/fitprocs:latest" # build deploy/Dockerfile, push it, and name it here
+          args:
+            - serve
+            - --listen=:9753
+            - --report-listen=127.0.0.1:9754 # details of processes, out of other pods' reach
+            - --interval=30s
           env:
             - name: GOMEMLIMIT
-              value: 110MiB
+              value: "120795955"
           ports:
             - name: metrics
               containerPort: 9753
@@ -47,8 +55,11 @@ spec:
             initialDelaySeconds: 60
             periodSeconds: 30
           resources:
-            requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 128Mi}
+            limits:
+              memory: 128Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
           securityContext:
             runAsUser: 0 # added capabilities take effect only for root
             allowPrivilegeEscalation: false
@@ -64,6 +75,10 @@ spec:
               type: Unconfined # the default profile hides processes that are outside it
           volumeMounts:
             - {name: names, mountPath: /var/log/containers, readOnly: true}
+            # On cgroup v1 each controller is a further mount, which readOnly alone leaves writable.
+            - {name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true, recursiveReadOnly: IfPossible}
       volumes:
         - name: names # links whose names give pod and container; the logs stay out of reach
           hostPath: {path: /var/log/containers, type: DirectoryOrCreate}
+        - name: cgroups # a container's own mount hides its pod's limits and counters
+          hostPath: {path: /sys/fs/cgroup, type: Directory}

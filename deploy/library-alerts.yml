@@ -1,3 +1,4 @@
+# Generated from deploy/chart by `make manifests`.
 # Alerts on the metrics of fitprom and fitotel. None is urgent enough to page.
 groups:
   - name: fitprocs-library

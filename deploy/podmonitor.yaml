@@ -1,9 +1,13 @@
-# Has the Prometheus Operator scrape daemonset.yaml.
+# Generated from deploy/chart by `make manifests`.
+# Has the Prometheus Operator scrape the DaemonSet.
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: fitprocs
-  namespace: fitprocs
+  namespace: "fitprocs"
+  labels:
+    app.kubernetes.io/name: fitprocs
+    release: kube-prometheus-stack
 spec:
   selector:
     matchLabels:

@@ -63,7 +63,7 @@ func (n node) flags(without corev1.Capability) []string {
 	flags := []string{
 		"--pid=container:" + n.patient, "--cap-drop=ALL", "--read-only", "--security-opt=no-new-privileges", "--security-opt=apparmor=unconfined",
 		fmt.Sprint("--memory=", n.container.Resources.Limits.Memory().Value()),
-		"--volume=" + n.logs + ":" + n.container.VolumeMounts[0].MountPath + ":ro",
+		"--volume=" + n.logs + ":" + n.container.VolumeMounts[0].MountPath + ":ro", "--volume=/sys/fs/cgroup:/sys/fs/cgroup:ro",
 	}
 	for _, capability := range n.container.SecurityContext.Capabilities.Add {
 		if capability != without {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -40,27 +41,41 @@ func read(t *testing.T, name string) string {
 // is an error.
 func decode(t *testing.T, document string) (runtime.Object, error) {
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, monitoringv1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, admissionv1.AddToScheme, monitoringv1.AddToScheme)
 	must(t, builder.AddToScheme(scheme))
 	object, _, err := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer().Decode([]byte(document), nil, nil)
 	return object, err
 }
 
-// find decodes every document in a file, and returns the one of type T.
-func find[T runtime.Object](t *testing.T, name string) (found T) {
+func decodeAll(t *testing.T, documents string) (objects []runtime.Object) {
 	t.Helper()
-	matches := 0
-	for document := range strings.SplitSeq(read(t, name), "\n---\n") {
+	for document := range strings.SplitSeq(documents, "\n---\n") {
 		object, err := decode(t, document)
 		must(t, err)
+		objects = append(objects, object)
+	}
+	return objects
+}
+
+// findIn decodes every document, and returns the one of type T.
+func findIn[T runtime.Object](t *testing.T, documents string) (found T) {
+	t.Helper()
+	matches := 0
+	for _, object := range decodeAll(t, documents) {
 		if match, ok := object.(T); ok {
 			found, matches = match, matches+1
 		}
 	}
 	if matches != 1 {
-		t.Fatalf("%s has %d of %T", name, matches, found)
+		t.Fatalf("there are %d of %T in:\n%s", matches, found, documents)
 	}
 	return found
+}
+
+// find is findIn for a file.
+func find[T runtime.Object](t *testing.T, name string) T {
+	t.Helper()
+	return findIn[T](t, read(t, name))
 }
 
 func TestDecodingIsStrict(t *testing.T) {
@@ -102,6 +117,26 @@ func TestPrivilegesStayFew(t *testing.T) {
 			t.Errorf("%s is writable", mount.MountPath)
 		}
 	}
+}
+
+func TestReportsStayOnLoopback(t *testing.T) {
+	c := find[*appsv1.DaemonSet](t, "daemonset.yaml").Spec.Template.Spec.Containers[0]
+	if !slices.Contains(c.Args, "--report-listen=127.0.0.1:9754") || len(c.Ports) != 1 {
+		t.Errorf("the arguments are %v, and the ports %v", c.Args, c.Ports)
+	}
+}
+
+func TestTheHostsCgroupsAreMounted(t *testing.T) {
+	const dir = "/sys/fs/cgroup"
+	pod := find[*appsv1.DaemonSet](t, "daemonset.yaml").Spec.Template.Spec
+	for _, volume := range pod.Volumes {
+		for _, mount := range pod.Containers[0].VolumeMounts {
+			if mount.Name == volume.Name && volume.HostPath.Path == dir && mount.MountPath == dir && *mount.RecursiveReadOnly == corev1.RecursiveReadOnlyIfPossible {
+				return
+			}
+		}
+	}
+	t.Errorf("got %+v", pod)
 }
 
 func TestAlertRules(t *testing.T) {
