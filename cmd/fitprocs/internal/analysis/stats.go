@@ -5,9 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/aclements/go-moremath/stats"
 	"golang.org/x/perf/benchmath"
-	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
 )
 
 const (
@@ -156,8 +155,8 @@ func trimmedMean(sorted []float64, cut int, floor float64) mean {
 		clamped[i] = min(max(v, kept[0]), kept[len(kept)-1])
 	}
 	n, h := float64(len(sorted)), float64(len(kept))
-	spread := max(stat.Variance(clamped, nil), floor)
-	return mean{stat.Mean(kept, nil), spread * (n - 1) / (h * (h - 1)), h - 1}
+	spread := max(stats.Variance(clamped), floor)
+	return mean{stats.Mean(kept), spread * (n - 1) / (h * (h - 1)), h - 1}
 }
 
 // minus subtracts an independent mean, by the Welch–Satterthwaite rule.
@@ -171,6 +170,6 @@ func (m mean) minus(o mean) mean {
 }
 
 func (m mean) interval(chance float64) Estimate {
-	half := distuv.StudentsT{Sigma: 1, Nu: m.freedom}.Quantile(1-chance/2) * math.Sqrt(m.variance)
+	half := stats.InvCDF(stats.TDist{V: m.freedom})(1-chance/2) * math.Sqrt(m.variance)
 	return Estimate{m.value, m.value - half, m.value + half}
 }

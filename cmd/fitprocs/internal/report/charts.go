@@ -2,12 +2,9 @@ package report
 
 import (
 	"fmt"
-	"image/color"
 	"math"
 	"path"
 	"slices"
-
-	"gonum.org/v1/plot"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
@@ -20,22 +17,17 @@ type chartFile struct {
 	SVG                  []byte
 }
 
-func (d *document) drawCharts() error {
+func (d *document) drawCharts() {
 	for i, s := range d.Sections {
 		for _, c := range chartsOf(s.load, d.quota) {
 			c.subtitle = d.shortSubject + "; " + s.Title
-			svg, err := c.svg()
-			if err != nil {
-				return err
-			}
 			name := c.name + ".svg"
 			if len(d.Sections) > 1 {
 				name = fmt.Sprintf("%d-%s", i+1, name)
 			}
-			s.Charts = append(s.Charts, chartFile{path.Join(chartDir, name), c.title, c.caption, svg})
+			s.Charts = append(s.Charts, chartFile{path.Join(chartDir, name), c.title, c.caption, c.svg()})
 		}
 	}
-	return nil
 }
 
 // chartsOf returns the charts that a load has figures for.
@@ -74,10 +66,10 @@ func chartAgainstProcs(l *analysis.Load, quota float64, figures []*analysis.Figu
 
 	c := chart{xLabel: "GOMAXPROCS", xMin: -0.5, xMax: float64(len(order)) - 0.5, log: len(figures) > 1, legend: len(figures) > 1, dots: true}
 	for x, candidate := range order {
-		c.xTicks = append(c.xTicks, plot.Tick{Value: float64(x), Label: shorten(candidate.Name)})
+		c.xTicks = append(c.xTicks, tick{float64(x), shorten(candidate.Name)})
 	}
 	if quota > 0 && len(numbers) > 0 {
-		c.rule = &plot.Tick{Value: quotaPosition(numbers, quota), Label: fmt.Sprintf("quota %g", quota)}
+		c.rule = &tick{quotaPosition(numbers, quota), fmt.Sprintf("quota %g", quota)}
 	}
 	for i, f := range figures {
 		s := series{name: f.Name, color: palette[i], style: i}
@@ -140,7 +132,7 @@ func percentileChart(l *analysis.Load) chart {
 	}
 	for _, percentile := range []float64{50, 90, 99, 99.9, 99.99} {
 		if nines(percentile) < c.xMax {
-			c.xTicks = append(c.xTicks, plot.Tick{Value: nines(percentile), Label: fmt.Sprint(percentile)})
+			c.xTicks = append(c.xTicks, tick{nines(percentile), fmt.Sprint(percentile)})
 		}
 	}
 	return c
@@ -157,10 +149,4 @@ func shorten(name string) string {
 }
 
 // The palette is Okabe and Ito's, which most colour-blind readers can tell apart.
-var palette = []color.Color{
-	rgb(0x0072b2), rgb(0xd55e00), rgb(0x009e73), rgb(0xcc79a7), rgb(0xe69f00), rgb(0x56b4e9), rgb(0x000000),
-}
-
-func rgb(hex uint32) color.Color {
-	return color.RGBA{R: uint8(hex >> 16), G: uint8(hex >> 8), B: uint8(hex), A: 0xff}
-}
+var palette = []string{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"}

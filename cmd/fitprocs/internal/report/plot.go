@@ -1,52 +1,35 @@
 package report
 
 import (
-	"bytes"
 	"fmt"
 	"html"
-	"image/color"
 	"math"
-	"slices"
-
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/font"
-	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/text"
-	"gonum.org/v1/plot/vg"
-	"gonum.org/v1/plot/vg/draw"
-	"gonum.org/v1/plot/vg/vgsvg"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
 )
 
 // Charts are small for their type, so that they still read at a phone's width.
-const (
-	chartWidth  vg.Length = 380
-	chartHeight vg.Length = 260
-	margin      vg.Length = 12
-	lineHeight  vg.Length = 16
-)
+const chartWidth, chartHeight, margin, lineHeight, tickLength = 380.0, 260.0, 12.0, 16.0, 6.0
 
-var ink, softInk, gridInk, bandInk = rgb(0x1c2128), rgb(0x59636e), rgb(0xe3e7eb), rgb(0xe6f5ec)
+const ink, softInk, gridInk, bandInk = "#1c2128", "#59636e", "#e3e7eb", "#e6f5ec"
 
 // A chart says what to draw. Its text has no control characters.
 type chart struct {
 	name, title, subtitle, caption, xLabel string
 
 	xMin, xMax, yMax  float64 // yMax is the least that the axis reaches
-	xTicks            []plot.Tick
+	xTicks            []tick
 	series            []series
 	log, legend, dots bool
-	rule              *plot.Tick // a labelled vertical line
-	band              *float64   // the middle of a shaded column
+	rule              *tick    // a labelled vertical line
+	band              *float64 // the middle of a shaded column
 }
 
 type series struct {
-	name   string
-	color  color.Color
-	style  int // picks the dashes or the dots, so that colour is not all
-	heavy  bool
-	points []point
+	name, color string
+	style       int // picks the dashes or the dots, so that colour is not all
+	heavy       bool
+	points      []point
 }
 
 type point struct {
@@ -56,92 +39,97 @@ type point struct {
 }
 
 // svg draws the chart on a white card of its own, so that it reads the same on
-// a light page and a dark one.
-func (c chart) svg() ([]byte, error) {
-	legend := c.legendRows()
-	height := chartHeight + lineHeight*vg.Length(max(0, len(legend)-1))
-	canvas := vgsvg.New(chartWidth, height)
-	area := draw.New(canvas)
-	area.SetColor(color.White)
-	area.Fill(area.Path())
-
-	at := vg.Point{X: margin, Y: height - margin - lineHeight/2}
-	title := textStyle(14, ink)
-	area.FillText(title, at, fit(title, c.title))
-	at.Y -= lineHeight
-	subtitle := textStyle(9.5, softInk)
-	area.FillText(subtitle, at, fit(subtitle, c.subtitle))
-	for _, entries := range legend {
-		at.Y -= lineHeight
-		c.drawLegend(area, at, entries)
+// a light page and a dark one. The one text serves as a file and inside a page.
+func (c chart) svg() []byte {
+	var out canvas
+	title, subtitle := font{14, ink, "start", 0}, font{9.5, softInk, "start", 0}
+	y := margin + lineHeight/2
+	out.text(title, xy{margin, y}, title.cut(c.title, chartWidth-margin))
+	y += lineHeight
+	out.text(subtitle, xy{margin, y}, subtitle.cut(c.subtitle, chartWidth-margin))
+	legendEnd := y
+	if c.legend {
+		legendEnd = c.drawLegend(&out, y+lineHeight)
 	}
-	c.axes().Draw(draw.Crop(area, margin, -margin, margin/2, at.Y-lineHeight*1.6-height))
-
-	var b bytes.Buffer
-	if _, err := canvas.WriteTo(&b); err != nil {
-		return nil, err
+	height := chartHeight + max(0, legendEnd-y-lineHeight)
+	place := c.drawAxes(&out, legendEnd+1.8*lineHeight, height-margin)
+	for i, s := range c.series {
+		c.drawSeries(&out, s, place, 2.5*float64(2*i+1-len(c.series)))
 	}
-	// Without its XML prologue, the one text serves as a file and inside a page.
-	_, body, _ := bytes.Cut(b.Bytes(), []byte("<svg "))
-	body = bytes.ReplaceAll(body, []byte(`style="font-family:Liberation Sans;`), []byte(`style="font-family:Liberation Sans,Arial,Helvetica,sans-serif;`))
-	return fmt.Appendf(nil, `<svg role="img" aria-label="%s" %s`, html.EscapeString(c.title+": "+c.subtitle), body), nil
+	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" role="img" aria-label="%s" width="%[2]gpt" height="%[3]gpt" viewBox="0 0 %[2]g %[3]g" font-family="Liberation Sans,Arial,Helvetica,sans-serif">
+<rect width="100%%" height="100%%" fill="#fff"/>
+%[4]s</svg>
+`, html.EscapeString(c.title+": "+c.subtitle), chartWidth, height, out.Bytes())
 }
 
-func textStyle(size vg.Length, ink color.Color) text.Style {
-	sans := font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}
-	return text.Style{Color: ink, Font: sans, YAlign: text.YCenter, Handler: plot.DefaultTextHandler}
-}
-
-// roomFor allows for a reader whose sans-serif font is wider than the one measured.
-func roomFor(style text.Style, s string) vg.Length { return 1.15 * style.Width(s) }
-
-// fit cuts s to the width of a chart.
-func fit(style text.Style, s string) string {
-	const most = 120 // more than can fit, of the narrowest letters
-	runes := []rune(s)
-	for n := min(len(runes), most); n > 0; n-- {
-		cut := string(runes[:n])
-		if n < len(runes) {
-			cut += "…"
+// drawLegend returns the y of its last row. It sits above the axes to hide no data.
+func (c chart) drawLegend(out *canvas, y float64) float64 {
+	const swatch = 18
+	label, x := font{11, ink, "start", 0}, margin
+	for _, s := range c.series {
+		width := swatch + label.width(s.name) + margin
+		if x+width > chartWidth {
+			x, y = margin, y+lineHeight
 		}
-		if roomFor(style, cut) <= chartWidth-2*margin {
-			return cut
+		out.line(c.pen(s), xy{x, y}, xy{x + swatch, y})
+		if c.dots {
+			out.fill(s.color, xy{x + swatch/2, y}, s.dot())
 		}
+		out.text(label, xy{x + swatch + 4, y}, s.name)
+		x += width
 	}
-	return ""
+	return y
 }
 
-func (c chart) axes() *plot.Plot {
-	p := plot.New()
-	p.BackgroundColor = nil
-	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
-		axis.Padding, axis.Color, axis.Tick.Color = 0, softInk, softInk
-		axis.Tick.Length = 6
-		label := textStyle(11.5, ink)
-		axis.Label.TextStyle.Font, axis.Label.TextStyle.Color = label.Font, softInk
-		axis.Tick.Label.Font, axis.Tick.Label.Color = label.Font, label.Color
-	}
-	p.X.Label.Text, p.X.Label.Padding = c.xLabel, 4
-	p.X.Min, p.X.Max, p.X.Tick.Marker = c.xMin, c.xMax, plot.ConstantTicks(c.xTicks)
-	if crowded(p.X.Tick.Label, c.xTicks) {
-		p.X.Tick.Label.Rotation, p.X.Tick.Label.XAlign, p.X.Tick.Label.YAlign = math.Pi/5, text.XRight, text.YTop
-	}
-
-	low, high := c.valueRange()
-	ticks := linearTicks(low, high)
+// drawAxes draws all that lies behind the data, and returns where values go.
+func (c chart) drawAxes(out *canvas, top, end float64) (place func(x, y float64) xy) {
+	yTicks, scale := linearTicks(c.valueRange()), func(v float64) float64 { return v }
 	if c.log {
-		p.Y.Scale, ticks = plot.LogScale{}, logTicks(low, high)
+		yTicks, scale = logTicks(c.valueRange()), math.Log
 	}
-	p.Y.Min, p.Y.Max, p.Y.Tick.Marker = ticks[0].Value, ticks[len(ticks)-1].Value, plot.ConstantTicks(ticks)
-	p.Add(c)
-	return p
+	xFont, yFont := font{11.5, ink, "middle", 0}, font{11.5, ink, "end", 0}
+	left, right := margin+widest(yFont, yTicks)+tickLength, chartWidth-margin
+	bottom := end - 1.6*lineHeight - tickLength
+	if width := widest(xFont, c.xTicks); width+4 > (right-left)/float64(len(c.xTicks)) {
+		xFont.anchor, xFont.angle = "end", -36
+		left, bottom = max(left, 0.8*width), bottom-0.55*width
+	}
+	low, high := yTicks[0].value, yTicks[len(yTicks)-1].value
+	place = func(x, y float64) xy {
+		return xy{left + (right-left)*(x-c.xMin)/(c.xMax-c.xMin), bottom - (bottom-top)*(scale(max(y, low))-scale(low))/(scale(high)-scale(low))}
+	}
+
+	if c.band != nil {
+		out.line(pen{bandInk, 0.6 * (right - left) / (c.xMax - c.xMin), ""}, place(*c.band, high), place(*c.band, low))
+	}
+	axis := pen{softInk, 0.5, ""}
+	for _, t := range yTicks {
+		y := place(0, t.value).y
+		out.line(pen{gridInk, 0.75, ""}, xy{left, y}, xy{right, y})
+		out.line(axis, xy{left - tickLength, y}, xy{left, y})
+		out.text(yFont, xy{left - tickLength - 3, y}, t.label)
+	}
+	for _, t := range c.xTicks {
+		x := place(t.value, low).x
+		out.line(axis, xy{x, bottom}, xy{x, bottom + tickLength})
+		out.text(xFont, xy{x, bottom + tickLength + lineHeight/2}, t.label)
+	}
+	out.line(axis, xy{left, top}, xy{left, bottom}, xy{right, bottom})
+	out.text(font{11.5, softInk, "middle", 0}, xy{(left + right) / 2, end - 1}, c.xLabel)
+	if c.rule != nil {
+		x, label := place(c.rule.value, low).x, font{10.5, softInk, "middle", 0}
+		half := label.width(c.rule.label) / 2
+		out.line(pen{softInk, 1, "3 3"}, xy{x, top}, xy{x, bottom})
+		out.text(label, xy{min(max(x, left+half), right-half), top - 0.6*lineHeight}, c.rule.label)
+	}
+	return place
 }
 
-// crowded reports whether any of the evenly spaced labels is wider than its place.
-func crowded(style text.Style, ticks []plot.Tick) bool {
-	return slices.ContainsFunc(ticks, func(t plot.Tick) bool {
-		return roomFor(style, t.Label+" ") > (chartWidth-6*margin)/vg.Length(len(ticks))
-	})
+func widest(f font, ticks []tick) (width float64) {
+	for _, t := range ticks {
+		width = max(width, f.width(t.label))
+	}
+	return width
 }
 
 func (c chart) valueRange() (low, high float64) {
@@ -157,98 +145,42 @@ func (c chart) valueRange() (low, high float64) {
 	return low, high
 }
 
-// Plot draws the data within the axes.
-func (c chart) Plot(area draw.Canvas, p *plot.Plot) {
-	toX, toY := p.Transforms(&area)
-	if c.band != nil {
-		area.SetColor(bandInk)
-		area.Fill(vg.Rectangle{Min: vg.Point{X: toX(*c.band - 0.3), Y: area.Min.Y}, Max: vg.Point{X: toX(*c.band + 0.3), Y: area.Max.Y}}.Path())
+// drawSeries moves dots aside by dodge, or the series' bars would hide each other.
+func (c chart) drawSeries(out *canvas, s series, place func(x, y float64) xy, dodge float64) {
+	if c.dots {
+		fmt.Fprintf(out, `<g transform="translate(%g)">`, dodge)
+		defer out.WriteString("</g>\n")
 	}
-	(&plotter.Grid{Horizontal: draw.LineStyle{Color: gridInk, Width: 0.75}}).Plot(area, p)
-	if c.rule != nil {
-		x := toX(c.rule.Value)
-		area.StrokeLine2(draw.LineStyle{Color: softInk, Width: 1, Dashes: []vg.Length{3, 3}}, x, area.Min.Y, x, area.Max.Y)
-		label := textStyle(10.5, softInk)
-		half := label.Width(c.rule.Label) / 2
-		area.FillText(label, vg.Point{X: min(max(x-half, area.Min.X), area.Max.X-2*half), Y: area.Max.Y + lineHeight*0.6}, c.rule.Label)
-	}
-	for i, s := range c.series {
-		// Series stand a little apart, or their bars would hide each other.
-		var dodge vg.Length
-		if c.dots {
-			dodge = 2.5 * vg.Length(2*i+1-len(c.series))
-		}
-		c.drawSeries(area, s, func(x, y float64) vg.Point { return vg.Point{X: toX(x) + dodge, Y: toY(max(y, p.Y.Min))} })
-	}
-}
-
-func (c chart) drawSeries(area draw.Canvas, s series, at func(x, y float64) vg.Point) {
-	var line []vg.Point
+	var line []xy
 	for _, p := range s.points {
 		if p.joined {
-			line = append(line, at(p.x, p.y.Value))
+			line = append(line, place(p.x, p.y.Value))
 		}
 	}
-	area.StrokeLines(c.lineStyle(s), line)
+	out.line(c.pen(s), line...)
 	if !c.dots {
 		return
 	}
 	for _, p := range s.points {
 		if p.y.Bounded() {
-			low, high, serif := at(p.x, p.y.Low), at(p.x, p.y.High), vg.Point{X: 3}
-			area.StrokeLines(draw.LineStyle{Color: s.color, Width: 1},
-				[]vg.Point{low, high}, []vg.Point{low.Sub(serif), low.Add(serif)}, []vg.Point{high.Sub(serif), high.Add(serif)})
+			low, high := place(p.x, p.y.Low), place(p.x, p.y.High)
+			out.line(pen{s.color, 1, ""}, xy{low.x - 3, low.y}, xy{low.x + 3, low.y}, low, high, xy{high.x - 3, high.y}, xy{high.x + 3, high.y})
 		}
-		area.DrawGlyphNoClip(s.dot(), at(p.x, p.y.Value))
+		out.fill(s.color, place(p.x, p.y.Value), s.dot())
 	}
 }
 
-func (c chart) lineStyle(s series) draw.LineStyle {
-	style := draw.LineStyle{Color: s.color, Width: 1.5}
-	switch {
-	case s.heavy:
-		style.Width = 2.75
-	case !c.dots:
-		style.Dashes = [][]vg.Length{nil, {5, 2}, {1.5, 1.5}}[s.style%3]
+func (c chart) pen(s series) pen {
+	p := pen{s.color, 1.5, ""}
+	if s.heavy {
+		p.width = 2.75
+	} else if !c.dots {
+		p.dashes = []string{"", "5 2", "1.5 1.5"}[s.style%3]
 	}
-	return style
+	return p
 }
 
-func (s series) dot() draw.GlyphStyle {
-	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}}
-	return draw.GlyphStyle{Color: s.color, Radius: 3, Shape: shapes[s.style%len(shapes)]}
-}
-
-const swatchWidth vg.Length = 18
-
-func legendWidth(s series) vg.Length {
-	return swatchWidth + roomFor(textStyle(11, ink), s.name) + margin
-}
-
-// legendRows wraps the legend, which sits above the axes to hide no data.
-func (c chart) legendRows() [][]series {
-	var rows [][]series
-	var left vg.Length
-	for _, s := range c.series {
-		if !c.legend {
-			break
-		}
-		if legendWidth(s) > left {
-			rows, left = append(rows, nil), chartWidth-margin
-		}
-		rows[len(rows)-1] = append(rows[len(rows)-1], s)
-		left -= legendWidth(s)
-	}
-	return rows
-}
-
-func (c chart) drawLegend(area draw.Canvas, at vg.Point, entries []series) {
-	for _, s := range entries {
-		area.StrokeLine2(c.lineStyle(s), at.X, at.Y, at.X+swatchWidth, at.Y)
-		if c.dots {
-			area.DrawGlyph(s.dot(), at.Add(vg.Point{X: swatchWidth / 2}))
-		}
-		area.FillText(textStyle(11, ink), at.Add(vg.Point{X: swatchWidth + 4}), s.name)
-		at.X += legendWidth(s)
-	}
+// dot returns a circle, a square or a triangle.
+func (s series) dot() string {
+	return []string{"m-3,0 a3,3 0 0 0 6,0 a3,3 0 0 0 -6,0", "m-2.6,-2.6 h5.2 v5.2 h-5.2 z", "m0,-3.8 l3.3,5.7 h-6.6 z"}[s.style%3]
 }

@@ -60,9 +60,7 @@ type file struct {
 
 func render(r *results.Results) ([]file, error) {
 	doc := newDocument(r)
-	if err := doc.drawCharts(); err != nil {
-		return nil, err
-	}
+	doc.drawCharts()
 	table, errCSV := runsCSV(r)
 	bench, errBench := benchText(r)
 	page, errPage := doc.html()

@@ -19,7 +19,6 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 	"golang.org/x/perf/benchfmt"
-	"gonum.org/v1/plot"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
@@ -55,7 +54,7 @@ func rendered(t *testing.T, r *results.Results) map[string]string {
 		if err := xml.Unmarshal(f.data, new(struct{})); err != nil {
 			t.Errorf("%s: %v", f.name, err)
 		}
-		if bytes.Contains(f.data, []byte(",NaN")) || bytes.Contains(f.data, []byte("Inf,")) {
+		if bytes.Contains(f.data, []byte("NaN")) || bytes.Contains(f.data, []byte("Inf")) {
 			t.Errorf("%s has a point that is nowhere", f.name)
 		}
 	}
@@ -251,8 +250,8 @@ func TestTicksEncloseTheData(t *testing.T) {
 	values := []float64{0, 1e-300, 0.003, 1, 1.9, 20, 999, 44715, 1e18}
 	for i, low := range values {
 		for _, high := range values[i:] {
-			for name, ticks := range map[string][]plot.Tick{"linear": linearTicks(low, high), "log": logTicks(low, high)} {
-				if len(ticks) < 2 || len(ticks) > 12 || ticks[0].Value > max(low, tiny) || ticks[len(ticks)-1].Value < high {
+			for name, ticks := range map[string][]tick{"linear": linearTicks(low, high), "log": logTicks(low, high)} {
+				if len(ticks) < 2 || len(ticks) > 12 || ticks[0].value > max(low, tiny) || ticks[len(ticks)-1].value < high {
 					t.Errorf("%s ticks from %v to %v are %v", name, low, high, ticks)
 				}
 			}

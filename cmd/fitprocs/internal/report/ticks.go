@@ -3,35 +3,37 @@ package report
 import (
 	"math"
 
-	"gonum.org/v1/plot"
-
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
 )
 
-// The axes end on ticks that enclose the data, which plot's own do not. Both
-// functions return at least two.
+// A tick is a labelled place on an axis. The y axis ends on ticks that enclose
+// the data, so both functions below return at least two.
+type tick struct {
+	value float64
+	label string
+}
 
 // tiny is the least span of a linear axis, and the least value on a log one.
 const tiny = 1e-4
 
-func tick(v float64) plot.Tick { return plot.Tick{Value: v, Label: analysis.Number(v) + " "} }
+func tickAt(v float64) tick { return tick{v, analysis.Number(v)} }
 
 // linearTicks always takes in zero, so that a small gap looks small.
-func linearTicks(low, high float64) []plot.Tick {
+func linearTicks(low, high float64) []tick {
 	low, high = min(low, 0), max(high, 0)
 	if high-low < tiny {
 		high = 1
 	}
 	step := oneTwoFive(rankAbove((high - low) / 6))
-	var ticks []plot.Tick
+	var ticks []tick
 	for i := math.Floor(low / step); i <= math.Ceil(high/step); i++ {
-		ticks = append(ticks, tick(i*step+0)) // adding zero turns -0 into 0
+		ticks = append(ticks, tickAt(i*step+0)) // adding zero turns -0 into 0
 	}
 	return ticks
 }
 
 // logTicks counts 1, 2, 5, 10, or by powers of ten where that would be crowded.
-func logTicks(low, high float64) []plot.Tick {
+func logTicks(low, high float64) []tick {
 	const perDecade, most = 3, 10
 	low, high = max(low, tiny), max(high, tiny)
 	first, last := rankAbove(low*1.0001)-1, rankAbove(high*1.0001)
@@ -40,9 +42,9 @@ func logTicks(low, high float64) []plot.Tick {
 		first = perDecade * int(math.Floor(math.Log10(low)))
 		stride = perDecade * (1 + (last-first)/(perDecade*most))
 	}
-	var ticks []plot.Tick
+	var ticks []tick
 	for rank := first; rank < last+stride; rank += stride {
-		ticks = append(ticks, tick(oneTwoFive(rank)))
+		ticks = append(ticks, tickAt(oneTwoFive(rank)))
 	}
 	return ticks
 }
