@@ -3,20 +3,20 @@
 package gctrace
 
 import (
-	"regexp"
 	"strconv"
 	"sync"
 	"time"
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
 
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/lazy"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
 // A line reads "gc 7 @0.512s 2%: 0.026+0.39+0.010 ms clock, …". The three
 // times are sweep termination (stopped), marking (concurrent) and mark
 // termination (stopped). The program's own output may come before it.
-var pattern = regexp.MustCompile(`gc \d+ @[\d.]+s \d+%[^:]*: ([\d.]+)\+([\d.]+)\+([\d.]+) ms clock`)
+var pattern = lazy.Regexp(`gc \d+ @[\d.]+s \d+%[^:]*: ([\d.]+)\+([\d.]+)\+([\d.]+) ms clock`)
 
 const longest = time.Hour
 
@@ -25,7 +25,7 @@ type Cycle struct{ Length, Pause time.Duration }
 
 // Parse reads a line of the trace, and reports whether it was one.
 func Parse(line []byte) (Cycle, bool) {
-	match := pattern.FindSubmatch(line)
+	match := pattern().FindSubmatch(line)
 	if match == nil {
 		return Cycle{}, false
 	}

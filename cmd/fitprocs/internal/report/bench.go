@@ -3,12 +3,12 @@ package report
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 
 	"golang.org/x/perf/benchfmt"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/lazy"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
@@ -71,7 +71,7 @@ func benchUnits(l *analysis.Load) []benchUnit {
 	if l.Kind == results.Batch {
 		units = []benchUnit{{"sec/op", analysis.Elapsed, 1}}
 		if l.Metric != nil {
-			units = []benchUnit{{notInUnit.ReplaceAllString(l.Goal.Name, "_"), l.Goal, 1}}
+			units = []benchUnit{{notInUnit().ReplaceAllString(l.Goal.Name, "_"), l.Goal, 1}}
 		}
 	}
 	return append(units, benchUnit{"cpu-cores", analysis.CPU, 1})
@@ -97,15 +97,15 @@ func benchValues(run results.Run, units []benchUnit) []benchfmt.Value {
 
 // In a benchmark's name, spaces, slashes, "=" and "-" all have meanings.
 var (
-	notInName = regexp.MustCompile(`[^\pL\pN.]+`)
-	notInUnit = regexp.MustCompile(`[^\pL\pN./]+`)
+	notInName = lazy.Regexp(`[^\pL\pN.]+`)
+	notInUnit = lazy.Regexp(`[^\pL\pN./]+`)
 )
 
 // slugs gives each name a spelling that fits a benchmark's name, and is its own.
 type slugs map[string]string
 
 func (owners slugs) of(name string) string {
-	slug := notInName.ReplaceAllString(name, "_")
+	slug := notInName().ReplaceAllString(name, "_")
 	for owners[slug] != "" && owners[slug] != name {
 		slug += "_"
 	}

@@ -3,10 +3,10 @@ package report
 import (
 	"bytes"
 	"encoding/csv"
-	"regexp"
 	"strconv"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/lazy"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
@@ -92,9 +92,9 @@ func csvNumber[T int | int64 | float64](v *T) string {
 
 // formulaStart matches where a spreadsheet could see a formula begin: at the
 // start of a cell, or after a semicolon, which some locales take to end one.
-var formulaStart = regexp.MustCompile(`(^|;)([\s\pZ"]*[=+\-@])`)
+var formulaStart = lazy.Regexp(`(^|;)([\s\pZ"]*[=+\-@])`)
 
 // csvText keeps s from being run as a formula, with the usual apostrophe.
 func csvText(s string) string {
-	return formulaStart.ReplaceAllString(cli.Printable(s), "$1'$2")
+	return formulaStart().ReplaceAllString(cli.Printable(s), "$1'$2")
 }

@@ -3,8 +3,9 @@ package report
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/lazy"
 )
 
 func (d *document) markdown() []byte {
@@ -35,7 +36,7 @@ func (d *document) markdown() []byte {
 		fmt.Fprintf(&b, "- **%s:** %s\n", escapeMarkdown(f.Name), escapeMarkdown(f.Value))
 	}
 	fence := "```"
-	for _, ticks := range backticks.FindAllString(d.Command, -1) {
+	for _, ticks := range backticks().FindAllString(d.Command, -1) {
 		fence = max(fence, ticks+"`")
 	}
 	fmt.Fprintf(&b, "\nTo repeat it:\n\n%ssh\n%s\n%[1]s\n", fence, d.Command)
@@ -58,12 +59,12 @@ func (t table) markdown(b *bytes.Buffer) {
 }
 
 var (
-	backticks = regexp.MustCompile("`+")
+	backticks = lazy.Regexp("`+")
 	// markup also takes in what GitHub turns into links, mentions and formulas.
-	markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~#$@]|://")
+	markup = lazy.Regexp("[\\\\`*_\\[\\]<>|&~#$@]|://")
 )
 
 // escapeMarkdown makes s plain text anywhere after the start of a line.
 func escapeMarkdown(s string) string {
-	return strings.ReplaceAll(markup.ReplaceAllString(s, `\$0`), "www.", `www\.`)
+	return strings.ReplaceAll(markup().ReplaceAllString(s, `\$0`), "www.", `www\.`)
 }

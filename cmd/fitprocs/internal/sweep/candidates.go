@@ -3,11 +3,11 @@ package sweep
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/lazy"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
@@ -18,11 +18,11 @@ const (
 )
 
 var (
-	envEntry = regexp.MustCompile(`^[A-Za-z_]\w*=`)
-	named    = regexp.MustCompile(`(?s)^([^:=]+):\s*([A-Za-z_]\w*=.*)$`)
+	envEntry = lazy.Regexp(`^[A-Za-z_]\w*=`)
+	named    = lazy.Regexp(`(?s)^([^:=]+):\s*([A-Za-z_]\w*=.*)$`)
 	// A second variable after anything but a comma would pass for part of the
 	// first one's value.
-	runOn = regexp.MustCompile(`[\s;+:&][A-Z_][A-Z0-9_]*=`)
+	runOn = lazy.Regexp(`[\s;+:&][A-Z_][A-Z0-9_]*=`)
 )
 
 // parseCandidates reads the values of --procs. After a named environment, an
@@ -36,7 +36,7 @@ func parseCandidates(lists []string) ([]results.Candidate, error) {
 		case item == "":
 		case len(all) > results.MaxCandidates:
 			return nil, fmt.Errorf("there are over %d candidates; sweep fewer at a time", results.MaxCandidates)
-		case !envEntry.MatchString(item):
+		case !envEntry().MatchString(item):
 			c, err := parseCandidate(item)
 			if err != nil {
 				return nil, err
@@ -68,7 +68,7 @@ func parseCandidate(item string) (results.Candidate, error) {
 	if n, ok := parseProcs(item); ok {
 		return numbered(n), nil
 	}
-	match := named.FindStringSubmatch(item)
+	match := named().FindStringSubmatch(item)
 	if match == nil {
 		return results.Candidate{}, fmt.Errorf("cannot read %.60q: %s", item, candidateForms)
 	}
@@ -91,7 +91,7 @@ func numbered(n int) results.Candidate {
 // readEnv checks a named environment, and notes a GOMAXPROCS in it.
 func readEnv(c *results.Candidate) error {
 	for _, entry := range c.Env {
-		if runOn.MatchString(entry) {
+		if runOn().MatchString(entry) {
 			return fmt.Errorf("%.60q seems to hold two variables; put a comma between them", entry)
 		}
 		if value, ok := strings.CutPrefix(entry, "GOMAXPROCS="); ok {

@@ -2,12 +2,12 @@ package sweep
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/lazy"
 )
 
 // redacted stands in saved text for a secret.
@@ -15,17 +15,17 @@ const redacted = "REDACTED"
 
 var (
 	// As in url.Parse, the password runs to the last @ before the path.
-	urlPassword = regexp.MustCompile(`(://[^/?#\s:]*:)[^/?#\s]*@`)
+	urlPassword = lazy.Regexp(`(://[^/?#\s:]*:)[^/?#\s]*@`)
 	// The same, in a --url typed without its scheme.
-	barePassword = regexp.MustCompile(`^(\s*[^/?#\s:]*:)[^/?#\s]*@`)
+	barePassword = lazy.Regexp(`^(\s*[^/?#\s:]*:)[^/?#\s]*@`)
 	// A header for curl, wrk, hey or the like, within a shell command.
-	toolHeader = regexp.MustCompile(`((?:^|\s)(?:-H|--?header)[ =]*)(?:('[\w-]+:)[^']*(')|("[\w-]+:)(?:[^"\\]|\\.)*(")|([\w-]+:)\S+)`)
+	toolHeader = lazy.Regexp(`((?:^|\s)(?:-H|--?header)[ =]*)(?:('[\w-]+:)[^']*(')|("[\w-]+:)(?:[^"\\]|\\.)*(")|([\w-]+:)\S+)`)
 )
 
 // redact removes URL passwords and header values from text that will be saved.
 func redact(text string) string {
-	text = urlPassword.ReplaceAllString(text, "${1}"+redacted+"@")
-	return toolHeader.ReplaceAllString(text, "${1}${2}${4}${6}"+redacted+"${3}${5}")
+	text = urlPassword().ReplaceAllString(text, "${1}"+redacted+"@")
+	return toolHeader().ReplaceAllString(text, "${1}${2}${4}${6}"+redacted+"${3}${5}")
 }
 
 // redactAll redacts the words of a command.
@@ -75,7 +75,7 @@ func flagWords(f *pflag.Flag, value string) []string {
 	flag := "--" + f.Name
 	switch {
 	case f.Name == "url" || f.Name == "ready-url":
-		value = barePassword.ReplaceAllString(value, "${1}"+redacted+"@")
+		value = barePassword().ReplaceAllString(value, "${1}"+redacted+"@")
 	case f.NoOptDefVal == value && value != "":
 		return []string{flag}
 	case f.NoOptDefVal != "":

@@ -94,7 +94,7 @@ func (s *setup) readLimits() (err error) {
 
 func (s *setup) readProgram() (err error) {
 	for _, entry := range s.env {
-		if !envEntry.MatchString(entry) || strings.HasPrefix(entry, "GOMAXPROCS=") {
+		if !envEntry().MatchString(entry) || strings.HasPrefix(entry, "GOMAXPROCS=") {
 			return fmt.Errorf("--env %.60q must be KEY=value, and GOMAXPROCS belongs in --procs", entry)
 		}
 	}

@@ -10,18 +10,18 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/lazy"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/load"
 )
 
 const maxBodyBytes = 16 << 20
 
 // token is HTTP's form of a method or a header's name.
-var token = regexp.MustCompile("^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")
+var token = lazy.Regexp("^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")
 
 func (s *setup) readTarget() (err error) {
 	if s.isBatch() {
@@ -42,7 +42,7 @@ func (s *setup) readTarget() (err error) {
 	if s.method == "" && s.given("body", "body-file") != "" {
 		t.Method = http.MethodPost
 	}
-	if !token.MatchString(t.Method) {
+	if !token().MatchString(t.Method) {
 		return fmt.Errorf("--method %.40q is no HTTP method; write one such as POST", s.method)
 	}
 
@@ -92,7 +92,7 @@ func parseHeaders(lines []string) (http.Header, error) {
 	for i, line := range lines {
 		name, value, ok := strings.Cut(strings.TrimSpace(line), ":")
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
-		if !ok || !token.MatchString(name) || strings.ContainsAny(value, "\r\n\x00") {
+		if !ok || !token().MatchString(name) || strings.ContainsAny(value, "\r\n\x00") {
 			return nil, fmt.Errorf("--header number %d is not one line of the form 'Name: value'", i+1)
 		}
 		if value == redacted {

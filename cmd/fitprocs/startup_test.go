@@ -1,0 +1,73 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fitprocs/fitprocs/internal/testenv"
+)
+
+// buildRelease builds a program as scripts/dist does.
+func buildRelease(b *testing.B, pkg string) string {
+	b.Helper()
+	path := filepath.Join(b.TempDir(), "program")
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", path, pkg)
+	build.Env = testenv.CleanEnv("CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, out)
+	}
+	return path
+}
+
+// BenchmarkExec runs true by itself, through fitprocs exec and through the
+// smallest Go program by turns, so that a change in the machine's speed meets all.
+func BenchmarkExec(b *testing.B) {
+	plain, fitprocs, bare := testenv.Tool(b, "true"), buildRelease(b, "."), buildRelease(b, "./testdata/bare")
+	file, err := os.Stat(fitprocs)
+	if err != nil {
+		b.Fatal(err)
+	}
+	env := testenv.CleanEnv("FITPROCS_CPU_LIMIT=1", "FITPROCS_MEMORY_LIMIT=256Mi") // so that there are values to set
+	milliseconds := func(program string, args ...string) float64 {
+		cmd := exec.Command(program, args...)
+		cmd.Env = env
+		start := time.Now()
+		if err := cmd.Run(); err != nil {
+			b.Fatal(err)
+		}
+		return time.Since(start).Seconds() * 1e3
+	}
+	var added, addedByGo []float64
+	for b.Loop() {
+		base := milliseconds(plain)
+		added = append(added, milliseconds(fitprocs, "exec", "--", plain)-base)
+		addedByGo = append(addedByGo, milliseconds(bare, plain)-base)
+	}
+	slices.Sort(added)
+	slices.Sort(addedByGo)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(added[b.N/2], "added-p50-ms")
+	b.ReportMetric(added[b.N*9/10], "added-p90-ms")
+	b.ReportMetric(addedByGo[b.N/2], "bare-go-p50-ms")
+	b.ReportMetric(float64(file.Size())/(1<<20), "MiB")
+}
+
+// Every exec pays for the initialisation of all that the command links.
+func TestHeavyLibrariesStayOut(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for pkg := range strings.FieldsSeq(string(out)) {
+		if strings.HasPrefix(pkg, "k8s.io/") || strings.HasPrefix(pkg, "gonum.org/") {
+			t.Errorf("the command links %s", pkg)
+		}
+	}
+}
