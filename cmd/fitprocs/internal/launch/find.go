@@ -19,6 +19,13 @@ const (
 
 // find looks a program up as a shell does.
 func find(name string) (string, error) {
+	if _, hasPath := os.LookupEnv("PATH"); !hasPath && filepath.Base(name) == name {
+		for _, dir := range []string{"/bin", "/usr/bin"} { // the C library's default
+			if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+				return path, nil
+			}
+		}
+	}
 	path, err := exec.LookPath(name)
 	switch {
 	case err == nil, errors.Is(err, exec.ErrDot): // the user has put "." on the PATH
