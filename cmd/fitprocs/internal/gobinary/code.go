@@ -14,6 +14,10 @@ const (
 	updateProcs    = "runtime.sysmonUpdateGOMAXPROCS"    // custom := sched.customGOMAXPROCS
 	gcinit         = "runtime.gcinit"                    // gcController.init(…)
 	controllerInit = "runtime.(*gcControllerState).init" // the callee above
+
+	// These two only date the runtime.
+	readMemoryLimit = "runtime.readGOMEMLIMIT"
+	procsUpdater    = "runtime.updateMaxProcsGoroutine"
 )
 
 type refKind int

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 )
 
 // Limits on what a file can make us read. docs/doctor.md repeats them.
@@ -43,7 +44,7 @@ type elfFile struct {
 	size uint64
 }
 
-func openELF(r io.ReaderAt, size int64) (*elfFile, error) {
+func openELF(r io.ReaderAt, size int64, withSections bool) (*elfFile, error) {
 	header := make([]byte, 64)
 	n, err := r.ReadAt(header, 0)
 	switch {
@@ -61,7 +62,7 @@ func openELF(r io.ReaderAt, size int64) (*elfFile, error) {
 		return nil, fmt.Errorf("it is damaged, or has over %d segments", maxHeaders)
 	}
 	raw := &budgetReader{headerReader{r, header}, maxRead}
-	if layout.hasModestSections(r) {
+	if withSections && layout.hasModestSections(r) {
 		if file, err := elf.NewFile(raw); err == nil {
 			return &elfFile{file, raw, uint64(size)}, nil
 		}
@@ -74,6 +75,13 @@ func openELF(r io.ReaderAt, size int64) (*elfFile, error) {
 		return nil, fmt.Errorf("it is damaged or cut short: %w", err)
 	}
 	return &elfFile{file, raw, uint64(size)}, nil
+}
+
+// hasGoSection reports whether any section is one that only Go's linker makes.
+func (f *elfFile) hasGoSection() bool {
+	return slices.ContainsFunc(f.Sections, func(s *elf.Section) bool {
+		return strings.HasPrefix(s.Name, ".go.") || strings.HasSuffix(s.Name, ".gopclntab") || s.Name == ".noptrdata"
+	})
 }
 
 // truncated reports whether the file ends before its segments do.
@@ -118,26 +126,31 @@ func (f *elfFile) ifWritable(addr uint64) uint64 {
 type region struct{ addr, size uint64 }
 
 // regions returns the first of the named sections that exists. Without a
-// section table it returns the data segments, or only the writable ones.
+// section table it returns the segments, or only the writable ones. Code comes
+// last, since only some linkers put constants there.
 func (f *elfFile) regions(writable bool, names ...string) []region {
 	for _, name := range names {
 		if s := f.Section(name); s != nil {
 			return []region{{s.Addr, s.Size}}
 		}
 	}
-	var all []region
+	var data, code []region
 	for _, p := range f.Progs {
-		if len(f.Sections) == 0 && p.Type == elf.PT_LOAD && p.Flags&elf.PF_X == 0 && (!writable || p.Flags&elf.PF_W != 0) {
-			all = append(all, region{p.Vaddr, p.Filesz})
+		switch {
+		case len(f.Sections) > 0 || p.Type != elf.PT_LOAD || writable && p.Flags&elf.PF_W == 0:
+		case p.Flags&elf.PF_X != 0:
+			code = append(code, region{p.Vaddr, p.Filesz})
+		default:
+			data = append(data, region{p.Vaddr, p.Filesz})
 		}
 	}
-	return all
+	return append(data, code...)
 }
 
 // search returns the first address in regions that holds pattern and that
 // accept agrees to, or 0.
 func (f *elfFile) search(regions []region, pattern []byte, accept func(addr uint64) bool) (uint64, error) {
-	const step, maxRejected = 64 << 10, 4096
+	const step, maxRejected = 64 << 10, 1 << 16
 	buf := make([]byte, step+len(pattern)-1)
 	rejected := 0
 	for _, r := range regions {
@@ -164,17 +177,19 @@ func (f *elfFile) search(regions []region, pattern []byte, accept func(addr uint
 	return 0, nil
 }
 
+// word returns the 64 bits at addr, or 0.
+func (f *elfFile) word(addr uint64) uint64 {
+	var b [8]byte
+	if f.read(b[:], addr) != nil {
+		return 0
+	}
+	return binary.LittleEndian.Uint64(b[:])
+}
+
 // pointer returns the link-time value of the pointer at addr, or 0. Some
 // linkers leave a position-independent program's pointers to the relocations.
 func (f *elfFile) pointer(addr uint64) uint64 {
-	word := func(addr uint64) uint64 {
-		var b [8]byte
-		if f.read(b[:], addr) != nil {
-			return 0
-		}
-		return binary.LittleEndian.Uint64(b[:])
-	}
-	if value := word(addr); value != 0 {
+	if value := f.word(addr); value != 0 {
 		return value
 	}
 	const entrySize, addendOffset = 24, 16
@@ -184,7 +199,7 @@ func (f *elfFile) pointer(addr uint64) uint64 {
 		}
 		isEntry := func(at uint64) bool { return (at-s.Addr)%entrySize == 0 }
 		if at, _ := f.search([]region{{s.Addr, s.Size}}, binary.LittleEndian.AppendUint64(nil, addr), isEntry); at != 0 {
-			return word(at + addendOffset)
+			return f.word(at + addendOffset)
 		}
 	}
 	return 0

@@ -2,6 +2,7 @@ package gobinary
 
 import (
 	"bytes"
+	"debug/elf"
 	"encoding/binary"
 	"errors"
 )
@@ -33,27 +34,31 @@ const (
 	moduleText = 22 * 8 // offset of moduledata.text
 )
 
+// openFuncTable knows the header by its shape, since garble makes up the magic.
 func openFuncTable(file *elfFile) (*funcTable, error) {
 	var header [headerSize]byte
 	word := func(offset int) uint64 { return binary.LittleEndian.Uint64(header[offset:]) }
-	// The magic is 0xfffffff0 up to Go 1.19 and 0xfffffff1 since. Before Go 1.26,
-	// an external linker merges the table into .data.rel.ro.
+	shape := []byte{0, 0, 1, 8}
+	if file.Machine == elf.EM_AARCH64 {
+		shape[2] = 4
+	}
+	var table *funcTable
+	// Before Go 1.26, an external linker merges the table into .data.rel.ro.
 	regions := file.regions(false, ".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro")
-	found, err := file.search(regions, []byte{0xff, 0xff, 0xff, 0, 0}, func(at uint64) bool {
-		return file.read(header[:], at-1) == nil && header[0]&^1 == 0xf0 &&
-			(header[6] == 1 || header[6] == 4) && header[7] == 8 &&
-			word(headerNames) >= headerSize && word(headerNames) < word(headerIndex) && word(headerIndex) < file.size
+	found, err := file.search(regions, shape, func(at uint64) bool {
+		start := at - 4
+		if start%8 != 0 || file.read(header[:], start) != nil || word(headerCount) == 0 ||
+			word(headerNames)-headerSize >= headerSize || word(headerNames) >= word(headerIndex) || word(headerIndex) >= file.size {
+			return false
+		}
+		table = &funcTable{file, word(headerCount), textStart(file, start), start + word(headerNames), start + word(headerIndex)}
+		return table.text != 0
 	})
 	if err != nil {
 		return nil, err
 	}
 	if found == 0 {
-		return nil, errors.New("it has no function table of Go 1.18 or later; it may be older, packed or obfuscated")
-	}
-	start := found - 1
-	table := &funcTable{file: file, count: word(headerCount), names: start + word(headerNames), index: start + word(headerIndex)}
-	if table.text = textStart(file, start); table.text == 0 {
-		return nil, errors.New("the start of its Go code cannot be found")
+		return nil, errors.New("it has no function table of Go 1.18 or later; it may be older, or obfuscated")
 	}
 	return table, nil
 }
@@ -64,7 +69,8 @@ func textStart(file *elfFile, header uint64) uint64 {
 	if s := file.Section(".go.module"); s != nil && file.pointer(s.Addr) == header {
 		return file.pointer(s.Addr + moduleText)
 	}
-	if text := file.pointer(header + headerText); text != 0 {
+	// Outside a section of ours, the table could be that of a program embedded as data.
+	if text := file.pointer(header + headerText); text != 0 && len(file.Sections) > 0 {
 		return text
 	}
 	// The module's data starts with pointers to the header and to what follows it.
@@ -77,14 +83,20 @@ func textStart(file *elfFile, header uint64) uint64 {
 	return file.pointer(module + moduleText)
 }
 
+// at returns a function, and the address of its record.
+func (t *funcTable) at(index *window, i uint64) (function, uint64) {
+	pair := index.at(t.index+8*i, 12) // with the next function's entry
+	entry, record, next := uint32At(pair, 0), uint32At(pair, 4), uint32At(pair, 8)
+	return function{t.text + entry, next - entry}, t.index + record
+}
+
 // find returns those of the named functions that exist.
 func (t *funcTable) find(wanted ...string) (map[string]function, error) {
 	index, records, names := window{file: t.file}, window{file: t.file}, window{file: t.file}
 	found := map[string]function{}
 	for i := uint64(0); i < min(t.count, maxFunctions) && len(found) < len(wanted); i++ {
-		pair := index.at(t.index+8*i, 12) // with the next function's entry
-		entry, record, next := uint32At(pair, 0), uint32At(pair, 4), uint32At(pair, 8)
-		nameOffset := uint32At(records.at(t.index+record, 8), 4)
+		fn, record := t.at(&index, i)
+		nameOffset := uint32At(records.at(record, 8), 4)
 		name, _, _ := bytes.Cut(names.at(t.names+nameOffset, 48), []byte{0})
 		if err := errors.Join(index.err, records.err, names.err); err != nil {
 			return nil, err
@@ -92,7 +104,7 @@ func (t *funcTable) find(wanted ...string) (map[string]function, error) {
 		for _, want := range wanted {
 			// A later function of the same name is a wrapper for assembly callers.
 			if string(name) == want && found[want].entry == 0 {
-				found[want] = function{t.text + entry, next - entry}
+				found[want] = fn
 			}
 		}
 	}

@@ -24,7 +24,11 @@ var ErrNotGo = errors.New("not a Go program")
 
 // Binary is what an executable says about itself.
 type Binary struct {
-	GoVersion      string // "go1.26.8", without any suffix about experiments
+	GoVersion string // "go1.26.8", without any suffix, or UnknownVersion
+	// Toolchain is that release. For an unknown one it is the oldest that the code
+	// allows, which tells whether it is 1.19 or 1.25 yet; or zero, with a Problem.
+	Toolchain gorules.Toolchain
+
 	Package        string // the main package's import path, if recorded
 	DefaultGODEBUG string
 	Links          Links
@@ -48,37 +52,55 @@ type variables struct {
 	customProcs  uint64 // sched.customGOMAXPROCS, since Go 1.25
 	gcController uint64
 	mark         uint64
+
+	// The GODEBUG settings, which are sought only where the build information is gone.
+	readsQuota, updates uint64
 }
 
 // Read analyses an executable of the given size. A Go program whose variables
 // cannot be found is no error: see [Binary.Problem].
 func Read(r io.ReaderAt, size int64) (*Binary, error) {
-	file, err := openELF(r, size)
+	file, err := openELF(r, size, true)
 	if err != nil {
 		return nil, err
 	}
-	if len(file.Sections) > 0 && file.Section(".go.buildinfo") == nil {
+	if len(file.Sections) > 0 && !file.hasGoSection() {
 		return nil, ErrNotGo
 	}
-	info, err := buildinfo.Read(&budgetReader{file.raw, maxBuildInfo})
-	switch {
-	case err != nil && len(file.Sections) == 0 && !file.truncated():
-		return nil, ErrNotGo
-	case err != nil:
-		return nil, fmt.Errorf("its build information is damaged, cut short or over %d MiB: %w", maxBuildInfo>>20, err)
+	return analyse(file)
+}
+
+// analyse needs only one sign of Go: a section, build information or the runtime.
+func analyse(file *elfFile) (*Binary, error) {
+	info, infoErr := buildinfo.Read(&budgetReader{file.raw, maxBuildInfo})
+	if infoErr != nil {
+		info = &debug.BuildInfo{}
 	}
 	b := describe(info)
 	b.entry = file.Entry
-	b.vars, b.Problem = locate(file)
+	b.Problem = b.locate(file)
+	switch {
+	case b.Problem == nil || infoErr == nil:
+	case file.truncated():
+		return nil, errors.New("it is cut short")
+	case !file.hasGoSection():
+		return nil, ErrNotGo
+	}
+	b.Links.Fitprocs = b.Links.Fitprocs || b.vars.mark != 0
 	return b, nil
+}
+
+// Predictable reports whether the executable tells how its runtime chooses
+// GOMAXPROCS. If not, only [Live.Runtime] can.
+func (b *Binary) Predictable() bool {
+	return b.Toolchain.Minor > 0 && (!b.Toolchain.Recounts() || b.Package != "")
 }
 
 // describe copies the few facts that matter. The rest, which includes linker
 // flags and may hold secrets, is dropped.
 func describe(info *debug.BuildInfo) *Binary {
-	version, _, _ := strings.Cut(strings.TrimPrefix(info.GoVersion, "devel "), " ")
-	version, _, _ = strings.Cut(version, "-")
-	b := &Binary{GoVersion: clip(version, 32), Package: clip(info.Path, 256)}
+	b := &Binary{Package: clip(info.Path, 256)}
+	b.GoVersion, b.Toolchain = parseVersion(info.GoVersion)
 	for _, setting := range info.Settings {
 		if setting.Key == "DefaultGODEBUG" {
 			b.DefaultGODEBUG = clip(setting.Value, 4096)
@@ -99,38 +121,45 @@ func describe(info *debug.BuildInfo) *Binary {
 
 func clip(s string, n int) string { return strings.Clone(s[:min(len(s), n)]) }
 
-func locate(file *elfFile) (variables, error) {
+// locate finds the variables, and checks the version against the code.
+func (b *Binary) locate(file *elfFile) error {
 	decode := map[elf.Machine]decoder{elf.EM_X86_64: decodeAMD64, elf.EM_AARCH64: decodeARM64}[file.Machine]
 	if decode == nil || file.Class != elf.ELFCLASS64 || file.Data != elf.ELFDATA2LSB {
-		return variables{}, fmt.Errorf("it is built for %s, and only amd64 and arm64 can be read", file.Machine)
+		return fmt.Errorf("it is built for %s, and only amd64 and arm64 can be read", file.Machine)
 	}
-	table, err := openFuncTable(file)
-	if err != nil {
-		return variables{}, err
-	}
-	funcs, err := table.find(procresize, osinit, gcinit, controllerInit, updateProcs)
-	if err != nil {
-		return variables{}, err
-	}
-	refs := func(name string) []ref {
-		fn := funcs[name]
+	refsOf := func(fn function) []ref {
 		code := make([]byte, min(fn.size, maxFunction))
 		if file.read(code, fn.entry) != nil {
 			return nil
 		}
 		return decode(code, fn.entry)
 	}
+	table, err := openFuncTable(file)
+	if err != nil {
+		return err
+	}
+	funcs, err := table.find(procresize, osinit, gcinit, controllerInit, updateProcs, readMemoryLimit, procsUpdater)
+	if err == nil && len(funcs) == 0 {
+		funcs, err = table.findNameless(refsOf)
+	}
+	if err != nil {
+		return err
+	}
 	vars := variables{
-		gomaxprocs:   file.ifWritable(findGomaxprocs(refs(procresize))),
-		numCPU:       file.ifWritable(first(refs(osinit), store, 4)),
-		customProcs:  file.ifWritable(first(refs(updateProcs), load, 1)),
-		gcController: file.ifWritable(receiverOf(refs(gcinit), funcs[controllerInit].entry)),
+		gomaxprocs:   file.ifWritable(findGomaxprocs(refsOf(funcs[procresize]))),
+		numCPU:       file.ifWritable(first(refsOf(funcs[osinit]), store, 4)),
+		customProcs:  file.ifWritable(first(refsOf(funcs[updateProcs]), load, 1)),
+		gcController: file.ifWritable(receiverOf(refsOf(funcs[gcinit]), funcs[controllerInit].entry)),
 	}
 	if vars.gomaxprocs == 0 {
-		return variables{}, errors.New("its runtime does not have the expected shape")
+		return errors.New("its runtime does not have the expected shape")
+	}
+	if b.checkVersion(oldestToolchain(funcs)); !b.Predictable() {
+		vars.readsQuota, vars.updates = findGODEBUG(file, "containermaxprocs"), findGODEBUG(file, "updatemaxprocs")
 	}
 	// Programs that read marks hold the magic as a constant too, so only
 	// writable data counts.
 	vars.mark, _ = file.search(file.regions(true, ".noptrdata"), []byte(mark.Magic), func(uint64) bool { return true })
-	return vars, nil
+	b.vars = vars
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/fitprocs/fitprocs/internal/gorules"
 	"github.com/fitprocs/fitprocs/internal/mark"
 )
 
@@ -24,6 +25,8 @@ type Live struct {
 	MemoryLimit *int64 // math.MaxInt64 for none
 	GOGC        *int   // -1 for off
 	Mark        mark.Record
+	// Runtime is read only for a binary that is not Predictable.
+	Runtime *gorules.Runtime
 }
 
 // ReadLive reads the settings from the memory of a process that runs b. entry
@@ -62,6 +65,10 @@ func (b *Binary) ReadLive(memory io.ReaderAt, entry uint64) (Live, error) {
 	}
 	if buf, err = read(b.vars.gcController, 24); err == nil {
 		live.GOGC, live.MemoryLimit = collectorSettings(buf)
+	}
+	readsQuota, err := read(b.vars.readsQuota, 4)
+	if updates, errUpdates := read(b.vars.updates, 4); err == nil && errUpdates == nil {
+		live.Runtime = &gorules.Runtime{ReadsQuota: int32(uint32At(readsQuota, 0)) > 0, Updates: uint32At(updates, 0) != 0}
 	}
 	if buf, err = read(b.vars.mark, mark.Size); err != nil {
 		// An older program's record is shorter, and its memory may end there.

@@ -1,4 +1,10 @@
-// Command hello is the smallest program that has a Go runtime.
+// Command hello is the smallest program that has a Go runtime. It says when it
+// has started, and ends with its input.
 package main
 
-func main() { println("hello") }
+import "syscall"
+
+func main() {
+	syscall.Write(1, []byte("hello\n"))
+	syscall.Read(0, make([]byte, 1))
+}

@@ -1,0 +1,44 @@
+package gobinary
+
+import (
+	"strings"
+
+	"github.com/fitprocs/fitprocs/internal/gorules"
+)
+
+// UnknownVersion is the GoVersion of a program that gives none, or one that its
+// code belies.
+const UnknownVersion = "unknown"
+
+// parseVersion finds the release in a version string, which anyone can set with
+// the linker's -X. Real ones include "go1.26.8 X:boringcrypto",
+// "go1.24.2-microsoft" and "devel go1.27-abcdef Mon Jan 5".
+func parseVersion(recorded string) (string, gorules.Toolchain) {
+	version := strings.TrimPrefix(recorded, "devel ")
+	if end := strings.IndexAny(version, " -+_~"); end >= 0 {
+		version = version[:end]
+	}
+	toolchain, _ := gorules.ParseToolchain(version)
+	if !strings.HasPrefix(version, "go1.") || toolchain.Minor <= 0 {
+		return UnknownVersion, gorules.Toolchain{}
+	}
+	return clip(version, 32), toolchain
+}
+
+// oldestToolchain dates a runtime by the functions that it has.
+func oldestToolchain(funcs map[string]function) gorules.Toolchain {
+	switch {
+	case funcs[procsUpdater].entry != 0:
+		return gorules.Toolchain{Minor: 25}
+	case funcs[readMemoryLimit].entry != 0:
+		return gorules.Toolchain{Minor: 19}
+	}
+	return gorules.Toolchain{Minor: 18} // the first with this function table
+}
+
+// checkVersion believes the code over the version string.
+func (b *Binary) checkVersion(oldest gorules.Toolchain) {
+	if b.Toolchain.Minor < oldest.Minor || b.Toolchain.Recounts() != oldest.Recounts() {
+		b.GoVersion, b.Toolchain = UnknownVersion, oldest
+	}
+}
