@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,23 +19,25 @@ import (
 type doctorOptions struct {
 	json, watch, check bool
 	failOn             string
+	ignore             []string
 	sample             time.Duration
 }
 
 func doctorCommand() *cobra.Command {
 	var o doctorOptions
 	cmd := &cobra.Command{
-		Use:   "doctor [PID...]",
+		Use:   "doctor [PID | CONTAINER]...",
 		Short: "Find Go processes that do not fit their limits",
 		Long: `Doctor lists Go processes, worst first: their limits, the GOMAXPROCS and
-GOMEMLIMIT that they really have, what set them, and what to change. With no PID
-it looks at every process that it can see, those in containers too.
+GOMEMLIMIT that they really have, what set them, and what to change. Give PIDs,
+or the names of Docker containers. With neither it looks at every process that it
+can see, those in containers too.
 
 It needs no agent, and never stops, runs or writes to a program. Run it as root
 to see other users' processes.`,
 		Example: `  sudo fitprocs doctor
   sudo fitprocs doctor --watch $(pidof api)
-  sudo fitprocs doctor --check --json`,
+  sudo fitprocs doctor --check --ignore no-memory-limit my-container`,
 		RunE: o.run,
 	}
 	flags := cmd.Flags()
@@ -45,6 +45,8 @@ to see other users' processes.`,
 	flags.BoolVar(&o.watch, "watch", false, "scan again and again, until interrupted")
 	flags.BoolVar(&o.check, "check", false, "exit with 3 if there is a warning or an error")
 	flags.StringVar(&o.failOn, "fail-on", "", "like --check, from this `severity` up: info, warning or error")
+	flags.StringSliceVar(&o.ignore, "ignore", nil, "leave out the findings with this `code`; may be repeated")
+	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(doctor.Codes(), cobra.ShellCompDirectiveNoFileComp))
 	flags.DurationVar(&o.sample, "sample", time.Second, "how long to watch CPU use and throttling; 0 skips that")
 	cmd.MarkFlagsMutuallyExclusive("watch", "check")
 	cmd.MarkFlagsMutuallyExclusive("watch", "fail-on")
@@ -56,10 +58,16 @@ func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
 	if failOn.Rank() == 0 {
 		return cli.Usagef("--fail-on %q is not a severity; use info, warning or error", o.failOn)
 	}
+	for i, code := range o.ignore {
+		if o.ignore[i] = strings.ToLower(strings.TrimSpace(code)); !slices.Contains(doctor.Codes(), o.ignore[i]) {
+			return cli.Usagef("--ignore %q is not the code of a finding; use %s", code, strings.Join(doctor.Codes(), ", "))
+		}
+	}
 	scanner, err := newScanner(args, o.sample)
 	if err != nil {
 		return err
 	}
+	scanner.ignore = o.ignore
 	if o.watch {
 		return o.watchScans(cmd, scanner)
 	}
@@ -73,32 +81,7 @@ func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
 	if err := allMissing(report); err != nil || !o.check && o.failOn == "" {
 		return err
 	}
-	return checkReport(report, failOn, len(args) > 0)
-}
-
-// newScanner takes PIDs as pidof, pgrep -d, and ps -o print them.
-func newScanner(args []string, sample time.Duration) (*doctor.Scanner, error) {
-	if sample < 0 || sample > 0 && sample < 100*time.Millisecond {
-		return nil, cli.Usagef("--sample %v is shorter than one period of a quota; use 100ms or more, or 0 for no sample", sample)
-	}
-	scanner := &doctor.Scanner{Sample: sample}
-	for _, arg := range args {
-		words := strings.Fields(strings.ReplaceAll(arg, ",", " "))
-		if len(words) == 0 {
-			words = []string{arg} // an empty $PID must not mean "every process"
-		}
-		for _, word := range words {
-			pid, err := strconv.ParseInt(word, 10, 32)
-			if err != nil || pid < 1 {
-				return nil, cli.Usagef("%q is not a PID; give positive numbers, as from pidof NAME or docker inspect -f '{{.State.Pid}}' NAME", word)
-			}
-			scanner.PIDs = append(scanner.PIDs, int(pid))
-		}
-	}
-	if runtime.GOOS != "linux" {
-		return nil, fmt.Errorf("processes can be inspected only on Linux, and this is %s; run fitprocs on the host, or in a container with --pid=host", runtime.GOOS)
-	}
-	return scanner, nil
+	return checkReport(report, failOn, scanner)
 }
 
 func (o *doctorOptions) print(cmd *cobra.Command, report *doctor.Report) error {
@@ -115,7 +98,7 @@ func (o *doctorOptions) print(cmd *cobra.Command, report *doctor.Report) error {
 	}
 }
 
-func (o *doctorOptions) watchScans(cmd *cobra.Command, scanner *doctor.Scanner) error {
+func (o *doctorOptions) watchScans(cmd *cobra.Command, scanner *processScanner) error {
 	ctx, stop := untilSignalled(cmd)
 	defer stop()
 	ticker := time.NewTicker(time.Second) // paces scans that have nothing to sample
@@ -154,11 +137,14 @@ func allMissing(report *doctor.Report) error {
 }
 
 // checkReport does not pass what it could not look at.
-func checkReport(report *doctor.Report, failOn doctor.Severity, named bool) error {
+func checkReport(report *doctor.Report, failOn doctor.Severity, scanner *processScanner) error {
 	if n := report.CountAtLeast(failOn); n > 0 {
 		return cli.WithStatus(cli.ExitCheck, fmt.Errorf("the check failed: processes with a finding of severity %s or worse: %d", failOn, n))
 	}
-	if named {
+	if empty := scanner.emptyContainers(report); len(empty) > 0 {
+		return fmt.Errorf("no Go process could be checked in %s", strings.Join(empty, ", "))
+	}
+	if len(scanner.PIDs)+len(scanner.Containers) > 0 {
 		for _, p := range report.Processes {
 			if !p.Assessed() {
 				return errors.New(unchecked(p))

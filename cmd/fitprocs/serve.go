@@ -81,7 +81,7 @@ doctor --json would. That is where kubectl fitprocs asks.`,
 
 // warnOfUnassessed gives a warning for named PIDs that could not be assessed,
 // since metrics have no room for the notes that doctor prints.
-func warnOfUnassessed(scanner *doctor.Scanner) func(context.Context) (*doctor.Report, error) {
+func warnOfUnassessed(scanner *processScanner) func(context.Context) (*doctor.Report, error) {
 	return func(ctx context.Context) (*doctor.Report, error) {
 		report, err := scanner.Scan(ctx)
 		if err != nil {

@@ -144,6 +144,7 @@ func (g *cpuGroup) readQuota(buf *kfile.Buffer, level int) (float64, time.Durati
 type CPULevel struct {
 	Path   string // as in /proc/PID/cgroup
 	Dir    string
+	File   string // that holds the quota
 	Cores  float64
 	Period time.Duration
 	Burst  time.Duration
@@ -164,7 +165,7 @@ func (p *Process) CPULevels() []CPULevel {
 	}
 	levels := make([]CPULevel, len(g.dirs))
 	for i := range levels {
-		l := CPULevel{Path: g.path(i), Dir: g.via + g.dirs[i], Burst: p.Burst(i), Weight: p.number(g.file(i, weight))}
+		l := CPULevel{Path: g.path(i), Dir: g.via + g.dirs[i], File: g.quotas[i].Path(), Burst: p.Burst(i), Weight: p.number(g.file(i, weight))}
 		if l.Cores, l.Period, err = g.readQuota(&p.buf, i); !g.optional(i, err) {
 			l.Err = err
 		}

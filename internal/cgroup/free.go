@@ -15,14 +15,7 @@ func (p *Process) FreeMemory(own int64) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	usageFile, cacheKeys := "memory.current", [...]string{"active_file ", "inactive_file "}
-	if g.v1() {
-		usageFile, cacheKeys = "memory.usage_in_bytes", [...]string{"total_active_file ", "total_inactive_file "}
-	}
-	if g.usage == nil {
-		g.usage, g.stats = g.files(usageFile), g.files("memory.stat")
-		g.status = p.host.file("", p.procDir, "status")
-	}
+	p.nameUsageFiles(g)
 	status, _ := p.buf.Read(&g.status) // other systems have none
 	resident, _ := field(status, "RssAnon:")
 	kib, _ := parseUint(bytes.TrimSuffix(resident, []byte(" kB")))
@@ -32,21 +25,59 @@ func (p *Process) FreeMemory(own int64) (int64, error) {
 		if limit == math.MaxInt64 {
 			continue
 		}
-		used, err := readBytes(&p.buf, &g.usage[level])
+		used, err := g.usedAt(&p.buf, level)
 		if err != nil {
 			return 0, err
-		}
-		stat, err := p.buf.Read(&g.stats[level])
-		if err != nil {
-			return 0, err
-		}
-		for _, key := range cacheKeys {
-			cached, _ := counter(stat, key)
-			used -= cached
 		}
 		free = min(free, max(limit-used, 0))
 	}
 	return free, nil
+}
+
+// UsedMemory returns what all the processes in one level of the memory chain
+// use, apart from cached files.
+func (p *Process) UsedMemory(level int) (int64, error) {
+	g, err := p.memoryGroup()
+	if err != nil {
+		return 0, err
+	}
+	if level >= len(g.dirs) {
+		return 0, errNoLevel
+	}
+	p.nameUsageFiles(g)
+	return g.usedAt(&p.buf, level)
+}
+
+func (p *Process) nameUsageFiles(g *memoryGroup) {
+	if g.usage != nil {
+		return
+	}
+	usageFile := "memory.current"
+	if g.v1() {
+		usageFile = "memory.usage_in_bytes"
+	}
+	g.usage, g.stats = g.files(usageFile), g.files("memory.stat")
+	g.status = p.host.file("", p.procDir, "status")
+}
+
+func (g *memoryGroup) usedAt(buf *kfile.Buffer, level int) (int64, error) {
+	used, err := readBytes(buf, &g.usage[level])
+	if err != nil {
+		return 0, err
+	}
+	stat, err := buf.Read(&g.stats[level])
+	if err != nil {
+		return 0, err
+	}
+	cacheKeys := [...]string{"active_file ", "inactive_file "}
+	if g.v1() {
+		cacheKeys = [...]string{"total_active_file ", "total_inactive_file "}
+	}
+	for _, key := range cacheKeys {
+		cached, _ := counter(stat, key)
+		used -= cached
+	}
+	return used, nil
 }
 
 // limitAt returns the tighter of a level's two limits, or math.MaxInt64.

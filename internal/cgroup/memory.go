@@ -136,8 +136,9 @@ func readBytes(buf *kfile.Buffer, file *kfile.File) (int64, error) {
 type MemoryLevel struct {
 	Path      string
 	Dir       string
-	Max, High int64 // negative if there is none
-	Err       error // why one of them could not be read
+	File      string // that holds Max
+	Max, High int64  // negative if there is none
+	Err       error  // why one of them could not be read
 }
 
 // MemoryLevels describes the process's cgroup and then each visible ancestor.
@@ -148,7 +149,7 @@ func (p *Process) MemoryLevels() []MemoryLevel {
 	}
 	levels := make([]MemoryLevel, len(g.dirs))
 	for i := range levels {
-		l := MemoryLevel{Path: g.path(i), Dir: g.via + g.dirs[i], High: unlimited}
+		l := MemoryLevel{Path: g.path(i), Dir: g.via + g.dirs[i], File: g.hard[i].Path(), High: unlimited}
 		read := func(file *kfile.File) int64 {
 			n, err := readBytes(&p.buf, file)
 			if err != nil && !kfile.Missing(err) {

@@ -28,14 +28,20 @@ type amount struct {
 // A fileParser returns an amount, or else what the file should have held.
 type fileParser func(text string, divisor float64) (a amount, want string)
 
-func (f *amountFile) read(setting settings.Amount, variable string, parse fileParser) amount {
+func (f *amountFile) read(setting settings.Amount, variable string, parse fileParser, readFile func(string) ([]byte, error)) amount {
 	if setting.File.Path == "" {
 		return amount{value: setting.Value, source: variable}
 	}
 	if setting != f.setting {
 		*f = amountFile{setting: setting, file: kfile.Untrusted("", "", setting.File.Path), last: amount{value: setting.Value, source: variable}}
 	}
-	content, err := f.buf.Read(&f.file)
+	var content []byte
+	var err error
+	if readFile != nil {
+		content, err = readFile(setting.File.Path)
+	} else {
+		content, err = f.buf.Read(&f.file)
+	}
 	if err == nil && (f.text == "" || string(content) != f.text) {
 		if found, want := parse(strings.TrimSpace(string(content)), setting.File.Divisor); want != "" {
 			err = f.file.Garbled(content, want)

@@ -10,6 +10,10 @@ import (
 // last good value stands. While nothing changes, a read allocates nothing.
 type Reader struct {
 	Process *cgroup.Process
+	// ReadFile, if set, reads the files that the settings name. Another process's
+	// paths mean nothing in the caller's file system.
+	ReadFile func(path string) ([]byte, error)
+
 	usable  func() int
 	readJob JobReader
 	origin  string // the CPU cgroup that the process was first seen in
@@ -120,14 +124,14 @@ func (rd *Reader) addJob(r *Reading) {
 }
 
 func (rd *Reader) addSettings(r *Reading, s *settings.Settings) {
-	cpu := rd.cpuFile.read(s.CPULimit, settings.CPULimitVariable, rd.parseCPUFile)
+	cpu := rd.cpuFile.read(s.CPULimit, settings.CPULimitVariable, rd.parseCPUFile, rd.ReadFile)
 	r.CPU.add(CPU{stateOf(cpu.value > 0, cpu.err), cpu.value, 0, cpu.source})
 	r.Errs[CPULimitFile], r.Guessed[CPULimitFile] = cpu.err, cpu.guessed
 
-	memory := rd.memoryFile.read(s.MemoryLimit, settings.MemoryLimitVariable, parseMemoryFile)
+	memory := rd.memoryFile.read(s.MemoryLimit, settings.MemoryLimitVariable, parseMemoryFile, rd.ReadFile)
 	r.Memory.add(Memory{stateOf(memory.value > 0, memory.err), int64(min(memory.value, 1<<62)), memory.source})
 	r.Errs[MemoryLimitFile] = memory.err
 
-	request := rd.requestFile.read(s.CPURequest, settings.CPURequestVariable, rd.parseCPUFile)
+	request := rd.requestFile.read(s.CPURequest, settings.CPURequestVariable, rd.parseCPUFile, rd.ReadFile)
 	r.Request, r.Errs[RequestFile], r.Guessed[RequestFile] = request.value, request.err, request.guessed
 }

@@ -1,7 +1,6 @@
 // Package doctor finds Go processes that do not fit their limits.
 //
-// A [Scanner] gathers facts from /proc, cgroups and the processes' memory, all
-// read-only. What follows from those facts is decided without I/O.
+// Findings follow from snapshots alone, with no I/O.
 package doctor
 
 import (
@@ -9,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/fix"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
 )
 
 // Report is the result of one scan. Every string in it is safe to print.
@@ -42,15 +42,7 @@ type Process struct {
 	Findings   []Finding         `json:"findings"`
 	Notes      []string          `json:"notes"`
 
-	facts   facts
 	missing bool // there is no such PID
-}
-
-func newProcess(pid int, program string) *Process {
-	return &Process{
-		PID: pid, Program: program, CPU: CPULimit{State: Unknown}, Memory: MemoryLimit{State: Unknown},
-		Findings: []Finding{}, Notes: []string{},
-	}
 }
 
 // Missing reports whether there was no process with that PID.
@@ -60,14 +52,7 @@ func (p *Process) Missing() bool { return p.missing }
 func (p *Process) Assessed() bool { return p.GOMAXPROCS != nil && p.CPU.State != Unknown }
 
 // Owner says whose a process is, as far as its cgroup tells.
-type Owner struct {
-	ContainerID string `json:"container_id,omitempty"`
-	PodUID      string `json:"pod_uid,omitempty"`
-	Namespace   string `json:"namespace,omitempty"`
-	Pod         string `json:"pod,omitempty"`
-	Container   string `json:"container,omitempty"`
-	Unit        string `json:"unit,omitempty"` // a systemd service
-}
+type Owner = inspect.Owner
 
 // The states of a limit.
 const (
@@ -84,11 +69,15 @@ type CPULimit struct {
 	OnParent bool    `json:"on_parent,omitempty"`
 }
 
-// MemoryLimit is the memory limit that binds a process.
+// MemoryLimit is the limit at which the kernel kills a process, or the one that
+// its settings state.
 type MemoryLimit struct {
 	State  string `json:"state"`
 	Bytes  int64  `json:"bytes,omitempty"`
 	Source string `json:"source,omitempty"`
+
+	HighBytes int64 `json:"high_bytes,omitempty"` // memory.high, which only slows it down
+	NodeBytes int64 `json:"node_bytes,omitempty"` // for all of a node's pods together
 }
 
 // How says where a value comes from.
@@ -145,7 +134,7 @@ type Sample struct {
 	Throttling *Throttling `json:"throttling,omitempty"`
 }
 
-// Throttling counts periods of the cgroup whose quota binds.
+// Throttling counts periods of the cgroup whose quota runs out first.
 type Throttling struct {
 	Periods   int64 `json:"periods"` // in which it ran
 	Throttled int64 `json:"throttled_periods"`

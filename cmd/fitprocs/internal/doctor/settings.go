@@ -2,9 +2,8 @@ package doctor
 
 import (
 	"cmp"
-	"strings"
-	"time"
 
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
 	"github.com/fitprocs/fitprocs/internal/gorules"
 	"github.com/fitprocs/fitprocs/internal/heap"
 	"github.com/fitprocs/fitprocs/internal/mark"
@@ -12,125 +11,129 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// facts is what findings need beyond what a report shows.
-type facts struct {
-	toolchain  gorules.Toolchain
-	runtime    gorules.Runtime // as it runs
-	asBuilt    gorules.Runtime // without the GODEBUG variable
-	mark       mark.Record
-	leafQuota  float64
-	period     time.Duration
-	quotaGroup string // the path of the cgroup whose quota binds
-}
-
-// ancestor climbs a cgroup path. It does not clean it, since a path outside our
-// cgroup namespace starts with "/..".
-func ancestor(path string, levels int) string {
-	for range levels {
-		path = path[:max(strings.LastIndexByte(path, '/'), 0)]
-	}
-	return cmp.Or(path, "/")
-}
-
 // readSettings works out the runtime's settings and what set them.
-func (p *Process) readSettings(img image) {
-	p.GoVersion = printable(img.binary.GoVersion)
-	p.Env = make(map[string]string, len(img.env))
-	for name, value := range img.env {
-		p.Env[printable(name)] = printable(value)
+func (t *target) readSettings() {
+	s := t.snapshot
+	t.GoVersion, t.links = cmp.Or(s.Binary.GoVersion, "unknown"), s.Binary.Links
+	t.Env = make(map[string]string, len(s.Env))
+	for name, value := range s.Env {
+		t.Env[inspect.Printable(name)] = inspect.Printable(value)
 	}
-	f := &p.facts
-	f.toolchain, _ = gorules.ParseToolchain(img.binary.GoVersion)
-	f.runtime = f.toolchain.Runtime(img.binary.DefaultGODEBUG, img.env["GODEBUG"])
-	f.asBuilt = f.toolchain.Runtime(img.binary.DefaultGODEBUG, "")
-	f.mark = img.live.Mark
+	if s.Live != nil {
+		t.live = *s.Live
+	}
+	t.readRuntime()
 
-	if img.envErr != nil {
-		p.notef("its environment cannot be read: %s", advise(img.envErr))
-	}
-	if img.liveErr != nil {
-		p.notef("its settings are inferred, since they cannot be read from its memory: %s", advise(img.liveErr))
-		p.GOMAXPROCS = p.inferProcs(img)
+	if s.Live == nil {
+		t.GOMAXPROCS = t.inferProcs()
 	} else {
-		p.GOMAXPROCS = &Procs{Value: img.live.Procs, How: Measured, SetBy: p.procsSetter(img)}
-		p.HeapBudget = new(f.mark.HeapBudgetKiB << 10)
+		t.GOMAXPROCS = &Procs{Value: t.live.Procs, How: Measured, SetBy: t.procsSetter()}
+		t.HeapBudget = new(t.live.Mark.HeapBudgetKiB << 10)
 	}
-	if gogc := img.live.GOGC; gogc != nil {
-		p.GOGC = &GCPercent{*gogc, p.gogcSetter(img, *gogc)}
+	if gogc := t.live.GOGC; gogc != nil {
+		t.GOGC = &GCPercent{*gogc, t.gogcSetter(*gogc)}
 	}
-	if p.Assessed() {
-		fit, _ := policy.Procs(settings.Defaults(), policy.CPU{Quota: p.CPU.Cores, Usable: p.CPUs})
-		p.GOMAXPROCS.Fit = cmp.Or(fit, p.CPUs)
+	if t.Assessed() {
+		fit, _ := policy.Procs(settings.Defaults(), policy.CPU{Quota: t.CPU.Cores, Usable: t.CPUs})
+		t.GOMAXPROCS.Fit = cmp.Or(fit, t.CPUs)
 	}
 
-	switch limit := img.live.MemoryLimit; {
-	case f.toolchain.Minor < 19: // there is no such setting
+	switch limit := t.live.MemoryLimit; {
+	case t.predatesSoftLimit():
 	case limit != nil:
-		p.GOMEMLIMIT = softLimit(*limit, Measured, p.memorySetter(img, *limit))
+		t.GOMEMLIMIT = softLimit(*limit, Measured, t.memorySetter(*limit))
 	default:
-		p.GOMEMLIMIT = p.inferMemory(img)
+		t.GOMEMLIMIT = t.inferMemory()
 	}
 }
 
-func (p *Process) envProcs() (int, bool)    { return gorules.ParseGOMAXPROCS(p.Env["GOMAXPROCS"]) }
-func (p *Process) envMemory() (int64, bool) { return gorules.ParseGOMEMLIMIT(p.Env["GOMEMLIMIT"]) }
+func (t *target) predatesSoftLimit() bool { return t.versionKnown && t.toolchain.Minor < 19 }
+
+// readRuntime works out how the runtime chooses GOMAXPROCS. An obfuscator hides the
+// version and the build's settings. The runtime then counts as a current one,
+// unless its own choice shows that it ignores the quota.
+func (t *target) readRuntime() {
+	s := t.snapshot
+	t.toolchain, t.versionKnown = gorules.ParseToolchain(s.Binary.GoVersion)
+	rules := t.toolchain
+	if !t.versionKnown {
+		rules = gorules.Toolchain{Minor: 25}
+		if t.live.Custom != nil { // only such a runtime has that variable
+			t.toolchain = rules
+		}
+	}
+	t.runtime = rules.Runtime(s.Binary.DefaultGODEBUG, s.Env["GODEBUG"])
+	t.asBuilt = rules.Runtime(s.Binary.DefaultGODEBUG, "")
+	cpus := cmp.Or(t.live.NumCPU, t.CPUs)
+	if !t.versionKnown && t.runtime.ReadsQuota && t.live.Procs == cpus && gorules.GoDefault(s.Limits.LeafQuota, cpus) < cpus {
+		t.runtime, t.asBuilt = gorules.Runtime{}, gorules.Runtime{}
+	}
+}
+
+func (t *target) envProcs() (int, bool)    { return gorules.ParseGOMAXPROCS(t.Env["GOMAXPROCS"]) }
+func (t *target) envMemory() (int64, bool) { return gorules.ParseGOMEMLIMIT(t.Env["GOMEMLIMIT"]) }
 
 // variableSetter tells who put a variable into the environment.
-func (p *Process) variableSetter(name string) Setter {
-	if mark.ExecSet(p.Env[mark.ExecVariable], name, p.Env[name]) {
+func (t *target) variableSetter(name string) Setter {
+	if mark.ExecSet(t.Env[mark.ExecVariable], name, t.Env[name]) {
 		return ByExec
 	}
 	return ByEnv
 }
 
-func (p *Process) defaultSetter() Setter {
-	if p.facts.runtime.ReadsQuota {
+func (t *target) defaultSetter() Setter {
+	if t.runtime.ReadsQuota {
 		return ByGo
 	}
 	return ByCPUCount
 }
 
-func (p *Process) procsSetter(img image) Setter {
-	live := img.live
-	fromEnv, envValid := p.envProcs()
+func (t *target) procsSetter() Setter {
+	live := t.live
+	fromEnv, envValid := t.envProcs()
 	switch n := live.Procs; {
 	case live.Mark.Flags&mark.SetsProcs != 0 && live.Mark.Narrow <= n && n <= live.Mark.Wide:
 		return ByFitprocs
 	case live.Custom != nil && !*live.Custom:
-		return p.defaultSetter()
+		return t.defaultSetter()
 	case envValid && n == fromEnv:
-		return p.variableSetter("GOMAXPROCS")
+		return t.variableSetter("GOMAXPROCS")
 	case envValid:
 		return ByProgram
-	case img.binary.Links.Automaxprocs && n == gorules.Automaxprocs(p.facts.leafQuota):
+	case t.links.Automaxprocs && n == gorules.Automaxprocs(t.snapshot.Limits.LeafQuota):
 		return ByAutomaxprocs
-	case live.Custom == nil && n == p.facts.runtime.Procs(p.facts.leafQuota, cmp.Or(live.NumCPU, p.CPUs)):
-		return p.defaultSetter()
-	case img.envErr != nil:
+	case live.Custom == nil && n == t.runtime.Procs(t.snapshot.Limits.LeafQuota, cmp.Or(live.NumCPU, t.CPUs)):
+		return t.defaultSetter()
+	case t.snapshot.Env == nil:
 		return ByUnknown
 	}
 	return ByProgram
 }
 
-// inferProcs assumes that a linked library runs with its defaults, and that the
-// program makes no call of its own. It returns nil if the facts do not suffice.
-func (p *Process) inferProcs(img image) *Procs {
-	if n, ok := p.envProcs(); ok {
-		return &Procs{Value: n, How: Inferred, SetBy: p.variableSetter("GOMAXPROCS")}
-	}
-	procs := &Procs{How: Inferred}
-	switch links := img.binary.Links; {
-	case img.envErr != nil || p.CPUs == 0 || p.CPU.State == Unknown:
+// inferredLibrary reports whether fitprocs is linked, and its variables let it set a value.
+func (t *target) inferredLibrary(plan inspect.Value) bool {
+	return t.links.Fitprocs && t.snapshot.Plan.Settings.Mode.Acts() && plan.Owner.IsHeld()
+}
+
+// inferProcs assumes that a linked library runs, and that the program makes no
+// call of its own. It returns nil if the facts do not suffice.
+func (t *target) inferProcs() *Procs {
+	inferred := func(n int, by Setter) *Procs { return &Procs{Value: n, How: Inferred, SetBy: by} }
+	plan, leaf := t.snapshot.Plan.Procs, t.snapshot.Limits.LeafQuota
+	switch n, inEnv := t.envProcs(); {
+	case t.snapshot.Env != nil && t.inferredLibrary(plan):
+		return inferred(int(plan.AtLaunch), ByFitprocs)
+	case inEnv:
+		return inferred(n, t.variableSetter("GOMAXPROCS"))
+	case t.snapshot.Env == nil || t.CPUs == 0 || t.CPU.State == Unknown:
 		return nil
-	case links.Fitprocs && p.CPU.State == Limited:
-		procs.Value, _ = policy.Procs(settings.Defaults(), policy.CPU{Quota: p.CPU.Cores, Usable: p.CPUs})
-		procs.SetBy = ByFitprocs
-	case links.Automaxprocs && p.facts.leafQuota > 0:
-		procs.Value, procs.SetBy = gorules.Automaxprocs(p.facts.leafQuota), ByAutomaxprocs
-	default:
-		procs.Value, procs.SetBy = p.facts.runtime.Procs(p.facts.leafQuota, p.CPUs), p.defaultSetter()
+	case t.links.Automaxprocs && leaf > 0:
+		return inferred(gorules.Automaxprocs(leaf), ByAutomaxprocs)
+	case !t.versionKnown && t.runtime.Procs(leaf, t.CPUs) != t.CPUs:
+		t.Notes = append(t.Notes, "its GOMAXPROCS is unknown, since the default depends on the Go version, which its executable does not give")
+		return nil
 	}
-	return procs
+	return inferred(t.runtime.Procs(leaf, t.CPUs), t.defaultSetter())
 }
 
 // defaultMemoryLimit returns the GOMEMLIMIT that fitprocs sets under a limit, or 0.
@@ -145,29 +148,29 @@ func softLimit(bytes int64, how How, by Setter) *SoftLimit {
 	return &SoftLimit{&bytes, how, by}
 }
 
-func (p *Process) memorySetter(img image, limit int64) Setter {
-	fromEnv, envValid := p.envMemory()
+func (t *target) memorySetter(limit int64) Setter {
+	fromEnv, envValid := t.envMemory()
 	switch {
-	case img.live.Mark.Flags&mark.SetsMemory != 0:
+	case t.live.Mark.Flags&mark.SetsMemory != 0:
 		return ByFitprocs
 	case envValid && limit == fromEnv:
-		return p.variableSetter("GOMEMLIMIT")
+		return t.variableSetter("GOMEMLIMIT")
 	case envValid:
 		return ByProgram
 	case limit == gorules.NoMemoryLimit:
 		return ByGo
-	case img.envErr != nil:
+	case t.snapshot.Env == nil:
 		return ByUnknown
-	case img.binary.Links.Automemlimit:
+	case t.links.Automemlimit:
 		return ByAutomemlimit
 	}
 	return ByProgram
 }
 
-func (p *Process) gogcSetter(img image, gogc int) Setter {
-	fromEnv, envValid := gorules.ParseGOGC(p.Env["GOGC"])
+func (t *target) gogcSetter(gogc int) Setter {
+	fromEnv, envValid := gorules.ParseGOGC(t.Env["GOGC"])
 	switch {
-	case img.live.Mark.Flags&mark.SetsGOGC != 0:
+	case t.live.Mark.Flags&mark.SetsGOGC != 0:
 		return ByFitprocs
 	case envValid && gogc == max(fromEnv, -1):
 		return ByEnv
@@ -175,23 +178,23 @@ func (p *Process) gogcSetter(img image, gogc int) Setter {
 		return ByProgram
 	case gogc == heap.Default:
 		return ByGo
-	case img.envErr != nil:
+	case t.snapshot.Env == nil:
 		return ByUnknown
 	}
 	return ByProgram
 }
 
-func (p *Process) inferMemory(img image) *SoftLimit {
-	if limit, ok := p.envMemory(); ok {
-		return softLimit(limit, Inferred, p.variableSetter("GOMEMLIMIT"))
-	}
-	fitted := defaultMemoryLimit(p.Memory.Bytes) // automemlimit takes 90% too
-	switch links := img.binary.Links; {
-	case img.envErr != nil || p.Memory.State == Unknown:
+func (t *target) inferMemory() *SoftLimit {
+	plan := t.snapshot.Plan.Memory
+	fitted := defaultMemoryLimit(t.Memory.Bytes) // automemlimit takes 90% too
+	switch limit, inEnv := t.envMemory(); {
+	case t.snapshot.Env != nil && t.inferredLibrary(plan):
+		return softLimit(plan.AtLaunch, Inferred, ByFitprocs)
+	case inEnv:
+		return softLimit(limit, Inferred, t.variableSetter("GOMEMLIMIT"))
+	case t.snapshot.Env == nil || t.Memory.State == Unknown:
 		return nil
-	case links.Fitprocs && fitted > 0:
-		return softLimit(fitted, Inferred, ByFitprocs)
-	case links.Automemlimit && fitted > 0:
+	case t.links.Automemlimit && fitted > 0:
 		return softLimit(fitted, Inferred, ByAutomemlimit)
 	}
 	return softLimit(gorules.NoMemoryLimit, Inferred, ByGo)

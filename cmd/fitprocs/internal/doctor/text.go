@@ -8,7 +8,6 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
@@ -62,7 +61,7 @@ func (p *Process) cells(color bool) []string {
 		worst = "ok"
 	}
 	return []string{
-		strconv.Itoa(p.PID), shorten(cmp.Or(p.Program, absent), 24), shorten(cmp.Or(p.label(), absent), 48),
+		strconv.Itoa(p.PID), shorten(cmp.Or(p.Program, absent), 24), shorten(cmp.Or(p.Label(), absent), 48),
 		cmp.Or(strings.TrimPrefix(p.GoVersion, "go"), absent), limitCell(p.CPU.State, quantity.FormatNumber(p.CPU.Cores)),
 		procs, setBy, limitCell(p.Memory.State, quantity.FormatBytes(p.Memory.Bytes)), soft, threads, cpu, throttled, worst,
 	}
@@ -104,7 +103,7 @@ func (p *Process) writeDetails(b *strings.Builder, color bool) {
 	if len(p.Findings)+len(p.Notes) == 0 && budget == "" {
 		return
 	}
-	fmt.Fprintf(b, "\n%s\n", strings.TrimSpace(fmt.Sprint(p.PID, " ", p.Program, " ", p.label())))
+	fmt.Fprintf(b, "\n%s\n", strings.TrimSpace(fmt.Sprint(p.PID, " ", p.Program, " ", p.Label())))
 	if budget != "" {
 		fmt.Fprintf(b, "  heap budget: %s\n", budget)
 	}
@@ -123,10 +122,10 @@ func (p *Process) heapBudgetText() string {
 	}
 	budget := quantity.FormatBytes(*p.HeapBudget)
 	switch {
-	case p.facts.mark.Flags&mark.SetsGOGC == 0:
-		return budget + "; fitprocs is not raising GOGC at present"
 	case p.GOGC == nil:
-		return budget + "; fitprocs has raised GOGC"
+		return budget
+	case p.GOGC.SetBy != ByFitprocs:
+		return budget + "; fitprocs is not raising GOGC at present"
 	}
 	return fmt.Sprintf("%s; fitprocs has raised GOGC to %d, which spends memory to save CPU", budget, p.GOGC.Value)
 }

@@ -1,10 +1,23 @@
 package explain
 
 import (
-	"github.com/fitprocs/fitprocs"
+	"slices"
+
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
-	"github.com/fitprocs/fitprocs/internal/cgroup"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/doctor"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
 	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/limits"
+)
+
+// setter says who chose a value, in the library's words.
+type setter string
+
+const (
+	byRuntime     setter = "runtime"
+	byEnvironment setter = "environment"
+	byProgram     setter = "program"
+	byFitprocs    setter = "fitprocs"
 )
 
 // document is the output of --json, and all that the text is made from.
@@ -15,30 +28,36 @@ type document struct {
 	Memory memoryLimit `json:"memory"`
 	CPUs   *int        `json:"cpus"`
 
-	Procs        *int           `json:"gomaxprocs"`
-	ProcsSetBy   fitprocs.Owner `json:"gomaxprocs_set_by"`
-	ProcsWanted  *int           `json:"gomaxprocs_wanted"`
-	ProcsReason  string         `json:"gomaxprocs_reason"`
-	MemLimit     *int64         `json:"gomemlimit"`
-	MemSetBy     fitprocs.Owner `json:"gomemlimit_set_by"`
-	MemWanted    *int64         `json:"gomemlimit_wanted"`
-	MemoryReason string         `json:"gomemlimit_reason"`
+	// Live means that the values below were read from a running program. Otherwise
+	// they are what a program would start with under fitprocs.
+	Live bool `json:"live"`
 
-	GOGC             int            `json:"gogc"` // -1 for off
-	GOGCSetBy        fitprocs.Owner `json:"gogc_set_by"`
-	HeapBudget       *int64         `json:"heap_budget"`
-	HeapBudgetReason string         `json:"heap_budget_reason"`
+	Procs        *int   `json:"gomaxprocs"`
+	ProcsSetBy   setter `json:"gomaxprocs_set_by"`
+	ProcsWanted  *int   `json:"gomaxprocs_wanted"`
+	ProcsReason  string `json:"gomaxprocs_reason"`
+	MemLimit     *int64 `json:"gomemlimit"`
+	MemSetBy     setter `json:"gomemlimit_set_by"`
+	MemWanted    *int64 `json:"gomemlimit_wanted"`
+	MemoryReason string `json:"gomemlimit_reason"`
+
+	GOGC             int    `json:"gogc"` // -1 for off
+	GOGCSetBy        setter `json:"gogc_set_by"`
+	HeapBudget       *int64 `json:"heap_budget"`
+	HeapBudgetReason string `json:"heap_budget_reason"`
 
 	Others   others   `json:"others"`
 	Warnings []string `json:"warnings"`
+
+	otherProcess bool
 }
 
 type cpuLimit struct {
-	State   fitprocs.State `json:"state"`
-	Cores   *float64       `json:"cores"`
-	Source  *string        `json:"source"`
-	Request *float64       `json:"request"`
-	Chain   []cpuLevel     `json:"chain"` // the process's own cgroup first
+	State   limits.State `json:"state"`
+	Cores   *float64     `json:"cores"`
+	Source  *string      `json:"source"`
+	Request *float64     `json:"request"`
+	Chain   []cpuLevel   `json:"chain"` // the process's own cgroup first
 }
 
 type cpuLevel struct {
@@ -56,10 +75,10 @@ type cpuLevel struct {
 }
 
 type memoryLimit struct {
-	State  fitprocs.State `json:"state"`
-	Bytes  *int64         `json:"bytes"`
-	Source *string        `json:"source"`
-	Chain  []memoryLevel  `json:"chain"`
+	State  limits.State  `json:"state"`
+	Bytes  *int64        `json:"bytes"`
+	Source *string       `json:"source"`
+	Chain  []memoryLevel `json:"chain"`
 }
 
 type memoryLevel struct {
@@ -93,51 +112,90 @@ func onlyIf[T any](exists bool, v T) *T {
 	return &v
 }
 
-func newDocument(s fitprocs.Status, process *cgroup.Process) document {
-	limits := s.Limits
+func planned(v inspect.Value) setter {
+	switch {
+	case v.Owner.IsHeld():
+		return byFitprocs
+	case v.Owner.IsUsers():
+		return byEnvironment
+	}
+	return byRuntime
+}
+
+func newDocument(s *inspect.Snapshot) document {
+	l, p := &s.Limits, &s.Plan
 	doc := document{
 		Schema: cli.Schema,
 		CPU: cpuLimit{
-			State: limits.CPU.State, Cores: unlessZero(limits.CPU.Cores), Source: unlessZero(limits.CPU.Source),
-			Request: unlessZero(limits.CPURequest), Chain: []cpuLevel{},
+			State: l.CPU.State, Cores: unlessZero(l.CPU.Cores), Source: unlessZero(l.CPU.Source),
+			Request: unlessZero(l.Request), Chain: []cpuLevel{},
 		},
 		Memory: memoryLimit{
-			State: limits.Memory.State, Bytes: onlyIf(limits.Memory.State == fitprocs.Limited, limits.Memory.Bytes),
-			Source: unlessZero(limits.Memory.Source), Chain: []memoryLevel{},
+			State: l.Memory.State, Bytes: onlyIf(l.Memory.State == limits.Limited, l.Memory.Bytes),
+			Source: unlessZero(l.Memory.Source), Chain: []memoryLevel{},
 		},
-		CPUs:  unlessZero(limits.CPUs),
-		Procs: unlessZero(s.Procs.Value), ProcsSetBy: s.Procs.SetBy, ProcsWanted: unlessZero(s.Procs.Wanted), ProcsReason: s.Procs.Reason,
-		MemLimit: onlyIf(s.Memory.Value != gorules.NoMemoryLimit, s.Memory.Value),
-		MemSetBy: s.Memory.SetBy, MemWanted: unlessZero(s.Memory.Wanted), MemoryReason: s.Memory.Reason,
-		GOGC: s.GOGC.Value, GOGCSetBy: s.GOGC.SetBy, HeapBudget: unlessZero(s.HeapBudget), HeapBudgetReason: s.GOGC.Reason,
-		Warnings: append([]string{}, s.Warnings...),
+		CPUs:  unlessZero(l.CPUs),
+		Procs: unlessZero(int(p.Procs.AtLaunch)), ProcsSetBy: planned(p.Procs), ProcsWanted: unlessZero(int(p.Procs.Wanted)), ProcsReason: p.Procs.Reason,
+		MemLimit: onlyIf(p.Memory.AtLaunch != gorules.NoMemoryLimit, p.Memory.AtLaunch),
+		MemSetBy: planned(p.Memory), MemWanted: unlessZero(p.Memory.Wanted), MemoryReason: p.Memory.Reason,
+		GOGC: int(p.GOGC.AtLaunch), GOGCSetBy: planned(p.GOGC), HeapBudget: unlessZero(p.HeapBudget), HeapBudgetReason: p.HeapBudgetReason,
+		Warnings: append([]string{}, p.Warnings...),
 	}
-
-	// The reasons for any errors here are among the warnings already.
-	cpu, _ := process.CPU()
-	for i, l := range process.CPULevels() {
+	for _, c := range l.CPUChain {
 		doc.CPU.Chain = append(doc.CPU.Chain, cpuLevel{
-			Path: l.Path, Dir: l.Dir, Binding: cpu.Source != "" && cpu.Source == limits.CPU.Source && i == cpu.Level,
-			Cores: unlessZero(l.Cores), PeriodMicros: unlessZero(l.Period.Microseconds()), BurstMicros: l.Burst.Microseconds(),
-			Weight: unlessZero(l.Weight), Periods: l.Periods, ThrottledPeriods: l.ThrottledPeriods,
-			ThrottledSeconds: l.ThrottledTime.Seconds(), Unreadable: l.Err != nil,
+			Path: c.Path, Dir: c.Dir, Binding: c.File == l.CPU.Source,
+			Cores: unlessZero(c.Cores), PeriodMicros: unlessZero(c.Period.Microseconds()), BurstMicros: c.Burst.Microseconds(),
+			Weight: unlessZero(c.Weight), Periods: c.Throttling.Periods, ThrottledPeriods: c.Throttling.Throttled,
+			ThrottledSeconds: c.Throttling.Stopped.Seconds(), Unreadable: c.Unreadable,
 		})
 	}
-	memory, _ := process.Memory()
-	for i, l := range process.MemoryLevels() {
+	for _, c := range l.MemoryChain {
 		doc.Memory.Chain = append(doc.Memory.Chain, memoryLevel{
-			Path: l.Path, Dir: l.Dir, Binding: memory.Source != "" && memory.Source == limits.Memory.Source && i == memory.Level,
-			Max: onlyIf(l.Max >= 0, l.Max), High: onlyIf(l.High >= 0, l.High), Unreadable: l.Err != nil,
+			Path: c.Path, Dir: c.Dir, Binding: slices.Contains([]string{c.File, c.Dir + "/memory.high"}, l.Memory.Source),
+			Max: onlyIf(c.Max >= 0, c.Max), High: onlyIf(c.High >= 0, c.High), Unreadable: c.Unreadable,
 		})
 	}
 
-	if s.Procs.SetBy == fitprocs.ByEnvironment {
+	if doc.ProcsSetBy == byEnvironment {
 		doc.Others = others{doc.Procs, doc.Procs, doc.Procs}
 	} else {
-		doc.Others = others{doc.CPUs, unlessZero(gorules.GoDefault(cpu.Leaf, limits.CPUs)), doc.CPUs}
-		if n := gorules.Automaxprocs(cpu.Leaf); n > 0 {
+		doc.Others = others{doc.CPUs, unlessZero(gorules.GoDefault(l.LeafQuota, l.CPUs)), doc.CPUs}
+		if n := gorules.Automaxprocs(l.LeafQuota); n > 0 {
 			doc.Others.Automaxprocs = &n
 		}
 	}
 	return doc
+}
+
+// showLive puts the values that a program really has in place of the planned ones,
+// if all of them could be read.
+func (doc *document) showLive(s *inspect.Snapshot) {
+	if s.Live == nil || s.Live.GOGC == nil {
+		return
+	}
+	p := doctor.Diagnose(&inspect.Result{Snapshots: []*inspect.Snapshot{s}}).Processes[0]
+	doc.Live = true
+	doc.Procs, doc.ProcsSetBy = &p.GOMAXPROCS.Value, liveSetter(p.GOMAXPROCS.SetBy)
+	doc.GOGC, doc.GOGCSetBy = p.GOGC.Value, liveSetter(p.GOGC.SetBy)
+	doc.MemLimit, doc.MemSetBy = nil, byRuntime
+	if p.GOMEMLIMIT != nil {
+		doc.MemLimit, doc.MemSetBy = p.GOMEMLIMIT.Bytes, liveSetter(p.GOMEMLIMIT.SetBy)
+	}
+	if budget := unlessZero(*p.HeapBudget); budget == nil && doc.HeapBudget != nil {
+		doc.HeapBudget, doc.HeapBudgetReason = nil, "the library would have "+doc.HeapBudgetReason
+	} else if budget != nil {
+		doc.HeapBudget, doc.HeapBudgetReason = budget, "kept by the library in the program"
+	}
+}
+
+func liveSetter(s doctor.Setter) setter {
+	switch s {
+	case doctor.ByGo, doctor.ByCPUCount:
+		return byRuntime
+	case doctor.ByEnv:
+		return byEnvironment
+	case doctor.ByFitprocs, doctor.ByExec:
+		return byFitprocs
+	}
+	return byProgram
 }

@@ -9,8 +9,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/fitprocs/fitprocs"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
@@ -33,6 +33,13 @@ func writeText(w io.Writer, doc document) error {
 	p.row("Memory limit", limitText(doc.Memory.State, doc.Memory.Bytes, quantity.FormatBytes), show(doc.Memory.Source, from, ""))
 	p.row("Usable CPUs", show(doc.CPUs, strconv.Itoa, "unknown"))
 	p.row()
+	why := whyPlanned
+	if doc.Live {
+		why = whyLive
+		p.row("In the running program")
+	} else if doc.otherProcess {
+		p.row("Not read from the process: a Go program started in its place with fitprocs would get")
+	}
 	p.row("GOMAXPROCS", show(doc.Procs, strconv.Itoa, "unknown"), why(doc.ProcsSetBy, doc.ProcsReason, show(doc.ProcsWanted, strconv.Itoa, "")))
 	p.row("GOMEMLIMIT", show(doc.MemLimit, quantity.FormatBytes, "off"), why(doc.MemSetBy, doc.MemoryReason, show(doc.MemWanted, quantity.FormatBytes, "")))
 	p.heap(doc)
@@ -47,13 +54,11 @@ func writeText(w io.Writer, doc document) error {
 }
 
 func (p page) heap(doc document) {
-	gogc, reason := strconv.Itoa(doc.GOGC), "Go's default"
+	gogc, reason := strconv.Itoa(doc.GOGC), doc.GOGCSetBy.inWords()
 	if doc.GOGC < 0 {
 		gogc = "off"
 	}
-	if doc.GOGCSetBy == fitprocs.ByEnvironment {
-		reason = "set in the environment"
-	} else if doc.HeapBudget != nil {
+	if doc.HeapBudget != nil && !doc.Live {
 		reason = "at the start; the library raises it, within the heap budget, while that saves CPU"
 	}
 	p.row("GOGC", gogc, reason)
@@ -69,20 +74,39 @@ func show[T any](v *T, format func(T) string, absent string) string {
 
 func from(source string) string { return "from " + source }
 
-func limitText[T any](state fitprocs.State, v *T, format func(T) string) string {
+func limitText[T any](state limits.State, v *T, format func(T) string) string {
 	return show(v, format, string(state))
 }
 
-func why(owner fitprocs.Owner, reason, wanted string) string {
+func whyPlanned(owner setter, reason, wanted string) string {
 	switch {
-	case owner == fitprocs.ByFitprocs:
+	case owner == byFitprocs:
 		return reason
-	case owner == fitprocs.ByRuntime:
+	case owner == byRuntime:
 		return "left to the runtime: " + reason
 	case wanted != "":
 		return fmt.Sprintf("set in the environment; would be %s: %s", wanted, reason)
 	}
 	return "set in the environment; " + reason
+}
+
+func (s setter) inWords() string {
+	switch s {
+	case byRuntime:
+		return "Go's default"
+	case byEnvironment:
+		return "set in the environment"
+	case byProgram:
+		return "set by the program"
+	}
+	return "set by fitprocs"
+}
+
+func whyLive(owner setter, reason, wanted string) string {
+	if wanted == "" {
+		return owner.inWords() + "; fitprocs would set nothing: " + reason
+	}
+	return fmt.Sprintf("%s; fitprocs would set %s: %s", owner.inWords(), wanted, reason)
 }
 
 func micros(us int64) string { return (time.Duration(us) * time.Microsecond).String() }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fitprocs/fitprocs"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
 	"github.com/fitprocs/fitprocs/internal/logging"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/settings"
@@ -38,7 +38,7 @@ Exits 127 if CMD is not found and 126 if it cannot be run, as a shell does.`,
 			if err != nil {
 				return err
 			}
-			changes, err := plan(cmd.ErrOrStderr(), true)
+			changes, err := plan(cmd.Context(), cmd.ErrOrStderr(), true)
 			if err != nil {
 				return err
 			}
@@ -62,7 +62,7 @@ func EnvCommand() *cobra.Command {
 		Example: `  eval "$(fitprocs env)"`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			changes, err := plan(cmd.ErrOrStderr(), false)
+			changes, err := plan(cmd.Context(), cmd.ErrOrStderr(), false)
 			if err != nil {
 				return err
 			}
@@ -100,33 +100,33 @@ func isFromExec(name string) bool {
 }
 
 // plan returns the changes to make, and tells stderr why if announce is set.
-func plan(stderr io.Writer, announce bool) ([]change, error) {
-	s, err := fitprocs.Plan(fitprocs.Target{})
-	if err != nil {
+func plan(ctx context.Context, stderr io.Writer, announce bool) ([]change, error) {
+	s := inspect.Launch(ctx)
+	p, given := &s.Plan, &s.Plan.Settings
+	if err := p.Err(); err != nil {
 		return nil, cli.WithStatus(cli.ExitUsage, err)
 	}
-	if s.Mode == fitprocs.ModeOff {
+	if given.Mode == settings.Off {
 		return nil, nil
 	}
-	given, _ := settings.Resolve(settings.Defaults(), settings.Code{}, settings.Env{Get: os.Getenv}) // Plan has checked them
-	log := logger(stderr, &given)
-	if s.Mode == fitprocs.ModeAdaptive {
-		s.Warnings = append(s.Warnings, "adaptive mode needs the library inside the program, so the values are set once")
+	log := logger(stderr, given)
+	if given.Mode == settings.Adaptive {
+		p.Warnings = append(p.Warnings, "adaptive mode needs the library inside the program, so the values are set once")
 	}
 	if given.HeapBudget != (settings.HeapBudget{}) {
-		s.Warnings = append(s.Warnings, "a heap budget needs the library inside the program, so GOGC is left alone")
+		p.Warnings = append(p.Warnings, "a heap budget needs the library inside the program, so GOGC is left alone")
 	}
-	for _, warning := range s.Warnings {
+	for _, warning := range p.Warnings {
 		log(slog.LevelWarn, warning)
 	}
-	observe := s.Mode == fitprocs.ModeObserve || s.Mode == fitprocs.ModeObserveAdaptive
+	observe := !given.Mode.Acts()
 	if announce || observe {
-		log(slog.LevelInfo, describe("GOMAXPROCS", s.Procs, s.Limits.CPU.Source, observe)+"; "+describe("GOMEMLIMIT", s.Memory, s.Limits.Memory.Source, observe))
+		log(slog.LevelInfo, describe("GOMAXPROCS", p.Procs, s.Limits.CPU.Source, observe)+"; "+describe("GOMEMLIMIT", p.Memory, s.Limits.Memory.Source, observe))
 	}
 	if observe {
 		return nil, nil
 	}
-	return changes(s), nil
+	return changes(p), nil
 }
 
 // logger follows FITPROCS_LOG and FITPROCS_LOG_FORMAT. A closed pipe must not
@@ -146,41 +146,42 @@ func logger(stderr io.Writer, s *settings.Settings) func(slog.Level, string) {
 	}
 }
 
-func changes(s fitprocs.Status) []change {
+func changes(p *inspect.Plan) []change {
 	var all []change
 	var marked []string
-	add := func(name string, owner fitprocs.Owner, value string) {
-		if owner == fitprocs.ByFitprocs {
+	add := func(name string, v inspect.Value) {
+		if v.Owner.IsHeld() {
+			value := strconv.FormatInt(v.AtLaunch, 10)
 			all, marked = append(all, change{name, value}), append(marked, name+"="+value)
 		} else if isFromExec(name) {
 			all = append(all, change{name: name})
 		}
 	}
-	add("GOMAXPROCS", s.Procs.SetBy, strconv.Itoa(s.Procs.Value))
-	add("GOMEMLIMIT", s.Memory.SetBy, strconv.FormatInt(s.Memory.Value, 10))
+	add("GOMAXPROCS", p.Procs)
+	add("GOMEMLIMIT", p.Memory)
 	if len(all) > 0 {
 		all = append(all, change{mark.ExecVariable, strings.Join(marked, ",")})
 	}
 	return all
 }
 
-func describe[T int | int64](name string, s fitprocs.Setting[T], source string, observe bool) string {
-	switch s.SetBy {
-	case fitprocs.ByEnvironment:
+func describe(name string, s inspect.Value, source string, observe bool) string {
+	switch {
+	case s.Owner.IsUsers():
 		text := fmt.Sprintf("honouring %s=%s from the environment", name, os.Getenv(name))
 		if s.Wanted > 0 {
 			text += fmt.Sprintf(" (%s=env would set %d)", settings.OverrideVariable, s.Wanted)
 		}
 		return text
-	case fitprocs.ByFitprocs:
+	case s.Owner.IsHeld():
 		verb, reason := "set", s.Reason
 		if observe {
 			verb = "would set"
 		}
 		if source != "" {
-			reason += ", from " + cli.Printable(source)
+			reason += ", from " + source
 		}
-		return fmt.Sprintf("%s %s=%d (%s)", verb, name, s.Value, reason)
+		return fmt.Sprintf("%s %s=%d (%s)", verb, name, s.AtLaunch, reason)
 	}
 	return fmt.Sprintf("leaving %s to the runtime (%s)", name, s.Reason)
 }

@@ -1,15 +1,19 @@
-package doctor
+package inspect_test
 
 import (
 	"debug/elf"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"math"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/doctor"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
@@ -90,12 +94,27 @@ func (t *tree) add(pid int, program, group string, env ...string) {
 	}
 }
 
-func (t *tree) scan(s *Scanner) map[int]*Process {
+// report scans the tree. Every scan also checks that the findings follow from
+// the snapshots alone, by sending those through JSON.
+func (t *tree) report(s *inspect.Scanner) *doctor.Report {
 	t.Helper()
-	s.root = t.root
-	report, err := s.Scan(t.Context())
+	s.SetRoot(t.root)
+	direct, err := s.Scan(t.Context())
 	t.must(err)
-	byPID := map[int]*Process{}
+	encoded, err := json.Marshal(direct)
+	t.must(err)
+	var decoded inspect.Result
+	t.must(json.Unmarshal(encoded, &decoded))
+	report := doctor.Diagnose(direct)
+	if again := doctor.Diagnose(&decoded); !reflect.DeepEqual(report, again) || !reflect.DeepEqual(direct, &decoded) {
+		t.Errorf("JSON changed the snapshots or their findings: %s", encoded)
+	}
+	return report
+}
+
+func (t *tree) scan(s *inspect.Scanner) map[int]*doctor.Process {
+	t.Helper()
+	report, byPID := t.report(s), map[int]*doctor.Process{}
 	for _, p := range report.Processes {
 		byPID[p.PID] = p
 	}

@@ -1,4 +1,4 @@
-package doctor
+package inspect
 
 import (
 	"maps"
@@ -27,10 +27,10 @@ func FuzzReadEnviron(f *testing.F) {
 	f.Fuzz(func(t *testing.T, environ string) {
 		env, _ := readEnviron(strings.NewReader(environ))
 		for name, value := range env {
-			if !wanted([]byte(name), 0) || !strings.Contains("\x00"+environ, "\x00"+name+"="+value) {
+			if !wanted([]byte(name), 0) || !strings.Contains("\x00"+validUTF8(environ), "\x00"+name+"="+value) {
 				t.Errorf("kept %q=%q", name, value)
 			}
-			if shown := printable(name + value); !utf8.ValidString(shown) || strings.ContainsFunc(shown, unicode.IsControl) {
+			if shown := Printable(name + value); !utf8.ValidString(shown) || strings.ContainsFunc(shown, unicode.IsControl) {
 				t.Errorf("would show %q", shown)
 			}
 		}
@@ -62,10 +62,10 @@ func TestOwnerOf(t *testing.T) {
 }
 
 func FuzzOwnerOf(f *testing.F) {
-	f.Add(podGroup(7))
+	f.Add("/kubepods/pod0f3c1c52-7d1e-4b0a-9a55-0123456789ab/" + strings.Repeat("ab", 32))
 	f.Add("/a\n\xff.service")
 	f.Fuzz(func(t *testing.T, path string) {
-		if label := ownerOf(path).label(); !utf8.ValidString(label) || strings.ContainsFunc(label, unicode.IsControl) {
+		if label := ownerOf(path).Label(); !utf8.ValidString(label) || strings.ContainsFunc(label, unicode.IsControl) {
 			t.Errorf("would show %q", label)
 		}
 	})

@@ -1,31 +1,43 @@
-package doctor
+package inspect
 
 import (
+	"cmp"
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 var (
 	// "<id>", "docker-<id>.scope", "cri-containerd-<id>.scope", "…:crio:<id>", and
 	// on ECS "<task>-<number>". conmon is a container's monitor, not a part of it.
-	containerName = regexp.MustCompile(`(?:^|[-:])([0-9a-f]{64})(?:\.scope)?$|^([0-9a-f]{32}-[0-9]+)$`)
-	podName       = regexp.MustCompile(`pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})`)
+	containerName = pattern(`(?:^|[-:])([0-9a-f]{64})(?:\.scope)?$|^([0-9a-f]{32}-[0-9]+)$`)
+	podName       = pattern(`pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})`)
 	// The kubelet links each container's log as <pod>_<namespace>_<container>-<id>.log.
-	logName = regexp.MustCompile(`^([a-z0-9.-]+)_([a-z0-9-]+)_([a-z0-9-]+)-([0-9a-f]{64})\.log$`)
+	logName = pattern(`^([a-z0-9.-]+)_([a-z0-9-]+)_([a-z0-9-]+)-([0-9a-f]{64})\.log$`)
 )
+
+// pattern compiles on first use, which `fitprocs exec` never makes.
+func pattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
+
+func podUID(cgroupPath string) string {
+	if m := podName().FindStringSubmatch(cgroupPath); m != nil {
+		return strings.ReplaceAll(m[1], "_", "-")
+	}
+	return ""
+}
 
 // ownerOf reads a cgroup path. Where containers nest, the innermost wins.
 func ownerOf(cgroupPath string) Owner {
 	var o Owner
 	for name := range strings.SplitSeq(cgroupPath, "/") {
-		if m := podName.FindStringSubmatch(name); m != nil {
-			o.PodUID = strings.ReplaceAll(m[1], "_", "-")
-		}
-		if m := containerName.FindStringSubmatch(name); m != nil && !strings.Contains(name, "conmon") {
+		o.PodUID = cmp.Or(podUID(name), o.PodUID)
+		if m := containerName().FindStringSubmatch(name); m != nil && !strings.Contains(name, "conmon") {
 			o.ContainerID, o.Unit = m[1]+m[2], ""
 		} else if strings.HasSuffix(name, ".service") {
-			o.Unit = printable(name)
+			o.Unit = Printable(name)
 		}
 	}
 	return o
@@ -43,7 +55,7 @@ func kubernetesNames(dir string) map[string]Owner {
 	entries, _ := f.Readdirnames(maxEntries)
 	names := map[string]Owner{}
 	for _, entry := range entries {
-		if m := logName.FindStringSubmatch(entry); m != nil {
+		if m := logName().FindStringSubmatch(entry); m != nil {
 			names[m[4]] = Owner{Pod: m[1], Namespace: m[2], Container: m[3]}
 		}
 	}
@@ -58,8 +70,8 @@ func (o Owner) ShortID() string {
 	return o.ContainerID
 }
 
-// label is the most telling name there is, or "".
-func (o Owner) label() string {
+// Label is the most telling name there is, or "".
+func (o Owner) Label() string {
 	switch {
 	case o.Pod != "":
 		return o.Namespace + "/" + o.Pod + "/" + o.Container

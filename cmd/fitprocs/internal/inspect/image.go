@@ -1,10 +1,11 @@
-package doctor
+package inspect
 
 import (
 	"encoding/binary"
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,27 +25,31 @@ type image struct {
 
 	env    map[string]string
 	envErr error
+	// planEnv is env with what-ifs, and files are those that it names.
+	planEnv map[string]string
+	files   amountFiles
 
 	live    gobinary.Live
 	liveErr error
 }
 
-func readImage(dir string, cache *binaryCache) image {
+// readImage reads the environment of a program in another language only if it was
+// asked for by PID. override replaces variables.
+func readImage(dir string, cache *binaryCache, named bool, override map[string]string) image {
 	var img image
 	exe := dir + "/exe" // opens the file even if it is deleted or in another mount namespace
 	if target, err := os.Readlink(exe); err == nil {
 		img.name = filepath.Base(strings.TrimSuffix(target, " (deleted)"))
 	}
-	if img.file, img.err = os.Stat(exe); img.err != nil {
+	if img.file, img.err = os.Stat(exe); img.err == nil {
+		img.binary, img.err = cache.read(exe, img.file)
+	}
+	if img.err == nil || named {
+		img.readEnv(dir, override)
+	}
+	if img.err != nil {
 		return img
 	}
-	if img.binary, img.err = cache.read(exe, img.file); img.err != nil {
-		return img
-	}
-	img.envErr = withFile(dir+"/environ", func(f *os.File) (err error) {
-		img.env, err = readEnviron(f)
-		return err
-	})
 	if img.liveErr = img.binary.Problem; img.liveErr == nil {
 		img.liveErr = withFile(dir+"/mem", func(memory *os.File) error {
 			// The open file is tied to one address space, so an exec from here on
@@ -60,6 +65,18 @@ func readImage(dir string, cache *binaryCache) image {
 		return image{name: img.name, err: errChanged}
 	}
 	return img
+}
+
+func (img *image) readEnv(dir string, override map[string]string) {
+	img.envErr = withFile(dir+"/environ", func(f *os.File) (err error) {
+		img.env, err = readEnviron(f)
+		return err
+	})
+	img.planEnv = map[string]string{}
+	maps.Copy(img.planEnv, img.env)
+	maps.Copy(img.planEnv, override)
+	given, _ := resolve(envOf(img.planEnv))
+	img.files = readAmountFiles(dir, given)
 }
 
 var errChanged = errors.New("it exited, or started another program, during the scan")

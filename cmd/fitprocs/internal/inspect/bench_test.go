@@ -1,16 +1,16 @@
-package doctor
+package inspect_test
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"strconv"
 	"testing"
-	"time"
 
 	"github.com/prometheus/procfs"
 
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/doctor"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
@@ -33,13 +33,15 @@ func (t *tree) copies() []string {
 func benchScans(b *testing.B, root string, pids []int, want int) {
 	b.ReportAllocs()
 	for b.Loop() {
-		s := &Scanner{PIDs: pids, Sample: time.Second, root: root, wait: func(context.Context, time.Duration) error { return nil }}
-		report, err := s.Scan(b.Context())
-		if err != nil || len(report.Processes) != want {
+		s := inspect.Sampling(func() {})
+		s.PIDs = pids
+		s.SetRoot(root)
+		result, err := s.Scan(b.Context())
+		if err != nil || len(result.Snapshots) != want {
 			b.Fatalf("the scan is incomplete: %v", err)
 		}
-		for _, p := range report.Processes {
-			if !p.Assessed() || p.GOMAXPROCS.How != Measured || p.Throttling() == nil {
+		for _, p := range doctor.Diagnose(result).Processes {
+			if !p.Assessed() || p.GOMAXPROCS.How != doctor.Measured || p.Throttling() == nil {
 				b.Fatalf("not measured: %+v", p)
 			}
 		}

@@ -1,7 +1,6 @@
-package doctor
+package inspect_test
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,10 +8,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/doctor"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-func wantNote(t *testing.T, p *Process, text string) {
+func wantNote(t *testing.T, p *doctor.Process, text string) {
 	t.Helper()
 	if p == nil || !strings.Contains(strings.Join(p.Notes, "\n"), text) {
 		t.Errorf("no note with %q in %+v", text, p)
@@ -24,12 +25,7 @@ func TestReportOfAPod(t *testing.T) {
 	tr.add(41, tr.program, podGroup(1))
 	tr.write(fmt.Sprintf("/var/log/containers/web-0_shop_app-%064x.log", 1), "")
 	tr.add(42, tr.root+"/proc/41/status", "/system.slice/other.service") // not Go
-	s := &Scanner{root: tr.root, Sample: time.Second, wait: func(context.Context, time.Duration) error {
-		tr.setCounters(podGroup(1), 10, 6)
-		return nil
-	}}
-	report, err := s.Scan(t.Context())
-	tr.must(err)
+	report := tr.report(inspect.Sampling(func() { tr.setCounters(podGroup(1), 10, 6) }))
 	report.Processes[0].GoVersion = "go1.26.0"
 	var text strings.Builder
 	tr.must(report.WriteText(&text, false))
@@ -38,11 +34,11 @@ func TestReportOfAPod(t *testing.T) {
 
 41 idle shop/web-0/app
   error procs-above-quota: GOMAXPROCS is 64, but the quota is 2 CPUs: a burst spends the quota early in a period, and every thread stalls for the rest
-    fix: GOMAXPROCS=2  # or start it with: fitprocs exec -- idle
+    fix: kubectl fitprocs doctor -n shop pod/web-0  # prints the patch to set GOMAXPROCS=2 in the pod's workload, which restarts its pods; or start it with: fitprocs exec -- idle
   warning throttled: the quota of 2 CPUs ran out in 6 of 10 periods while this process used 0.00: too many Ps spend it in bursts
-    fix: GOMAXPROCS=2  # or start it with: fitprocs exec -- idle
+    fix: kubectl fitprocs doctor -n shop pod/web-0  # prints the patch to set GOMAXPROCS=2 in the pod's workload, which restarts its pods; or start it with: fitprocs exec -- idle
   info no-memory-limit: GOMEMLIMIT is not set, so the collector does not know of the memory limit of 1GiB; 0B is resident
-    fix: GOMEMLIMIT=921MiB  # 90% of the limit; less if other processes share it
+    fix: kubectl fitprocs doctor -n shop pod/web-0  # prints the patch to set GOMEMLIMIT=921MiB in the pod's workload, which restarts its pods; 90% of the memory limit
 
 Go processes: 1, with findings: 1
 `
@@ -56,10 +52,10 @@ func TestExitAndReuseDuringTheSample(t *testing.T) {
 	for pid := 1; pid <= 3; pid++ {
 		tr.add(pid, tr.program, podGroup(pid))
 	}
-	found := tr.scan(&Scanner{Sample: time.Second, wait: func(context.Context, time.Duration) error {
+	found := tr.scan(inspect.Sampling(func() {
 		tr.setStat(2, 200, 5000)
-		return os.RemoveAll(tr.root + "/proc/1")
-	}})
+		tr.must(os.RemoveAll(tr.root + "/proc/1"))
+	}))
 	for pid := 1; pid <= 2; pid++ {
 		if wantNote(t, found[pid], "exited during the scan"); found[pid].Sample != nil {
 			t.Errorf("%d has another process's sample", pid)
@@ -87,7 +83,9 @@ func TestReuseWhileItsFilesAreRead(t *testing.T) {
 		tr.setStat(1, 200, 0)
 		w.Close()
 	}()
-	p := tr.scan(&Scanner{patience: time.Minute})[1]
+	s := &inspect.Scanner{}
+	s.SetTimeout(time.Minute)
+	p := tr.scan(s)[1]
 	if wantNote(t, p, "during the scan"); p.GOMAXPROCS != nil || len(p.Findings) > 0 {
 		t.Errorf("got %+v", p)
 	}
@@ -98,9 +96,10 @@ func TestAReadThatHangsCostsOneRow(t *testing.T) {
 	tr.add(1, tr.program, podGroup(1))
 	tr.add(2, tr.program, podGroup(2))
 	pipe := tr.block(1)
-	s := &Scanner{patience: time.Second}
+	s := &inspect.Scanner{}
+	s.SetTimeout(time.Second)
 	wantNote(t, tr.scan(s)[1], "does not finish")
-	s.patience = time.Hour // the next scan must not try again
+	s.SetTimeout(time.Hour) // the next scan must not try again
 	if found := tr.scan(s); found[2].GOMAXPROCS.Value != 64 {
 		t.Errorf("got %+v", found[2])
 	}
@@ -118,13 +117,13 @@ func TestWhatCannotBeReadIsNeverCalledMeasured(t *testing.T) {
 	tr.write("/proc/2/mem", "")
 	tr.must(os.Truncate(tr.root+"/proc/2/mem", 1<<30)) // all zeros
 	tr.write("/sys/fs/cgroup"+podGroup(4)+"/cpu.max", "\x1b[2J")
-	found := tr.scan(&Scanner{})
+	found := tr.scan(&inspect.Scanner{})
 
-	if p := found[1]; *p.GOMAXPROCS != (Procs{5, Inferred, ByEnv, 2}) || p.GOMEMLIMIT.How != Inferred || *p.GOMEMLIMIT.Bytes != 2<<30 ||
-		p.Worst() != Warning || !strings.Contains(p.Findings[0].Message, "5 (inferred)") {
+	if p := found[1]; *p.GOMAXPROCS != (doctor.Procs{Value: 5, How: doctor.Inferred, SetBy: doctor.ByEnv, Fit: 2}) || p.GOMEMLIMIT.How != doctor.Inferred || *p.GOMEMLIMIT.Bytes != 2<<30 ||
+		p.Worst() != doctor.Warning || !strings.Contains(p.Findings[0].Message, "5 (inferred)") {
 		t.Errorf("got %+v", p)
 	}
-	if wantNote(t, found[2], "makes no sense"); found[2].GOMAXPROCS.How != Inferred {
+	if wantNote(t, found[2], "makes no sense"); found[2].GOMAXPROCS.How != doctor.Inferred {
 		t.Errorf("got %+v", found[2].GOMAXPROCS)
 	}
 	wantNote(t, found[3], "cut short")
@@ -137,19 +136,17 @@ func TestCacheForgetsExecutablesThatNoLongerRun(t *testing.T) {
 	tr := newTree(t)
 	tr.add(1, tr.program, podGroup(1))
 	tr.add(2, tr.program, podGroup(2))
-	s := &Scanner{}
+	s := &inspect.Scanner{}
 	tr.scan(s)
-	file, err := os.Stat(tr.program)
-	tr.must(err)
-	first := s.binaries.current[stampOf(file)]
+	first := s.Cached()
 	tr.scan(s)
-	if second := s.binaries.current[stampOf(file)]; len(first) != 1 || len(second) != 1 || first[0].binary != second[0].binary {
+	if second := s.Cached(); len(first) != 1 || len(second) != 1 || first[0] != second[0] {
 		t.Errorf("analysed again: %v, then %v", first, second)
 	}
 	s.PIDs = []int{3}
 	tr.scan(s)
 	tr.scan(s)
-	if n := len(s.binaries.current) + len(s.binaries.last); n != 0 {
+	if n := len(s.Cached()); n != 0 {
 		t.Errorf("%d are still held", n)
 	}
 }

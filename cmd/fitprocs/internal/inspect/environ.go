@@ -1,4 +1,4 @@
-package doctor
+package inspect
 
 import (
 	"bufio"
@@ -16,6 +16,9 @@ const (
 	maxVariable = 4096    // of a variable that is kept; the rest of it is dropped
 	maxSettings = 32      // FITPROCS_* variables that are kept
 	maxText     = 512     // of any outside text that is shown
+
+	settingPrefix      = "FITPROCS_"
+	kubernetesVariable = "KUBERNETES_SERVICE_HOST" // every pod has it
 )
 
 // readEnviron keeps the variables that steer the runtime or fitprocs. The
@@ -28,8 +31,8 @@ func readEnviron(r io.Reader) (map[string]string, error) {
 	for atStart := true; ; {
 		entry, err := entries.ReadSlice(0)
 		if name, value, ok := bytes.Cut(entry, []byte("=")); ok && atStart && wanted(name, len(env)) {
-			if _, seen := env[string(name)]; !seen {
-				env[string(name)] = string(bytes.TrimSuffix(value, []byte{0}))
+			if _, seen := env[validUTF8(string(name))]; !seen {
+				env[validUTF8(string(name))] = validUTF8(string(bytes.TrimSuffix(value, []byte{0})))
 			}
 		}
 		atStart = err == nil
@@ -46,16 +49,23 @@ func readEnviron(r io.Reader) (map[string]string, error) {
 
 func wanted(name []byte, kept int) bool {
 	switch string(name) {
-	case "GOMAXPROCS", "GOMEMLIMIT", "GOGC", "GODEBUG":
+	case "GOMAXPROCS", "GOMEMLIMIT", "GOGC", "GODEBUG", kubernetesVariable:
 		return true
 	}
-	return kept < maxSettings && bytes.HasPrefix(name, []byte("FITPROCS_"))
+	return kept < maxSettings && isSetting(string(name[:min(len(name), len(settingPrefix))]))
 }
 
-// printable makes outside text short, valid UTF-8 and free of control characters.
-func printable(s string) string {
+// isSetting takes any letter case, so that a name in the wrong one can be reported.
+func isSetting(name string) bool {
+	return len(name) >= len(settingPrefix) && strings.EqualFold(name[:len(settingPrefix)], settingPrefix)
+}
+
+func validUTF8(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+
+// Printable makes outside text short, valid UTF-8 and free of control characters.
+func Printable(s string) string {
 	if len(s) > maxText {
 		s = s[:maxText] + "…"
 	}
-	return cli.Printable(strings.ToValidUTF8(s, "\uFFFD"))
+	return cli.Printable(validUTF8(s))
 }

@@ -1,0 +1,65 @@
+package doctor
+
+import (
+	"strings"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/fix"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/gobinary"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
+	"github.com/fitprocs/fitprocs/internal/gorules"
+)
+
+// target is a process under diagnosis: its row, and what findings need beyond that.
+type target struct {
+	*Process
+	snapshot *inspect.Snapshot
+	live     gobinary.Live // zero if its memory cannot be read
+	links    gobinary.Links
+
+	toolchain    gorules.Toolchain
+	versionKnown bool
+	runtime      gorules.Runtime // as it runs
+	asBuilt      gorules.Runtime // without the GODEBUG variable
+
+	quota quota
+	room  memoryRoom
+}
+
+func newTarget(s *inspect.Snapshot) *target {
+	t := &target{snapshot: s, Process: &Process{
+		PID: s.PID, Program: s.Program, Owner: s.Owner, CPUs: s.Limits.CPUs, Threads: s.Threads, RSS: s.RSS,
+		CPU:      CPULimit{State: string(s.Limits.CPU.State), Cores: s.Limits.CPU.Cores, Source: s.Limits.CPU.Source},
+		Memory:   memoryLimit(&s.Limits),
+		Findings: []Finding{}, Notes: append([]string{}, s.Notes...), missing: s.Missing,
+	}}
+	t.findQuota()
+	if s.Binary != nil {
+		t.readSettings()
+	}
+	return t
+}
+
+func (t *target) ownCgroup() string {
+	if chain := t.snapshot.Limits.CPUChain; len(chain) > 0 {
+		return chain[0].Path
+	}
+	return ""
+}
+
+// serviceCgroup tells apart the services of one name that several users run.
+func (t *target) serviceCgroup() string {
+	if t.Unit == "" || strings.HasPrefix(t.Unit, "user@") {
+		return ""
+	}
+	parents, _, _ := strings.Cut(t.ownCgroup(), "/"+t.Unit)
+	return parents + "/" + t.Unit
+}
+
+func (t *target) place() fix.Place {
+	limit := func(c inspect.Cgroup) fix.Limit { return fix.Limit{Cgroup: c.Path, File: c.File, ReadOnly: c.ReadOnly} }
+	toRaise, _ := t.quotaToRaise()
+	return fix.Place{
+		InPod: t.snapshot.InPod, Namespace: t.Namespace, Pod: t.Pod, ContainerID: t.ShortID(), Cgroup: t.ownCgroup(),
+		CPU: limit(toRaise.Cgroup), Period: toRaise.Period, Memory: limit(t.room.Cgroup),
+	}
+}

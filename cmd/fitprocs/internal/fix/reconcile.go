@@ -1,0 +1,43 @@
+package fix
+
+import (
+	"maps"
+	"slices"
+)
+
+// Reconcile makes the changes for one container agree, so that they can be applied
+// in any order: each variable gets the fate that [Merge] gives it, and each limit
+// the highest value that is asked for.
+func Reconcile(changes ...*Change) {
+	var all []Change
+	limits := map[bool]Change{} // by OnParent
+	for _, c := range changes {
+		all = append(all, *c)
+		limits[c.OnParent] = Merge(limits[c.OnParent], *c)
+	}
+	agreed := Merge(all...).Set
+	for _, c := range changes {
+		if c.CPULimit > 0 {
+			c.CPULimit = limits[c.OnParent].CPULimit
+		}
+		if c.MemoryLimit > 0 {
+			c.MemoryLimit = limits[c.OnParent].MemoryLimit
+		}
+		for name, value := range agreed {
+			own, sets := c.Set[name]
+			if sets && own != value || slices.Contains(c.Unset, name) {
+				c.overrule(name, value)
+			}
+		}
+	}
+}
+
+func (c *Change) overrule(name, value string) {
+	set := map[string]string{}
+	maps.Copy(set, c.Set)
+	set[name] = value
+	c.Set, c.Advice = set, "this value also suits the other findings"
+	if c.Unset = slices.DeleteFunc(slices.Clone(c.Unset), func(unset string) bool { return unset == name }); len(c.Unset) == 0 {
+		c.Unset = nil
+	}
+}

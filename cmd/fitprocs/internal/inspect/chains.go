@@ -1,0 +1,43 @@
+package inspect
+
+import "github.com/fitprocs/fitprocs/internal/cgroup"
+
+// readChains describes the process's cgroups, but for a limit that is only assumed.
+func (s *Snapshot) readChains(root string, group *cgroup.Process, w WhatIf) {
+	describe := func(path, dir, file string, limited bool, err error) Cgroup {
+		return Cgroup{
+			Path: Printable(path), Dir: Printable(dir), File: Printable(file), Unreadable: err != nil,
+			ReadOnly: limited && isReadOnly(root+dir), AbovePod: s.Owner.PodUID != "" && podUID(path) == "",
+		}
+	}
+	if w.CPUs == 0 {
+		for _, l := range group.CPULevels() {
+			s.Limits.CPUChain = append(s.Limits.CPUChain, CPULevel{
+				Cgroup: describe(l.Path, l.Dir, l.File, l.Cores > 0, l.Err),
+				Cores:  l.Cores, Period: l.Period, Burst: l.Burst, Weight: l.Weight, Throttling: since(cgroup.Throttling{}, l.Throttling),
+			})
+		}
+	}
+	if w.Memory > 0 {
+		return
+	}
+	for i, l := range group.MemoryLevels() {
+		level := MemoryLevel{Cgroup: describe(l.Path, l.Dir, l.File, l.Max >= 0, l.Err), Max: l.Max, High: l.High}
+		if l.Max >= 0 {
+			level.Used, _ = group.UsedMemory(i) // unknown counts as none
+		}
+		s.Limits.MemoryChain = append(s.Limits.MemoryChain, level)
+	}
+	if memory, _ := group.Memory(); memory.Level == cgroup.HiddenLevel {
+		// Kubernetes copies a pod's limit down to its containers, so a tighter one is the node's.
+		s.Limits.HiddenMemory = MemoryLevel{Cgroup: Cgroup{File: Printable(memory.Source), ReadOnly: true, AbovePod: s.InPod}, Max: memory.Bytes, High: -1}
+	}
+}
+
+func since(before, after cgroup.Throttling) Throttling {
+	return Throttling{
+		Periods:   max(0, after.Periods-before.Periods),
+		Throttled: max(0, after.ThrottledPeriods-before.ThrottledPeriods),
+		Stopped:   max(0, after.ThrottledTime-before.ThrottledTime),
+	}
+}

@@ -1,0 +1,36 @@
+package inspect
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/gobinary"
+)
+
+// The tests of whole scans go on to the findings, and so are outside this package.
+
+func (s *Scanner) SetRoot(root string)        { s.root = root }
+func (s *Scanner) SetTimeout(d time.Duration) { s.timeout = d }
+
+// Sampling returns a scanner that calls during instead of sleeping through its sample.
+func Sampling(during func()) *Scanner {
+	return &Scanner{Sample: time.Second, wait: func(context.Context, time.Duration) error {
+		during()
+		return nil
+	}}
+}
+
+// Cached lists the executables that s remembers.
+func (s *Scanner) Cached() (all []*gobinary.Binary) {
+	for _, generation := range []map[fileStamp][]cachedBinary{s.binaries.current, s.binaries.last} {
+		for _, files := range generation {
+			for _, file := range files {
+				if !slices.Contains(all, file.binary) {
+					all = append(all, file.binary)
+				}
+			}
+		}
+	}
+	return all
+}

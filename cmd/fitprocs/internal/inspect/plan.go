@@ -1,0 +1,137 @@
+package inspect
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/heap"
+	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/owner"
+	"github.com/fitprocs/fitprocs/internal/policy"
+	"github.com/fitprocs/fitprocs/internal/settings"
+)
+
+// WhatIf replaces facts, to see what would follow. Zero leaves a fact as it is.
+type WhatIf struct {
+	CPUs   float64
+	Memory int64
+	Env    map[string]string // only for another process
+}
+
+// WhatIfSource is the source of an assumed limit.
+const WhatIfSource = "the command line"
+
+func (w WhatIf) apply(r *limits.Reading, problems *settings.Problems) {
+	if w.CPUs > 0 {
+		r.CPU = limits.CPU{State: limits.Limited, Cores: w.CPUs, Source: WhatIfSource}
+		r.Cgroup.Leaf = w.CPUs
+		r.Errs[limits.CPUCgroup], r.Errs[limits.CPUJob], r.Errs[limits.CPULimitFile] = nil, nil, nil
+		if needed, _ := policy.Procs(settings.Defaults(), policy.CPU{Quota: w.CPUs}); needed > r.CPUs {
+			problems.Warnf("this assumes a machine with %d usable CPUs; here there are %d", needed, r.CPUs)
+			r.CPUs = needed
+		}
+	}
+	if w.Memory > 0 {
+		r.Memory, r.MemoryIsShared = limits.Memory{State: limits.Limited, Bytes: w.Memory, Source: WhatIfSource}, false
+		r.Errs[limits.MemoryCgroup], r.Errs[limits.MemoryJob], r.Errs[limits.MemoryLimitFile] = nil, nil, nil
+	}
+}
+
+// sources are where one process's settings and limits come from.
+type sources struct {
+	env      settings.Env
+	reader   *limits.Reader
+	platform limits.Platform
+	whatIf   WhatIf
+}
+
+func envOf(variables map[string]string) settings.Env {
+	env := settings.Env{Get: func(name string) string { return variables[name] }}
+	for name, value := range variables {
+		env.Entries = append(env.Entries, name+"="+value)
+	}
+	slices.Sort(env.Entries)
+	return env
+}
+
+func resolve(env settings.Env) (settings.Settings, settings.Problems) {
+	return settings.Resolve(settings.Defaults(), settings.Code{}, env)
+}
+
+// plan reads the limits and decides as the library would at a program's start.
+func (s *Snapshot) plan(from sources) *limits.Reading {
+	given, problems := resolve(from.env)
+	r := from.reader.Read(&given, &from.platform)
+	from.whatIf.apply(&r, &problems)
+	s.Limits = Limits{CPU: r.CPU, Memory: r.Memory, CPUs: r.CPUs, Request: r.Request, LeafQuota: r.Cgroup.Leaf}
+	s.Limits.CPU.Source, s.Limits.Memory.Source = Printable(r.CPU.Source), Printable(r.Memory.Source)
+
+	d := policy.Decide(given, &r, &from.platform)
+	procs := policy.AtLaunch(given.GOMAXPROCS, given.Override, d.Procs.Value, int64(r.CPUs))
+	memory := policy.AtLaunch(given.GOMEMLIMIT, given.Override, d.Memory.Value, gorules.NoMemoryLimit)
+	gogc := policy.AtLaunch(given.GOGC, owner.Override{}, 0, heap.Default)
+	budget := policy.HeapBudget(&given, &r, memory.Value)
+	if budget.Value > 0 && gogc.State.IsUsers() {
+		budget = policy.Wanted{Reason: "the heap budget is not used, since GOGC is set by the environment"}
+	}
+	s.Plan = Plan{
+		Settings:   given,
+		Procs:      Value{d.Procs.Value, d.Procs.Reason, procs.Value, procs.State},
+		Memory:     Value{d.Memory.Value, d.Memory.Reason, memory.Value, memory.State},
+		GOGC:       Value{AtLaunch: gogc.Value, Owner: gogc.State},
+		HeapBudget: budget.Value, HeapBudgetReason: budget.Reason,
+		BadSettings: badSettings(from.env, append(problems.Errors, d.Errors...), &r),
+	}
+	dangers := []string{policy.ProcsDanger(&given, &r, procs, ""), policy.MemoryDanger(&given, &r, memory, "")}
+	for _, warning := range slices.Concat(problems.Warnings, d.Warnings, dangers) {
+		if warning != "" {
+			s.Plan.Warnings = append(s.Plan.Warnings, validUTF8(warning))
+		}
+	}
+	return &r
+}
+
+var fileSettings = []struct {
+	source   limits.Source
+	variable string
+}{
+	{limits.CPULimitFile, settings.CPULimitVariable},
+	{limits.MemoryLimitFile, settings.MemoryLimitVariable},
+	{limits.RequestFile, settings.CPURequestVariable},
+}
+
+func badSettings(env settings.Env, invalid []*settings.Error, r *limits.Reading) (bad []BadSetting) {
+	for _, err := range invalid {
+		bad = append(bad, BadSetting{err.Name, Printable(err.Error()), true})
+	}
+	for _, entry := range env.Entries {
+		if name, _, _ := strings.Cut(entry, "="); isSetting(name) {
+			// With no values to judge, the only complaint can be about the name.
+			_, problems := resolve(settings.Env{Get: func(string) string { return "" }, Entries: []string{entry}})
+			for _, warning := range problems.Warnings {
+				bad = append(bad, BadSetting{Name: Printable(name), Message: Printable(warning)})
+			}
+		}
+	}
+	for _, setting := range fileSettings {
+		// What is denied to us may be open to the process.
+		if err := r.Errs[setting.source]; err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errNotPlain) {
+			bad = append(bad, BadSetting{Name: setting.variable, Message: Printable(setting.variable + " names a file that gives no amount: " + err.Error())})
+		}
+	}
+	return bad
+}
+
+// Err reports the settings whose values are invalid.
+func (p *Plan) Err() error {
+	var errs []error
+	for _, bad := range p.BadSettings {
+		if bad.Invalid {
+			errs = append(errs, errors.New(bad.Message))
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,122 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/fitprocs/fitprocs/internal/cgroup"
+)
+
+// watch follows one process through the sample.
+type watch struct {
+	snapshot   *Snapshot
+	started    uint64 // with the PID, this identifies the process
+	group      *cgroup.Process
+	throttling *cgroup.ThrottleMeter
+	usage      []*cgroup.Meter // by level; nil for one that is not watched
+	before     counters
+}
+
+func newWatch(s *Snapshot, started uint64, group *cgroup.Process) *watch {
+	w := &watch{snapshot: s, started: started, group: group, throttling: group.ThrottleMeter(nil)}
+	w.usage = make([]*cgroup.Meter, len(s.Limits.CPUChain))
+	for i, level := range s.Limits.CPUChain {
+		if i == 0 || level.Cores > 0 {
+			w.usage[i] = group.Meter(i)
+		}
+	}
+	return w
+}
+
+type counters struct {
+	at          time.Time
+	alive       bool
+	cpu         float64 // seconds
+	throttling  cgroup.Throttling
+	throttleErr error
+	levels      []levelCounters
+}
+
+type levelCounters struct {
+	throttling            cgroup.Throttling
+	usage                 time.Duration
+	throttleErr, usageErr error
+}
+
+func (s *pass) counters(w *watch) counters {
+	stat, err := s.stat(w.snapshot.PID)
+	c := counters{at: time.Now(), alive: err == nil && stat.Starttime == w.started && !isZombie(stat), cpu: stat.CPUTime()}
+	if s.Sample == 0 {
+		return c
+	}
+	c.throttling, c.throttleErr = w.throttling.Read()
+	c.levels = make([]levelCounters, len(w.usage))
+	for i, meter := range w.usage {
+		if l := &c.levels[i]; meter != nil {
+			l.usage, l.usageErr = meter.Usage()
+			l.throttling, l.throttleErr = w.group.Throttling(i)
+		}
+	}
+	return c
+}
+
+// sample watches all processes at once, so that it takes no longer for many.
+func (s *pass) sample(ctx context.Context) error {
+	for _, w := range s.watches {
+		if w.before = s.counters(w); !w.before.alive {
+			// The PID may have passed to another process while we read its files.
+			*w.snapshot = *newSnapshot(w.snapshot.PID, w.snapshot.Program)
+			w.snapshot.notef("%v", errChanged)
+		}
+	}
+	s.watches = slices.DeleteFunc(s.watches, func(w *watch) bool { return !w.before.alive })
+	if s.Sample == 0 || len(s.watches) == 0 {
+		return nil
+	}
+	wait := s.wait
+	if wait == nil {
+		wait = sleep
+	}
+	if err := wait(ctx, s.Sample); err != nil {
+		return err
+	}
+	for _, w := range s.watches {
+		w.finish(s.counters(w))
+	}
+	return nil
+}
+
+func (w *watch) finish(after counters) {
+	s, before := w.snapshot, w.before
+	if !after.alive {
+		s.notef("it exited during the scan, so its CPU use is unknown")
+		return
+	}
+	seconds := max(after.at.Sub(before.at), time.Microsecond).Seconds()
+	s.Sample = &Sample{Seconds: seconds, Cores: max(0, after.cpu-before.cpu) / seconds, Levels: make([]LevelSample, len(w.usage))}
+	for i, meter := range w.usage {
+		a, b, level := before.levels[i], after.levels[i], &s.Sample.Levels[i]
+		if meter != nil && cmp.Or(a.usageErr, b.usageErr) == nil {
+			level.Cores = new(max(0, b.usage-a.usage).Seconds() / seconds)
+		}
+		if cmp.Or(a.throttleErr, b.throttleErr) == nil {
+			level.Throttling = since(a.throttling, b.throttling)
+		}
+	}
+	if err := cmp.Or(before.throttleErr, after.throttleErr); err == nil {
+		s.Sample.Throttling = new(since(before.throttling, after.throttling))
+	} else if slices.ContainsFunc(s.Limits.CPUChain, func(l CPULevel) bool { return l.Cores > 0 }) {
+		s.notef("its throttling is unknown: %s", advise(err))
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
