@@ -47,6 +47,7 @@ install_missing() {
 	[[ $(golangci-lint version 2>/dev/null) == *" 2.15.0 "* ]] ||
 		GOBIN=$tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 	have nfpm || GOBIN=$tools CGO_ENABLED=0 go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+	have garble || GOBIN=$tools CGO_ENABLED=0 go install mvdan.cc/garble@v0.16.0
 	hash -r
 	GOTOOLCHAIN=$next_go go version
 	kernel=${TEST_KERNEL:-$(fetch_kernel)}
@@ -93,7 +94,7 @@ apt_install() (
 # tests', so a test that skips by mistake fails instead.
 probe_means() {
 	local name
-	for name in "${!packages[@]}" "${basics[@]}" nfpm docker-compose; do
+	for name in "${!packages[@]}" "${basics[@]}" garble nfpm docker-compose; do
 		if [[ $name != /* ]] && have "$name"; then echo "$name"; fi
 	done | sort
 	echo go1.27 # install_missing has run it
