@@ -9,7 +9,7 @@ import (
 )
 
 // Charts are small for their type, so that they still read at a phone's width.
-const chartWidth, chartHeight, margin, lineHeight, tickLength = 380.0, 260.0, 12.0, 16.0, 6.0
+const chartWidth, axisY, margin, lineHeight, tickLength = 380.0, 216.0, 12.0, 16.0, 6.0
 
 const ink, softInk, gridInk, bandInk = "#1c2128", "#59636e", "#e3e7eb", "#e6f5ec"
 
@@ -51,8 +51,7 @@ func (c chart) svg() []byte {
 	if c.legend {
 		legendEnd = c.drawLegend(&out, y+lineHeight)
 	}
-	height := chartHeight + max(0, legendEnd-y-lineHeight)
-	place := c.drawAxes(&out, legendEnd+1.8*lineHeight, height-margin)
+	place, height := c.drawAxes(&out, legendEnd+1.8*lineHeight, axisY+max(0, legendEnd-y-lineHeight))
 	for i, s := range c.series {
 		c.drawSeries(&out, s, place, 2.5*float64(2*i+1-len(c.series)))
 	}
@@ -81,18 +80,19 @@ func (c chart) drawLegend(out *canvas, y float64) float64 {
 	return y
 }
 
-// drawAxes draws all that lies behind the data, and returns where values go.
-func (c chart) drawAxes(out *canvas, top, end float64) (place func(x, y float64) xy) {
+// drawAxes draws all that lies behind the data, and returns where values go
+// and how tall the chart has become.
+func (c chart) drawAxes(out *canvas, top, bottom float64) (place func(x, y float64) xy, height float64) {
 	yTicks, scale := linearTicks(c.valueRange()), func(v float64) float64 { return v }
 	if c.log {
 		yTicks, scale = logTicks(c.valueRange()), math.Log
 	}
 	xFont, yFont := font{11.5, ink, "middle", 0}, font{11.5, ink, "end", 0}
 	left, right := margin+widest(yFont, yTicks)+tickLength, chartWidth-margin
-	bottom := end - 1.6*lineHeight - tickLength
+	height = bottom + tickLength + 2*lineHeight + margin/2
 	if width := widest(xFont, c.xTicks); width+4 > (right-left)/float64(len(c.xTicks)) {
 		xFont.anchor, xFont.angle = "end", -36
-		left, bottom = max(left, 0.8*width), bottom-0.55*width
+		left, height = max(left, 0.8*widest(xFont, c.xTicks[:1])), height+math.Ceil(0.55*width)
 	}
 	low, high := yTicks[0].value, yTicks[len(yTicks)-1].value
 	place = func(x, y float64) xy {
@@ -115,14 +115,14 @@ func (c chart) drawAxes(out *canvas, top, end float64) (place func(x, y float64)
 		out.text(xFont, xy{x, bottom + tickLength + lineHeight/2}, t.label)
 	}
 	out.line(axis, xy{left, top}, xy{left, bottom}, xy{right, bottom})
-	out.text(font{11.5, softInk, "middle", 0}, xy{(left + right) / 2, end - 1}, c.xLabel)
+	out.text(font{11.5, softInk, "middle", 0}, xy{(left + right) / 2, height - margin}, c.xLabel)
 	if c.rule != nil {
 		x, label := place(c.rule.value, low).x, font{10.5, softInk, "middle", 0}
 		half := label.width(c.rule.label) / 2
 		out.line(pen{softInk, 1, "3 3"}, xy{x, top}, xy{x, bottom})
 		out.text(label, xy{min(max(x, left+half), right-half), top - 0.6*lineHeight}, c.rule.label)
 	}
-	return place
+	return place, height
 }
 
 func widest(f font, ticks []tick) (width float64) {

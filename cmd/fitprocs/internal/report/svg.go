@@ -55,8 +55,8 @@ func (f font) width(s string) (width float64) {
 	for _, r := range s {
 		switch {
 		case strings.ContainsRune(" .,:;'()/-fijlrt", r):
-			width += 0.34 * f.size
-		case strings.ContainsRune("mwMW%@", r) || r > unicode.MaxASCII:
+			width += 0.36 * f.size
+		case strings.ContainsRune("mwMW%@<>=+#~^", r) || r > unicode.MaxASCII:
 			width += 1.05 * f.size
 		case unicode.IsUpper(r):
 			width += 0.78 * f.size
