@@ -1,0 +1,143 @@
+package kube
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/portforward"
+	"k8s.io/client-go/transport/spdy"
+	"k8s.io/streaming/pkg/httpstream"
+)
+
+// Response is a pod's whole answer to an HTTP request.
+type Response struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Get asks a server on a pod's loopback interface, through a port-forward. It
+// opens no local port, and refuses an answer of more than limit bytes.
+func (c *Cluster) Get(ctx context.Context, pod Ref, port int, path string, limit int64) (*Response, error) {
+	type result struct {
+		response *Response
+		err      error
+	}
+	done := make(chan result, 1)
+	go func() { // not every step of client-go's dialers heeds a context
+		response, err := c.get(ctx, pod, port, path, limit)
+		done <- result{response, err}
+	}()
+	select {
+	case r := <-done:
+		return r.response, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (c *Cluster) get(ctx context.Context, pod Ref, port int, path string, limit int64) (*Response, error) {
+	conn, err := c.dial(ctx, pod)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+
+	// One forwarded connection is a pair of streams: the node's complaints, and the data.
+	open := func(streamType string) (httpstream.Stream, error) {
+		headers := http.Header{}
+		headers.Set(corev1.StreamType, streamType)
+		headers.Set(corev1.PortHeader, strconv.Itoa(port))
+		headers.Set(corev1.PortForwardRequestIDHeader, "0")
+		return conn.CreateStream(headers)
+	}
+	complaints, err := open(corev1.StreamTypeError)
+	if err != nil {
+		return nil, err
+	}
+	complaints.Close() // for writing
+	complaint := make(chan []byte, 1)
+	go func() {
+		text, _ := io.ReadAll(io.LimitReader(complaints, 4<<10))
+		complaint <- text
+	}()
+	data, err := open(corev1.StreamTypeData)
+	if err != nil {
+		return nil, err
+	}
+
+	limited := &io.LimitedReader{R: data, N: limit + 1}
+	response, err := exchange(data, limited, fmt.Sprintf("http://127.0.0.1:%d%s", port, path))
+	if limited.N == 0 {
+		return nil, fmt.Errorf("its answer is larger than %d MiB", limit>>20)
+	}
+	if err != nil {
+		_ = data.Reset() // unread data would hold up the complaint
+		if text := <-complaint; len(text) > 0 {
+			return nil, errors.New(strings.TrimSpace(string(text)))
+		}
+	}
+	return response, err
+}
+
+func exchange(w io.Writer, r io.Reader, url string) (*Response, error) {
+	request, err := http.NewRequest(http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Close = true
+	if err := request.Write(w); err != nil {
+		return nil, err
+	}
+	response, err := http.ReadResponse(bufio.NewReader(r), request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, err
+	}
+	return &Response{response.StatusCode, response.Header, body}, nil
+}
+
+// dial tries WebSockets and then SPDY, as kubectl does: some proxies pass only
+// the first, and older API servers only the second.
+func (c *Cluster) dial(ctx context.Context, pod Ref) (httpstream.Connection, error) {
+	url := c.Core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
+	config := rest.CopyConfig(c.config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return withContext{ctx, next} })
+	websocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(url, config)
+	if err != nil {
+		return nil, err
+	}
+	conn, _, err := websocket.Dial(portforward.PortForwardProtocolV1Name)
+	if !httpstream.IsUpgradeFailure(err) && !httpstream.IsHTTPSProxyError(err) {
+		return conn, err
+	}
+	transport, upgrader, err := spdy.RoundTripperFor(config)
+	if err != nil {
+		return nil, err
+	}
+	conn, _, err = spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, url).Dial(portforward.PortForwardProtocolV1Name)
+	return conn, err
+}
+
+// withContext gives a context to the dialers' requests, which have none.
+type withContext struct {
+	ctx  context.Context
+	next http.RoundTripper
+}
+
+func (w withContext) RoundTrip(r *http.Request) (*http.Response, error) {
+	return w.next.RoundTrip(r.WithContext(w.ctx))
+}

@@ -1,0 +1,155 @@
+// Package kubefix renders changes as kubectl commands, without I/O.
+package kubefix
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/fix"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/kube"
+)
+
+// Target is what to fix.
+type Target struct {
+	Workload *kube.Workload // for a pod that has none, the pod's own name
+	Pod      *kube.Pod      // one that runs, which shows what admission and defaults add to the template
+	Flags    []string       // that point kubectl at the same cluster
+}
+
+// Fix is a command, and what its user should know. Both are safe to print.
+type Fix struct {
+	Command string // empty if no command can help
+	Notes   []string
+}
+
+// String gives one line for a POSIX shell, with the notes as a comment.
+func (f Fix) String() string {
+	if len(f.Notes) == 0 {
+		return f.Command
+	}
+	return strings.TrimSpace(f.Command + "  # " + strings.Join(f.Notes, "; "))
+}
+
+func (f *Fix) notef(format string, args ...any) {
+	f.Notes = append(f.Notes, cli.Printable(fmt.Sprintf(format, args...)))
+}
+
+// Render gives a fix for each container's change. They can run in any order,
+// because those that alter the pod's own limits agree on the values.
+func Render(t Target, changes map[string]fix.Change) map[string]Fix {
+	podLimits := t.podLimits(changes)
+	fixes := make(map[string]Fix, len(changes))
+	for container, change := range changes {
+		var f Fix
+		if altersSpec(change) {
+			f = t.render(container, change, podLimits)
+		}
+		if change.Code != "" {
+			f.notef("change the program and rebuild it: %s", change.Code)
+		}
+		if change.Advice != "" {
+			f.notef("%s", change.Advice)
+		}
+		fixes[container] = f
+	}
+	return fixes
+}
+
+func altersSpec(c fix.Change) bool {
+	return len(c.Set) > 0 || len(c.Unset) > 0 || c.CPULimit > 0 || c.MemoryLimit > 0
+}
+
+func (t Target) render(container string, change fix.Change, podLimits limits) (f Fix) {
+	w, live := t.Workload, t.Pod.Spec.Container(container)
+	switch words := inWords(change); {
+	case t.Pod.Controller.GroupKind == kube.KindNode:
+		f.notef("this is a static pod: in its manifest on the node %s, %s; the pod then restarts", t.Pod.Node, words)
+	case w.GroupKind == kube.KindPod && live != nil && (!live.Init || live.Sidecar):
+		return t.resize(live, change, podLimits)
+	case w.GroupKind == kube.KindPod || w.GroupKind == kube.KindJob:
+		f.notef("this %s cannot be changed: %s in its manifest, and create it again", w.Kind, words)
+	case w.Template == nil:
+		f.notef("in the pod template of %s %s, %s; the pods must restart", w.Kind, w.Name, words)
+	case live == nil || w.Template.Container(container) == nil:
+		f.notef("the container is not in the template of %s: in the settings of whatever adds it, %s; the pods must restart", w.Ref, words)
+	default:
+		return t.patchTemplate(live, change, podLimits)
+	}
+	return f
+}
+
+var rolloutNotes = map[kube.Rollout]string{
+	kube.AtOnce:      "the pods restart",
+	kube.OnDelete:    "the pods must restart, and do so only when you delete them",
+	kube.OnResume:    "the pods restart when you resume the paused rollout",
+	kube.Partitioned: "the pods restart, but only those from the partition up",
+	kube.NextRun:     "it applies from the next run",
+}
+
+func (t Target) patchTemplate(live *kube.Container, change fix.Change, podLimits limits) (f Fix) {
+	w := t.Workload
+	written := w.Template.Container(live.Name)
+	own, pod := t.resources(&f, live.Name, change, podLimits)
+	env := environment(&f, written, live, change)
+	if own == nil && pod == nil && env == nil {
+		return f
+	}
+	patch := object{Spec: spec{Template: &object{Spec: podSpec(written, env, own, pod)}}}
+	if w.GroupKind == kube.KindCronJob {
+		patch = object{Spec: spec{JobTemplate: new(patch)}}
+	}
+	f.Command = t.command(patch)
+	f.Notes = slices.Insert(f.Notes, 0, rolloutNotes[w.Rollout])
+	if w.Controller != (kube.Ref{}) {
+		f.notef("%s %s manages it and may undo this, so make the change there too", w.Controller.Kind, w.Controller.Name)
+	}
+	return f
+}
+
+// resize is for a pod that nothing would create again. Its limits can change in
+// place, but its variables cannot.
+func (t Target) resize(live *kube.Container, change fix.Change, podLimits limits) (f Fix) {
+	if own, pod := t.resources(&f, live.Name, change, podLimits); own != nil || pod != nil {
+		f.Command = t.command(object{Spec: podSpec(live, nil, own, pod)}, "--subresource", "resize")
+		f.notef("this resizes the pod in place, and restarts the container only if its resizePolicy says so")
+	}
+	if words := inWords(fix.Change{Set: change.Set, Unset: change.Unset}); words != "" {
+		f.notef("a pod's variables cannot be changed: %s in its manifest, and create it again", words)
+	}
+	return f
+}
+
+func (t Target) command(patch object, flags ...string) string {
+	body, _ := json.Marshal(patch) // it holds only strings
+	w := t.Workload
+	words := slices.Concat([]string{"kubectl", "-n", w.Namespace}, t.Flags,
+		[]string{"patch", strings.ToLower(w.Kind), w.Name}, flags, []string{"-p", string(body)})
+	for i, word := range words {
+		words[i] = cli.ShellQuote(cli.Printable(word))
+	}
+	return strings.Join(words, " ")
+}
+
+func inWords(c fix.Change) string {
+	var steps []string
+	for _, name := range slices.Sorted(maps.Keys(c.Set)) {
+		steps = append(steps, "set "+name+"="+c.Set[name])
+	}
+	for _, name := range c.Unset {
+		steps = append(steps, "remove "+name)
+	}
+	whose := "the"
+	if c.OnParent {
+		whose = "the pod's"
+	}
+	for _, r := range resourceKinds {
+		if limit := r.wanted(c); limit > 0 {
+			steps = append(steps, fmt.Sprintf("set %s %s limit to %s", whose, r.name, r.format(limit)))
+		}
+	}
+	return strings.Join(steps, " and ")
+}

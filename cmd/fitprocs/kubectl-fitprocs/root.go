@@ -1,0 +1,72 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/kube"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/version"
+)
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:         "kubectl-fitprocs",
+		Short:       "Fit a cluster's Go programs to their containers",
+		Version:     version.String(),
+		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl fitprocs"},
+	}
+	root.CompletionOptions.DisableDefaultCmd = true // its scripts would complete kubectl itself
+	flags := kubectlFlags{genericclioptions.NewConfigFlags(true)}
+	flags.AddFlags(root.PersistentFlags())
+	root.AddCommand(doctorCommand(flags))
+	return root
+}
+
+// kubectlFlags are kubectl's own, which every subcommand takes.
+type kubectlFlags struct{ *genericclioptions.ConfigFlags }
+
+func (k kubectlFlags) namespace() (string, error) {
+	namespace, _, err := k.ToRawKubeConfigLoader().Namespace()
+	return namespace, err
+}
+
+func (k kubectlFlags) connect() (*kube.Cluster, error) {
+	config, err := k.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.UserAgent = "kubectl-fitprocs/" + version.String()
+	return kube.Connect(config)
+}
+
+// forCommands returns the flags that a printed command needs to reach the same
+// cluster. Credentials are never among them.
+func (k kubectlFlags) forCommands() (words []string) {
+	for _, flag := range []struct {
+		name  string
+		value *string
+	}{{"kubeconfig", k.KubeConfig}, {"context", k.Context}, {"cluster", k.ClusterName}, {"user", k.AuthInfoName}, {"server", k.APIServer}} {
+		if *flag.value != "" {
+			words = append(words, "--"+flag.name, *flag.value)
+		}
+	}
+	return words
+}
+
+// confirm takes anything but a yes, the end of the input included, for a no.
+func confirm(cmd *cobra.Command) error {
+	fmt.Fprint(cmd.ErrOrStderr(), "Go ahead? [y/N] ")
+	answer, err := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
+	if err != nil {
+		fmt.Fprintln(cmd.ErrOrStderr())
+	}
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was changed; answer y, or pass --yes")
+	}
+	return nil
+}
