@@ -13,8 +13,16 @@ IN_SERVERS = cd cmd/fitprocs/benchmarks/servers/programs && CGO_ENABLED=0
 .PHONY: build test demo example bench-servers vet lint tidy fuzz api manifests dist clean
 .NOTPARALLEL: # tests and demos measure CPU time
 
-build:
-	CGO_ENABLED=0 go build -ldflags '-X $(VERSION_SYMBOL)=$(VERSION)' -o bin/ ./cmd/fitprocs
+build: bin/fitprocs bin/kubectl-fitprocs
+
+BUILD = CGO_ENABLED=0 go build -ldflags '-X $(VERSION_SYMBOL)=$(VERSION)' -o bin/
+
+bin/fitprocs: FORCE
+	$(BUILD) ./cmd/fitprocs
+
+# Kubernetes' client takes minutes to compile, so the demo does without it.
+bin/kubectl-fitprocs: FORCE
+	$(BUILD) ./cmd/fitprocs/kubectl-fitprocs
 
 # Outside the workspace the library gets the runtime defaults of its own go
 # line, which are those from before Go 1.25.
@@ -22,7 +30,7 @@ test:
 	go test $(TESTFLAGS) work
 	GOWORK=off go test $(TESTFLAGS) ./...
 
-demo: build
+demo: bin/fitprocs
 	bin/fitprocs demo $(DEMOFLAGS)
 
 examples/app: FORCE

@@ -43,6 +43,7 @@ func TestAPI(t *testing.T) {
 	for _, document := range []struct{ name, pkg, typ string }{
 		{"explain", internal + "explain", "document"},
 		{"doctor", internal + "doctor", "Report"},
+		{"kubectl-doctor", internal + "kubedoctor", "Report"},
 		{"results.json", internal + "results", "Results"},
 		{"version", "cmd/fitprocs", "build"},
 	} {

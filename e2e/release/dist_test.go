@@ -47,11 +47,17 @@ func TestReleaseFiles(t *testing.T) {
 	}
 
 	t.Run("checksums", func(t *testing.T) {
-		in(t).expect(`cd "$DIST"; sha256sum -c SHA256SUMS`, append([]string{`_image_\w+\.tar\.gz: OK`, `\.deb: OK`}, platforms...)...)
+		in(t).expect(`cd "$DIST"; sha256sum -c SHA256SUMS`, append([]string{`_image_\w+\.tar\.gz: OK`, `\.deb: OK`, `^kubectl-fitprocs_.*: OK`, `^fitprocs\.yaml: OK`}, platforms...)...)
 	})
 	for _, platform := range platforms {
 		t.Run(platform, func(t *testing.T) { checkArchive(in(t), platform) })
 	}
+
+	t.Run("krew", func(t *testing.T) {
+		in(t).expect(`cd "$DIST"; sed -n 's|.* uri: .*/||p; s|.* sha256: "\(.*\)"|\1|p' fitprocs.yaml |
+			while read -r file && read -r sum; do echo "$sum  $file"; done | sha256sum -c`, platforms...)
+		in(t).expect(`tar -xf "$DIST/kubectl-fitprocs_1.2.3_linux_$ARCH.tar.gz"; ls ./*/LICENSE; ./*/kubectl-fitprocs --version`, ` v1\.2\.3$`)
+	})
 
 	t.Run("deb", func(t *testing.T) {
 		s := in(t)

@@ -1,0 +1,32 @@
+// Package clitest helps the tests of both programs.
+package clitest
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// Describe lists commands and flags for the API record. A shorthand has a line
+// of its own, so that a flag can gain one.
+func Describe(cmd *cobra.Command) []string {
+	if cmd.Hidden {
+		return nil
+	}
+	path := cmd.CommandPath()
+	lines := []string{path}
+	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		if f.Hidden {
+			return
+		}
+		lines = append(lines, fmt.Sprintf("%s --%s %s default=%q", path, f.Name, f.Value.Type(), f.DefValue))
+		if f.Shorthand != "" {
+			lines = append(lines, fmt.Sprintf("%s --%s or -%s", path, f.Name, f.Shorthand))
+		}
+	})
+	for _, sub := range cmd.Commands() {
+		lines = append(lines, Describe(sub)...)
+	}
+	return lines
+}
