@@ -12,7 +12,6 @@ import (
 func TestAPIFlags(t *testing.T) {
 	t.Setenv("KUBECACHEDIR", "~/.kube/cache") // or the default would name this user's home
 	root := newRoot()
-	root.InitDefaultVersionFlag()
 	apirecord.Check(t, "flags-kubectl", clitest.Describe(root))
 }
 

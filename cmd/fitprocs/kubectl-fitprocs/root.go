@@ -20,7 +20,8 @@ func newRoot() *cobra.Command {
 		Version:     version.String(),
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl fitprocs"},
 	}
-	root.CompletionOptions.DisableDefaultCmd = true // its scripts would complete kubectl itself
+	root.CompletionOptions.DisableDefaultCmd = true          // its scripts would complete kubectl itself
+	root.Flags().Bool("version", false, "print the version") // without -v, which is kubectl's verbosity
 	flags := kubectlFlags{genericclioptions.NewConfigFlags(true)}
 	flags.AddFlags(root.PersistentFlags())
 	root.AddCommand(doctorCommand(flags))
