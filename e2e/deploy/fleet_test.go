@@ -35,8 +35,8 @@ func startContainer(t *testing.T, args ...string) string {
 // node is Docker's imitation of a node. It has one misfitted container, whose
 // PID namespace stands in for the host's.
 type node struct {
-	image, patient, logs string
-	container            corev1.Container // the DaemonSet's
+	image, app, logs string
+	container        corev1.Container // the DaemonSet's
 }
 
 func newNode(t *testing.T) node {
@@ -52,16 +52,16 @@ func newNode(t *testing.T) node {
 	docker(t, "build", "--quiet", "--no-cache", "--tag", n.image, context)
 	t.Cleanup(func() { docker(t, "rmi", "--force", n.image) })
 
-	n.patient = startContainer(t, "--network=none", "--cpus=0.5", "--memory=128m", "--user=4242", "--env=GOMAXPROCS=16",
-		testenv.Image(t, testenv.Build(t, "../doctor/testdata/patient", "-ldflags=-s -w")), "/patient")
-	must(t, os.Symlink("/var/log/pods/absent", n.logs+"/web-0_shop_app-"+n.patient+".log"))
+	n.app = startContainer(t, "--network=none", "--cpus=0.5", "--memory=128m", "--user=4242", "--env=GOMAXPROCS=16",
+		testenv.Image(t, testenv.Build(t, "../doctor/testdata/app", "-ldflags=-s -w")), "/app")
+	must(t, os.Symlink("/var/log/pods/absent", n.logs+"/web-0_shop_app-"+n.app+".log"))
 	return n
 }
 
 // flags gives a container what the DaemonSet's gets, less one capability.
 func (n node) flags(without corev1.Capability) []string {
 	flags := []string{
-		"--pid=container:" + n.patient, "--cap-drop=ALL", "--read-only", "--security-opt=no-new-privileges", "--security-opt=apparmor=unconfined",
+		"--pid=container:" + n.app, "--cap-drop=ALL", "--read-only", "--security-opt=no-new-privileges", "--security-opt=apparmor=unconfined",
 		fmt.Sprint("--memory=", n.container.Resources.Limits.Memory().Value()),
 		"--volume=" + n.logs + ":" + n.container.VolumeMounts[0].MountPath + ":ro", "--volume=/sys/fs/cgroup:/sys/fs/cgroup:ro",
 	}
@@ -131,7 +131,7 @@ func TestFleet(t *testing.T) {
 
 	t.Run("an alert fires", func(t *testing.T) {
 		alert := p.await(t, `ALERTS{alertname="GoProcsAboveQuota", alertstate="firing"}`)
-		if got := strings.Join([]string{alert["namespace"], alert["pod"], alert["container"], alert["program"]}, " "); got != "shop web-0 app patient" {
+		if got := strings.Join([]string{alert["namespace"], alert["pod"], alert["container"], alert["program"]}, " "); got != "shop web-0 app app" {
 			t.Errorf("it is about %v", alert)
 		}
 		p.await(t, `fitprocs_doctor_gomaxprocs{how="measured"} == 16`)

@@ -17,11 +17,14 @@ func docker(t *testing.T, args ...string) string {
 	return strings.TrimSpace(string(output(t, exec.Command("docker", args...))))
 }
 
-// runPatient starts a container with 1 CPU and containerMemory, and returns its
-// ID and its PID on the host.
-func runPatient(t *testing.T, args ...string) (string, int) {
+// runContainer starts a container with containerMemory and, unless args begin
+// with another quota, 1 CPU. It returns its ID and its PID on the host.
+func runContainer(t *testing.T, args ...string) (string, int) {
 	t.Helper()
-	id := docker(t, append([]string{"run", "--detach", "--network=none", "--cpus=1", "--memory=" + strconv.Itoa(containerMemory)}, args...)...)
+	if !strings.HasPrefix(args[0], "--cpu") {
+		args = append([]string{"--cpus=1"}, args...)
+	}
+	id := docker(t, append([]string{"run", "--detach", "--network=none", "--memory=" + strconv.Itoa(containerMemory)}, args...)...)
 	t.Cleanup(func() { docker(t, "rm", "--force", id) })
 	for deadline := time.Now().Add(30 * time.Second); !strings.Contains(docker(t, "logs", id), "ready"); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -38,17 +41,17 @@ func runPatient(t *testing.T, args ...string) (string, int) {
 func TestContainersSeenFromTheHost(t *testing.T) {
 	testenv.Root(t)
 	needCPUs(t)
-	image := testenv.Image(t, patient(t, "-ldflags=-s -w"), fitprocs(t))
+	image := testenv.Image(t, buildApp(t, "-ldflags=-s -w"), fitprocs(t))
 	for _, c := range []struct{ name, args, want, severity string }{
-		{"no GOMEMLIMIT", "IMAGE /patient", "no-memory-limit", "info"},
-		{"a right one", "--env=GOMEMLIMIT=115MiB IMAGE /patient", "", ""},
-		{"the whole limit", "--env=GOMEMLIMIT=128MiB IMAGE /patient", "memory-limit-too-high", "warning"},
-		{"above it, set in code", "IMAGE /patient -memory=1000000000", "memory-limit-too-high", "error"},
-		{"exec", "IMAGE /fitprocs exec -- /patient", "", ""},
+		{"no GOMEMLIMIT", "IMAGE /app", "no-memory-limit", "info"},
+		{"a right one", "--env=GOMEMLIMIT=115MiB IMAGE /app", "", ""},
+		{"the whole limit", "--env=GOMEMLIMIT=128MiB IMAGE /app", "memory-limit-too-high", "warning"},
+		{"above it, set in code", "IMAGE /app -memory=1000000000", "memory-limit-too-high", "error"},
+		{"exec", "IMAGE /fitprocs exec -- /app", "", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			id, pid := runPatient(t, strings.Fields(strings.Replace(c.args, "IMAGE", image, 1))...)
-			r := glance(t, pid)
+			id, pid := runContainer(t, strings.Fields(strings.Replace(c.args, "IMAGE", image, 1))...)
+			r := inspectNow(t, pid)
 			r.want(t, strings.Fields(c.want)...)
 			if r.ContainerID != id || r.CPU.Cores != 1 || r.Memory.Bytes != containerMemory || r.GOMEMLIMIT.How != "measured" || r.finding(c.want).Severity != c.severity {
 				t.Errorf("got %+v", r)
@@ -60,10 +63,10 @@ func TestContainersSeenFromTheHost(t *testing.T) {
 func TestAutoInAContainerIsHealthy(t *testing.T) {
 	testenv.Slow(t)
 	testenv.Root(t)
-	image := testenv.Image(t, patient(t, "-ldflags=-s -w", "-tags=auto"))
+	image := testenv.Image(t, buildApp(t, "-ldflags=-s -w", "-tags=auto"))
 	for ratio, setBy := range map[string]string{"0.9": "fitprocs", "off": "go"} {
-		_, pid := runPatient(t, "--env=FITPROCS_MEMORY_RATIO="+ratio, image, "/patient")
-		r := glance(t, pid)
+		_, pid := runContainer(t, "--env=FITPROCS_MEMORY_RATIO="+ratio, image, "/app")
+		r := inspectNow(t, pid)
 		if r.want(t); r.GOMEMLIMIT.SetBy != setBy {
 			t.Errorf("ratio %s: got %+v", ratio, r)
 		}
@@ -74,10 +77,10 @@ func TestAutoInAContainerIsHealthy(t *testing.T) {
 // otherwise a container of its own.
 func TestFromAContainerThatSharesThePIDNamespace(t *testing.T) {
 	needCPUs(t)
-	image := testenv.Image(t, patient(t, "-ldflags=-s -w"), fitprocs(t))
+	image := testenv.Image(t, buildApp(t, "-ldflags=-s -w"), fitprocs(t))
 	for _, cgroupns := range []string{"host", "private"} {
 		t.Run("cgroupns="+cgroupns, func(t *testing.T) {
-			id, _ := runPatient(t, "--cgroupns="+cgroupns, "--user=4242", image, "/patient", "-procs=7")
+			id, _ := runContainer(t, "--cgroupns="+cgroupns, "--user=4242", image, "/app", "-procs=7")
 			listed := rows(t, exec.Command("docker", "run", "--rm", "--network=none", "--pid=container:"+id, "--cgroupns="+cgroupns,
 				"--cap-add=SYS_PTRACE", image, "/fitprocs", "doctor", "--json", "--sample=200ms"))
 			r := listed[0]
@@ -87,5 +90,39 @@ func TestFromAContainerThatSharesThePIDNamespace(t *testing.T) {
 				t.Errorf("got %+v", listed)
 			}
 		})
+	}
+}
+
+func TestAContainerByNameAndItsFix(t *testing.T) {
+	testenv.Root(t)
+	image := testenv.Image(t, buildApp(t, "-ldflags=-s -w"))
+	for _, quota := range []string{"--cpus=0.1", "--cpu-quota=10000", "--cpu-quota=5000 --cpu-period=50000"} {
+		t.Run(quota, func(t *testing.T) {
+			id, initPID := runContainer(t, append(strings.Fields(quota), "--init", image, "/app", "-busy=1", "-procs=1")...)
+			name := strings.TrimPrefix(docker(t, "inspect", "--format={{.Name}}", id), "/")
+			listed := rows(t, exec.Command(fitprocs(t), "doctor", "--json", name))
+			r := listed[0]
+			fix := r.finding("throttled").Fix
+			if len(listed) != 1 || r.PID == initPID || r.Program != "app" || !strings.HasPrefix(fix, "docker update ") {
+				t.Fatalf("got %+v", listed)
+			}
+			output(t, exec.Command("sh", "-c", fix))
+			if cores := inspectNow(t, r.PID).CPU.Cores; cores != 0.2 {
+				t.Errorf("after %q the quota is %v", fix, cores)
+			}
+		})
+	}
+}
+
+func TestTheFixForAFullContainer(t *testing.T) {
+	testenv.Root(t)
+	_, pid := runContainer(t, "--env=GOMEMLIMIT=100MiB", testenv.Image(t, buildApp(t, "-ldflags=-s -w")), "/app", "-keep=112")
+	fix := inspectNow(t, pid).finding("memory-limit-too-low").Fix
+	if !strings.HasPrefix(fix, "docker update --memory ") {
+		t.Fatalf("the fix is %q", fix)
+	}
+	output(t, exec.Command("sh", "-c", fix))
+	if limit := inspectNow(t, pid).Memory.Bytes; limit <= containerMemory {
+		t.Errorf("after %q the limit is %d", fix, limit)
 	}
 }

@@ -30,13 +30,18 @@ func TestFindingsOfIdleProcesses(t *testing.T) {
 		{"memory overridden", 1, "GOMEMLIMIT=20MiB", "-memory=30000000", 2, "go", "env-overridden"},
 		{"millicores", 0.5, "GOMAXPROCS=500m", "", 2, "go", "env-ignored"},
 		{"empty variable", 0.5, "GOMAXPROCS=", "", 2, "go", ""},
-		{"pinned", 1, "GOMAXPROCS=1", "", 1, "env", "env-pins-value"},
+		{"pinned", 2, "GOMAXPROCS=2", "", 2, "env", "env-pins-value"},
+		{"pinned below Go's minimum", 1, "GOMAXPROCS=1", "", 1, "env", ""},
+		{"a bad setting", 1, "FITPROCS_MODE=folow", "", 2, "go", "bad-setting"},
+		{"GOMEMLIMIT without its unit", 1, "GOMEMLIMIT=512", "", 2, "go", "memory-limit-too-low"},
+		{"GOMEMLIMIT outgrown", 1, "GOMEMLIMIT=8MiB", "-keep=12", 2, "go", "memory-limit-too-low"},
+		{"no collections", 1, "GOGC=off", "", 2, "go", "gc-off"},
 		{"pinned with no quota to follow", 0, "GOMAXPROCS=1", "", 1, "env", ""},
-		{"pinned with updates off", 1, "GOMAXPROCS=1 GODEBUG=updatemaxprocs=0", "", 1, "env", ""},
+		{"pinned with updates off", 2, "GOMAXPROCS=2 GODEBUG=updatemaxprocs=0", "", 2, "env", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			cmd := testenv.NewCgroup(t, c.quota).Command(patient(t), strings.Fields(c.flags)...)
-			r := glance(t, start(t, cmd, strings.Fields(c.env)...))
+			cmd := testenv.NewCgroup(t, c.quota).Command(buildApp(t), strings.Fields(c.flags)...)
+			r := inspectNow(t, start(t, cmd, strings.Fields(c.env)...))
 			if c.quota == 0 && r.CPU.State != "none" {
 				t.Skip("the tests themselves run under a quota")
 			}
@@ -58,31 +63,31 @@ func withCPUCount(code string) []string {
 func TestOldGoLine(t *testing.T) {
 	needCPUs(t)
 	command := func(program string) *exec.Cmd { return testenv.NewCgroup(t, 1).Command(program) }
-	old := oldLinePatient(t)
-	r := glance(t, start(t, command(old)))
+	old := buildWithOldGoLine(t)
+	r := inspectNow(t, start(t, command(old)))
 	r.wantProcs(t, runtime.NumCPU(), "cpu-count")
 	r.want(t, withCPUCount("old-go-line")...)
 
-	cured := glance(t, start(t, command(old), strings.Fields(r.finding("old-go-line").Fix)[0]))
+	cured := inspectNow(t, start(t, command(old), strings.Fields(r.finding("old-go-line").Fix)[0]))
 	cured.wantProcs(t, 2, "go")
 	cured.want(t)
-	glance(t, start(t, command(old), "GOMAXPROCS=1")).want(t)
-	glance(t, start(t, command(patient(t)), "GODEBUG=containermaxprocs=0")).want(t, withCPUCount("old-go-line")...)
+	inspectNow(t, start(t, command(old), "GOMAXPROCS=1")).want(t)
+	inspectNow(t, start(t, command(buildApp(t)), "GODEBUG=containermaxprocs=0")).want(t, withCPUCount("old-go-line")...)
 }
 
 func TestParentLimit(t *testing.T) {
 	needCPUs(t)
 	group := testenv.NewCgroup(t, 1).Child(t, 0)
-	r := glance(t, start(t, group.Command(patient(t))))
+	r := inspectNow(t, start(t, group.Command(buildApp(t))))
 	r.wantProcs(t, runtime.NumCPU(), "go")
 	r.want(t, withCPUCount("parent-limit-missed")...)
-	glance(t, start(t, group.Command(patient(t)), "GOMAXPROCS=1")).want(t)
+	inspectNow(t, start(t, group.Command(buildApp(t)), "GOMAXPROCS=1")).want(t)
 }
 
 func TestSharedQuota(t *testing.T) {
 	needCPUs(t)
 	shared, apart := testenv.NewCgroup(t, 1), testenv.NewCgroup(t, 1)
-	a, b, alone := start(t, shared.Command(patient(t))), start(t, shared.Command(patient(t))), start(t, apart.Command(patient(t)))
+	a, b, alone := start(t, shared.Command(buildApp(t))), start(t, shared.Command(buildApp(t))), start(t, apart.Command(buildApp(t)))
 	for _, r := range rows(t, doctorCommand(t, "--json --sample 0", a, b, alone)) {
 		if r.PID == alone {
 			r.want(t)
@@ -102,12 +107,12 @@ func TestThrottling(t *testing.T) {
 		}
 	}
 	t.Run("Go's default, once it is throttled", func(t *testing.T) {
-		r := observe(t, start(t, testenv.NewCgroup(t, 0.1).Command(patient(t), "-busy=2")))
+		r := observe(t, start(t, testenv.NewCgroup(t, 0.1).Command(buildApp(t), "-busy=2")))
 		r.want(t, "procs-above-quota", "throttled")
 		wantCause(t, r, "too-many-procs")
 	})
 	t.Run("too little quota, and its fix", func(t *testing.T) {
-		pid := start(t, testenv.NewCgroup(t, 0.1).Command(patient(t), "-busy=1", "-procs=1"))
+		pid := start(t, testenv.NewCgroup(t, 0.1).Command(buildApp(t), "-busy=1", "-procs=1"))
 		r := observe(t, pid)
 		r.want(t, "throttled")
 		wantCause(t, r, "too-little-quota")
@@ -116,19 +121,30 @@ func TestThrottling(t *testing.T) {
 			t.Fatalf("the fix %q is not about the test's cgroup", fix)
 		}
 		output(t, exec.Command("sh", "-c", fix))
-		if cores := glance(t, pid).CPU.Cores; cores != 0.2 {
+		if cores := inspectNow(t, pid).CPU.Cores; cores != 0.2 {
 			t.Errorf("after %q the quota is %v", fix, cores)
 		}
 	})
 	t.Run("a neighbour under the same parent", func(t *testing.T) {
 		parent := testenv.NewCgroup(t, 0.2)
-		pid := start(t, parent.Child(t, 0).Command(patient(t), "-procs=1"))
+		pid := start(t, parent.Child(t, 0).Command(buildApp(t), "-procs=1"))
 		launch(t, parent.Child(t, 0).Command("/bin/sh", "-c", "while :; do :; done"))
 		r := observe(t, pid)
 		r.want(t, "throttled", "shared-quota")
 		wantCause(t, r, "shared-quota")
 	})
+	t.Run("two containers under a pod-level limit", func(t *testing.T) {
+		pod := testenv.NewCgroup(t, 0.2)
+		a, b := start(t, pod.Child(t, 0.2).Command(buildApp(t), "-busy=1", "-procs=1")), start(t, pod.Child(t, 0.2).Command(buildApp(t), "-busy=1", "-procs=1"))
+		for _, r := range rows(t, doctorCommand(t, "--json --sample 3s", a, b)) {
+			r.want(t, "throttled", "shared-quota")
+			wantCause(t, r, "shared-quota")
+			if f := r.finding("throttled"); !f.Change.OnParent || !strings.Contains(f.Fix, pod.Dir+"/cpu.") {
+				t.Errorf("the fix is not for the pod: %+v", f)
+			}
+		}
+	})
 	t.Run("idle", func(t *testing.T) {
-		observe(t, start(t, testenv.NewCgroup(t, 0.5).Command(patient(t)))).want(t)
+		observe(t, start(t, testenv.NewCgroup(t, 0.5).Command(buildApp(t)))).want(t)
 	})
 }

@@ -24,8 +24,8 @@ func fitprocs(t testing.TB) string {
 	return testenv.Build(t, "github.com/fitprocs/fitprocs/cmd/fitprocs")
 }
 
-func patient(t testing.TB, options ...string) string {
-	return testenv.Build(t, "./testdata/patient", options...)
+func buildApp(t testing.TB, options ...string) string {
+	return testenv.Build(t, "./testdata/app", options...)
 }
 
 // row spells out the JSON contract apart from the types that write it.
@@ -54,7 +54,12 @@ type setting struct {
 	SetBy string `json:"set_by"`
 }
 
-type finding struct{ Code, Severity, Cause, Message, Fix string }
+type finding struct {
+	Code, Severity, Cause, Message, Fix string
+	Change                              struct {
+		OnParent bool `json:"on_parent"`
+	}
+}
 
 func (r row) finding(code string) finding {
 	if i := slices.IndexFunc(r.Findings, func(f finding) bool { return f.Code == code }); i >= 0 {
@@ -108,7 +113,7 @@ func launch(t testing.TB, cmd *exec.Cmd) int {
 	return cmd.Process.Pid
 }
 
-// start launches a patient with more variables, and waits until it is ready.
+// start launches the app with more variables, and waits until it is ready.
 func start(t testing.TB, cmd *exec.Cmd, env ...string) int {
 	t.Helper()
 	needPtrace(t)
@@ -156,8 +161,8 @@ func rows(t testing.TB, cmd *exec.Cmd) []row {
 	return report.Processes
 }
 
-// glance inspects one process without a sample.
-func glance(t *testing.T, pid int) row {
+// inspectNow inspects one process without a sample.
+func inspectNow(t *testing.T, pid int) row {
 	t.Helper()
 	return rows(t, doctorCommand(t, "--json --sample 0", pid))[0]
 }
@@ -201,13 +206,13 @@ func readFile(t testing.TB, path string) []byte {
 	return data
 }
 
-// oldLinePatient builds the patient in a module that says go 1.21.
-func oldLinePatient(t *testing.T) string {
+// buildWithOldGoLine builds the app in a module that says go 1.21.
+func buildWithOldGoLine(t *testing.T) string {
 	dir := t.TempDir()
-	writeFile(t, dir+"/main.go", readFile(t, "testdata/patient/main.go"))
-	writeFile(t, dir+"/go.mod", []byte("module patient\n\ngo 1.21\n"))
+	writeFile(t, dir+"/main.go", readFile(t, "testdata/app/main.go"))
+	writeFile(t, dir+"/go.mod", []byte("module app\n\ngo 1.21\n"))
 	cmd := exec.Command("go", "build", "-C", dir)
 	cmd.Env = testenv.CleanEnv("GOWORK=off", "CGO_ENABLED=0")
 	output(t, cmd)
-	return filepath.Join(dir, "patient")
+	return filepath.Join(dir, "app")
 }

@@ -2,6 +2,8 @@ package doctor_test
 
 import (
 	"os/exec"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +14,7 @@ import (
 func TestProcessesThatFitprocsLooksAfterAreHealthy(t *testing.T) {
 	needCPUs(t)
 	stripped := []string{"-ldflags=-s -w", "-buildmode=pie"}
-	auto, adaptive := patient(t, append(stripped, "-tags=auto")...), patient(t, "-tags=adaptive")
+	auto, adaptive := buildApp(t, append(stripped, "-tags=auto")...), buildApp(t, "-tags=adaptive")
 	for _, c := range []struct {
 		name  string
 		argv  []string
@@ -24,12 +26,12 @@ func TestProcessesThatFitprocsLooksAfterAreHealthy(t *testing.T) {
 		{"auto with a minimum", []string{auto}, []string{"FITPROCS_MIN=6"}, 6, "fitprocs"},
 		{"auto once", []string{auto}, []string{"FITPROCS_MODE=once"}, 1, "fitprocs"},
 		{"adaptive in code", []string{adaptive}, nil, 0, "fitprocs"},
-		{"exec", []string{fitprocs(t), "exec", "--", patient(t)}, nil, 1, "fitprocs-exec"},
-		{"exec with a minimum", []string{fitprocs(t), "exec", "--", patient(t)}, []string{"FITPROCS_MIN=6"}, 6, "fitprocs-exec"},
+		{"exec", []string{fitprocs(t), "exec", "--", buildApp(t)}, nil, 1, "fitprocs-exec"},
+		{"exec with a minimum", []string{fitprocs(t), "exec", "--", buildApp(t)}, []string{"FITPROCS_MIN=6"}, 6, "fitprocs-exec"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for _, group := range []*testenv.Cgroup{testenv.NewCgroup(t, 1), testenv.NewCgroup(t, 1).Child(t, 0)} {
-				r := glance(t, start(t, group.Command(c.argv[0], c.argv[1:]...), c.env...))
+				r := inspectNow(t, start(t, group.Command(c.argv[0], c.argv[1:]...), c.env...))
 				if c.procs == 0 {
 					r.wantProcs(t, int(r.GOMAXPROCS.Value), c.setBy)
 				} else {
@@ -43,18 +45,13 @@ func TestProcessesThatFitprocsLooksAfterAreHealthy(t *testing.T) {
 
 func TestTheMarkHidesNoFault(t *testing.T) {
 	needCPUs(t)
-	auto := patient(t, "-ldflags=-s -w", "-buildmode=pie", "-tags=auto")
-	r := glance(t, start(t, testenv.NewCgroup(t, 1).Command(auto, "-procs=7")))
-	r.wantProcs(t, 7, "program")
-	r.want(t, "procs-above-quota")
-
-	r = glance(t, start(t, testenv.NewCgroup(t, 1).Command(patient(t)), "FITPROCS_EXEC=GOMAXPROCS=1", "GOMAXPROCS=7"))
+	r := inspectNow(t, start(t, testenv.NewCgroup(t, 1).Command(buildApp(t)), "FITPROCS_EXEC=GOMAXPROCS=1", "GOMAXPROCS=7"))
 	r.wantProcs(t, 7, "env")
-	r.want(t, "procs-above-quota", "env-pins-value")
+	r.want(t, "procs-above-quota")
 }
 
 func TestHeapBudget(t *testing.T) {
-	auto := patient(t, "-ldflags=-s -w", "-buildmode=pie", "-tags=auto")
+	auto := buildApp(t, "-ldflags=-s -w", "-buildmode=pie", "-tags=auto")
 	const limit, budget = "FITPROCS_MEMORY_LIMIT=256Mi", "FITPROCS_HEAP_BUDGET=64Mi"
 	wantText := func(pid int, want string) {
 		t.Helper()
@@ -63,25 +60,53 @@ func TestHeapBudget(t *testing.T) {
 		}
 	}
 
-	if r := glance(t, start(t, exec.Command(auto), limit, budget, "GOGC=150")); r.HeapBudget != 0 || r.GOGC != (setting{Value: 150, SetBy: "env"}) {
+	if r := inspectNow(t, start(t, exec.Command(auto), limit, budget, "GOGC=150")); r.HeapBudget != 0 || r.GOGC != (setting{Value: 150, SetBy: "env"}) {
 		t.Errorf("with GOGC=150: %+v", r)
 	}
 
 	idle := start(t, exec.Command(auto), limit, budget)
-	if r := glance(t, idle); r.HeapBudget != 64<<20 || r.GOGC != (setting{Value: 100, SetBy: "go"}) {
+	if r := inspectNow(t, idle); r.HeapBudget != 64<<20 || r.GOGC != (setting{Value: 100, SetBy: "go"}) {
 		t.Errorf("idle: %+v", r)
 	}
 	wantText(idle, "heap budget: 64MiB; fitprocs is not raising GOGC")
 
-	busy := start(t, exec.Command(auto, "-allocate"), limit, budget)
-	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(100 * time.Millisecond) {
-		r := glance(t, busy)
-		if r.GOGC.SetBy == "fitprocs" && r.GOGC.Value > 100 {
-			break
-		}
+	// With nothing live a collection is so cheap that a larger heap barely pays, and
+	// the library lets GOGC fall back. It may change GOGC between two looks in any case.
+	busy := start(t, exec.Command(auto, "-keep=8", "-allocate"), limit, budget)
+	eventually(t, "GOGC raised, in JSON", func() bool {
+		gogc := inspectNow(t, busy).GOGC
+		return gogc.SetBy == "fitprocs" && gogc.Value > 100
+	})
+	eventually(t, "GOGC raised, in the text", func() bool {
+		return strings.Contains(string(output(t, doctorCommand(t, "--sample 0", busy))), "heap budget: 64MiB; fitprocs has raised GOGC to ")
+	})
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("allocating: %+v", r)
+			t.Fatalf("never saw %s", what)
 		}
 	}
-	wantText(busy, "heap budget: 64MiB; fitprocs has raised GOGC to ")
+}
+
+func TestTheLibraryIsOverridden(t *testing.T) {
+	needCPUs(t)
+	run := func(env ...string) int {
+		return start(t, testenv.NewCgroup(t, 1).Command(buildApp(t, "-ldflags=-s -w", "-buildmode=pie", "-tags=auto"), "-procs=7"), env...)
+	}
+	r := inspectNow(t, run())
+	r.wantProcs(t, 7, "program")
+	r.want(t, "procs-above-quota", "fitprocs-overridden")
+	cured := run(strings.Fields(r.finding("fitprocs-overridden").Fix)[0])
+	eventually(t, "the fix work", func() bool { return inspectNow(t, cured).GOMAXPROCS.Value == 1 })
+}
+
+func TestExplainShowsLiveValuesBesideWantedOnes(t *testing.T) {
+	pid := start(t, testenv.NewCgroup(t, 0.5).Command(buildApp(t), "-procs=7"), "FITPROCS_MIN=3")
+	text := string(output(t, exec.Command(fitprocs(t), "explain", strconv.Itoa(pid))))
+	if !regexp.MustCompile(`GOMAXPROCS +7 +set by the program; fitprocs would set 3`).MatchString(text) {
+		t.Errorf("got:\n%s", text)
+	}
 }

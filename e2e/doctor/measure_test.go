@@ -39,7 +39,7 @@ func TestMeasuresWhatTheProgramSet(t *testing.T) {
 					}
 					options = append(options, "GOTOOLCHAIN="+toolchain)
 				}
-				r := glance(t, start(t, group.Command(patient(t, options...), "-procs=7", "-memory=12345678"), "GOMAXPROCS=3"))
+				r := inspectNow(t, start(t, group.Command(buildApp(t, options...), "-procs=7", "-memory=12345678"), "GOMAXPROCS=3"))
 				r.wantProcs(t, 7, "program")
 				r.want(t, "procs-above-quota", "env-overridden")
 				if r.GOMEMLIMIT != (setting{12345678, "measured", "program"}) || r.CPU.Cores != 1 || r.Threads < 2 ||
@@ -52,13 +52,13 @@ func TestMeasuresWhatTheProgramSet(t *testing.T) {
 }
 
 func TestDeletedExecutable(t *testing.T) {
-	path := writeFile(t, t.TempDir()+"/gone", readFile(t, patient(t)))
+	path := writeFile(t, t.TempDir()+"/gone", readFile(t, buildApp(t)))
 	pid := start(t, exec.Command(path, "-procs=5"))
 	if err := os.Remove(path); err != nil {
 		t.Fatal(err)
 	}
 	writeFile(t, path, []byte("its successor"))
-	r := glance(t, pid)
+	r := inspectNow(t, pid)
 	if r.wantProcs(t, 5, "program"); r.Program != "gone" {
 		t.Errorf("the program is %q", r.Program)
 	}
@@ -102,7 +102,7 @@ func TestPrometheus(t *testing.T) {
 			pid := launch(t, cmd)
 			var info struct{ Data struct{ GOMAXPROCS int64 } }
 			getJSON(t, "http://"+address+"/api/v1/status/runtimeinfo", &info)
-			r := glance(t, pid)
+			r := inspectNow(t, pid)
 			if r.GOMAXPROCS.How != "measured" || r.GOMAXPROCS.Value != info.Data.GOMAXPROCS || r.GOMEMLIMIT.How != "measured" {
 				t.Errorf("Prometheus says %d, and doctor %+v", info.Data.GOMAXPROCS, r)
 			}
@@ -121,8 +121,28 @@ func TestEtcd(t *testing.T) {
 	cmd.Env = append(cmd.Env, "GOMAXPROCS=6", "GOMEMLIMIT=200MiB")
 	pid := launch(t, cmd)
 	getJSON(t, client+"/version", new(any))
-	r := glance(t, pid)
+	r := inspectNow(t, pid)
 	if r.wantProcs(t, 6, "env"); r.GOMEMLIMIT != (setting{200 << 20, "measured", "env"}) || r.finding("procs-above-quota").Code == "" {
 		t.Errorf("got %+v", r)
 	}
+}
+
+func TestGoInASharedLibrary(t *testing.T) {
+	testenv.Slow(t)
+	needPtrace(t)
+	gcc, dir := testenv.Tool(t, "gcc"), t.TempDir()
+	writeFile(t, dir+"/lib.go", []byte(`package main
+import "C"
+import ("fmt"; "runtime"; "time")
+//export Run
+func Run() { runtime.GOMAXPROCS(7); fmt.Println("ready"); time.Sleep(2 * time.Minute) }
+func main() {}
+`))
+	build := exec.Command("go", "build", "-C", dir, "-buildmode=c-shared", "-o", "libapp.so", "lib.go")
+	build.Env = testenv.CleanEnv("GOWORK=off", "CGO_ENABLED=1")
+	output(t, build)
+	output(t, exec.Command(gcc, "-o", dir+"/host", writeFile(t, dir+"/host.c", []byte("void Run(void); int main(void) { Run(); }")), dir+"/libapp.so"))
+	r := inspectNow(t, start(t, exec.Command(dir+"/host")))
+	r.wantProcs(t, 7, "program")
+	r.wantNote(t, "libapp.so")
 }

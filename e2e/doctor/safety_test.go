@@ -16,7 +16,7 @@ import (
 
 func TestSecretsAndControlCharactersStayOut(t *testing.T) {
 	testenv.Linux(t)
-	path := writeFile(t, t.TempDir()+"/a\x1b[2J\n\u202e\xff) Z 1", readFile(t, patient(t)))
+	path := writeFile(t, t.TempDir()+"/a\x1b[2J\n\u202e\xff) Z 1", readFile(t, buildApp(t)))
 	pid := start(t, exec.Command(path, "-procs=5", "hunter2"), "PASSWORD=hunter2", "GOMAXPROCS_TOKEN=hunter2", "GOMAXPROCS=\x1b[31m\u009b", "GOGC=50")
 	for _, flags := range []string{"--sample 0", "--sample 0 --json"} {
 		out := string(output(t, doctorCommand(t, flags, pid)))
@@ -25,12 +25,12 @@ func TestSecretsAndControlCharactersStayOut(t *testing.T) {
 			t.Errorf("doctor %s printed:\n%s", flags, out)
 		}
 	}
-	glance(t, pid).wantProcs(t, 5, "program")
+	inspectNow(t, pid).wantProcs(t, 5, "program")
 }
 
 func TestEachTroubleCostsOneNote(t *testing.T) {
 	testenv.Linux(t)
-	program := readFile(t, patient(t))
+	program := readFile(t, buildApp(t))
 	// The kernel needs only the segments, which come before the debugging data.
 	truncated := start(t, exec.Command(writeFile(t, t.TempDir()+"/cut", program[:len(program)-4096]), "-procs=4"))
 	hugePath := writeFile(t, t.TempDir()+"/huge", program)
@@ -67,12 +67,12 @@ func TestEachTroubleCostsOneNote(t *testing.T) {
 
 func TestWithoutPrivileges(t *testing.T) {
 	testenv.Root(t)
-	pid := start(t, testenv.NewCgroup(t, 0.5).Command(patient(t)))
+	pid := start(t, testenv.NewCgroup(t, 0.5).Command(buildApp(t)))
 	asNobody := func(flags string) *exec.Cmd {
 		return exec.Command(testenv.Tool(t, "setpriv"), append([]string{"--reuid=65534", "--regid=65534", "--clear-groups"}, doctorCommand(t, flags, pid).Args...)...)
 	}
 	r := rows(t, asNobody("--json --sample 0"))[0]
-	if r.wantNote(t, "run as root"); r.CPU.Cores != 0.5 || r.Program != "patient" || r.GOMAXPROCS.How != "" {
+	if r.wantNote(t, "run as root"); r.CPU.Cores != 0.5 || r.Program != "app" || r.GOMAXPROCS.How != "" {
 		t.Errorf("got %+v", r)
 	}
 	check := asNobody("--check --sample 0")
@@ -83,8 +83,8 @@ func TestWithoutPrivileges(t *testing.T) {
 
 func TestAnObfuscatedProgramIsInferred(t *testing.T) {
 	testenv.Linux(t)
-	program := bytes.ReplaceAll(readFile(t, patient(t)), []byte("runtime.procresize"), []byte("runtime.obfuscated"))
-	r := glance(t, start(t, exec.Command(writeFile(t, t.TempDir()+"/odd", program), "-procs=7"), "GOMAXPROCS=3"))
+	program := bytes.ReplaceAll(readFile(t, buildApp(t)), []byte("runtime.procresize"), []byte("runtime.obfuscated"))
+	r := inspectNow(t, start(t, exec.Command(writeFile(t, t.TempDir()+"/odd", program), "-procs=7"), "GOMAXPROCS=3"))
 	if r.wantNote(t, "expected shape"); r.GOMAXPROCS != (setting{3, "inferred", "env"}) || r.GOMEMLIMIT.How != "inferred" {
 		t.Errorf("got %+v", r)
 	}
@@ -92,13 +92,14 @@ func TestAnObfuscatedProgramIsInferred(t *testing.T) {
 
 func TestCheck(t *testing.T) {
 	needCPUs(t)
-	misfit := start(t, testenv.NewCgroup(t, 1).Command(patient(t), "-procs=3"))
-	pinned := start(t, testenv.NewCgroup(t, 1).Command(patient(t)), "GOMAXPROCS=1")
+	misfit := start(t, testenv.NewCgroup(t, 1).Command(buildApp(t), "-procs=3"))
+	pinned := start(t, testenv.NewCgroup(t, 2).Command(buildApp(t)), "GOMAXPROCS=2")
 	for _, c := range []struct {
 		flags       string
 		pid, status int
 	}{
 		{"", misfit, 0}, {"--check", misfit, 3}, {"--check --json", misfit, 3}, {"--fail-on error", misfit, 0},
+		{"--check --ignore procs-above-quota", misfit, 0}, {"--check --ignore throttled", misfit, 3},
 		{"--check", pinned, 0}, {"--fail-on info", pinned, 3},
 	} {
 		cmd := doctorCommand(t, "--sample 0 "+c.flags, c.pid)
@@ -113,7 +114,7 @@ func TestCheck(t *testing.T) {
 
 func TestWatchFollowsAResize(t *testing.T) {
 	group := testenv.NewCgroup(t, 1)
-	cmd := doctorCommand(t, "--watch --json --sample 0", start(t, group.Command(patient(t))))
+	cmd := doctorCommand(t, "--watch --json --sample 0", start(t, group.Command(buildApp(t))))
 	out, err := cmd.StdoutPipe()
 	if err != nil {
 		t.Fatal(err)

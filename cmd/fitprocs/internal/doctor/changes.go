@@ -55,7 +55,7 @@ func (t *target) fitsWithoutVariable() bool {
 	if t.CPU.State != Limited || t.quota.sharers > 1 {
 		return false
 	}
-	return t.live.Mark.Flags&mark.Follows != 0 || t.versionKnown && t.runtime.ReadsQuota && t.runtime.Updates && t.goDefaultFits()
+	return t.live.Mark.Flags&mark.Follows != 0 || t.runtimeKnown && t.runtime.ReadsQuota && t.runtime.Updates && t.goDefaultFits()
 }
 
 func (t *target) goDefaultFits() bool {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/gobinary"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
@@ -130,7 +131,7 @@ func oldGoLine(t *target) *Finding {
 	switch {
 	case !t.toolchain.Recounts():
 		why, change = "it was built with "+t.GoVersion, set("GOMAXPROCS", t.GOMAXPROCS.Fit, "or rebuild with a current Go, after: go mod edit -go=1.25.0")
-		if !t.versionKnown {
+		if t.GoVersion == gobinary.UnknownVersion {
 			why = "its Go version, which it does not give, or the go line in its go.mod is below 1.25"
 		}
 	case t.asBuilt.ReadsQuota:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/gobinary"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
+	"github.com/fitprocs/fitprocs/internal/gorules"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/owner"
@@ -25,6 +26,7 @@ type bigHost struct {
 	procs     int // 0 if memory cannot be read
 	numCPU    int
 	custom    *bool
+	runtime   *gorules.Runtime
 	mark      mark.Record
 	env       map[string]string
 	used      float64
@@ -44,6 +46,7 @@ func (h bigHost) snapshot() *inspect.Snapshot {
 		},
 		Sample: &inspect.Sample{Seconds: 1, Cores: h.used, Levels: make([]inspect.LevelSample, 2)},
 	}
+	s.Binary.Toolchain, s.Binary.Predictable = gorules.ParseToolchain(h.version)
 	if h.env == nil {
 		s.Env = map[string]string{}
 	}
@@ -61,7 +64,7 @@ func (h bigHost) snapshot() *inspect.Snapshot {
 		s.Plan.Procs = inspect.Value{Wanted: int64(wanted), AtLaunch: int64(wanted), Owner: owner.Held}
 	}
 	if h.procs > 0 {
-		s.Live = &gobinary.Live{Procs: h.procs, NumCPU: cmp.Or(h.numCPU, 64), Custom: h.custom, Mark: h.mark}
+		s.Live = &gobinary.Live{Procs: h.procs, NumCPU: cmp.Or(h.numCPU, 64), Custom: h.custom, Mark: h.mark, Runtime: h.runtime}
 	}
 	return s
 }
@@ -124,8 +127,9 @@ func TestDiagnoses(t *testing.T) {
 		{"inferred from fitprocs' settings", bigHost{version: old, links: gobinary.Links{Fitprocs: true}, quota: 2.5, env: map[string]string{"FITPROCS_ROUND": "down"}}, "2 (inferred) fitprocs"},
 		{"exec, before an idle resize", bigHost{version: recent, quota: 4, procs: 16, custom: yes, env: viaExec}, "16 fitprocs-exec error:procs-above-quota"},
 		{"no version, and a current runtime", bigHost{version: "unknown", quota: 1, procs: 2, custom: no}, "2 go"},
-		{"no version, and nothing else to go by", bigHost{quota: 4, procs: 4}, "4 go"},
-		{"no version, and it counts CPUs", bigHost{version: "devel", quota: 4, procs: 64}, "64 cpu-count error:procs-above-quota warning:old-go-line"},
+		{"no version, and nothing else to go by", bigHost{version: "unknown", quota: 4, procs: 4}, "4 go"},
+		{"no version, and it counts CPUs", bigHost{version: "unknown", quota: 4, procs: 64}, "64 cpu-count error:procs-above-quota warning:old-go-line"},
+		{"no version, but memory tells", bigHost{version: "unknown", quota: 4, numCPU: 8, procs: 8, custom: no, runtime: &gorules.Runtime{ReadsQuota: true}}, "8 go error:procs-above-quota"},
 		{"no version, under a parent", bigHost{version: "unknown", quota: 4, onParent: true, procs: 64}, "64 go error:procs-above-quota warning:parent-limit-missed"},
 		{"no version, and no memory to read", bigHost{version: "unknown", quota: 4}, ""},
 		{"beaten by automaxprocs", bigHost{version: recent, links: uber, quota: 2.5, procs: 2, custom: yes, mark: yielded}, "2 automaxprocs warning:fitprocs-overridden"},

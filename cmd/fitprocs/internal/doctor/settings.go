@@ -14,7 +14,7 @@ import (
 // readSettings works out the runtime's settings and what set them.
 func (t *target) readSettings() {
 	s := t.snapshot
-	t.GoVersion, t.links = cmp.Or(s.Binary.GoVersion, "unknown"), s.Binary.Links
+	t.GoVersion, t.links = s.Binary.GoVersion, s.Binary.Links
 	t.Env = make(map[string]string, len(s.Env))
 	for name, value := range s.Env {
 		t.Env[inspect.Printable(name)] = inspect.Printable(value)
@@ -47,26 +47,27 @@ func (t *target) readSettings() {
 	}
 }
 
-func (t *target) predatesSoftLimit() bool { return t.versionKnown && t.toolchain.Minor < 19 }
+// predatesSoftLimit reports whether the runtime is known to have no GOMEMLIMIT.
+func (t *target) predatesSoftLimit() bool { return t.toolchain.Minor > 0 && t.toolchain.Minor < 19 }
 
 // readRuntime works out how the runtime chooses GOMAXPROCS. An obfuscator hides the
-// version and the build's settings. The runtime then counts as a current one,
-// unless its own choice shows that it ignores the quota.
+// version and the build's settings. If memory does not tell either, the runtime
+// counts as a current one, unless its own choice shows that it ignores the quota.
 func (t *target) readRuntime() {
 	s := t.snapshot
-	t.toolchain, t.versionKnown = gorules.ParseToolchain(s.Binary.GoVersion)
-	rules := t.toolchain
-	if !t.versionKnown {
-		rules = gorules.Toolchain{Minor: 25}
-		if t.live.Custom != nil { // only such a runtime has that variable
-			t.toolchain = rules
-		}
-	}
+	t.toolchain, t.runtimeKnown = s.Binary.Toolchain, s.Binary.Predictable || t.live.Runtime != nil
+	rules := cmp.Or(t.toolchain, gorules.Toolchain{Minor: 25})
 	t.runtime = rules.Runtime(s.Binary.DefaultGODEBUG, s.Env["GODEBUG"])
 	t.asBuilt = rules.Runtime(s.Binary.DefaultGODEBUG, "")
-	cpus := cmp.Or(t.live.NumCPU, t.CPUs)
-	if !t.versionKnown && t.runtime.ReadsQuota && t.live.Procs == cpus && gorules.GoDefault(s.Limits.LeafQuota, cpus) < cpus {
-		t.runtime, t.asBuilt = gorules.Runtime{}, gorules.Runtime{}
+	byVariable := !t.runtime.ReadsQuota
+	switch cpus := cmp.Or(t.live.NumCPU, t.CPUs); {
+	case t.live.Runtime != nil:
+		t.runtime = *t.live.Runtime
+	case !t.runtimeKnown && t.live.Procs == cpus && gorules.GoDefault(s.Limits.LeafQuota, cpus) < cpus:
+		t.runtime = gorules.Runtime{}
+	}
+	if !byVariable && !t.runtime.ReadsQuota {
+		t.asBuilt = t.runtime
 	}
 }
 
@@ -129,8 +130,8 @@ func (t *target) inferProcs() *Procs {
 		return nil
 	case t.links.Automaxprocs && leaf > 0:
 		return inferred(gorules.Automaxprocs(leaf), ByAutomaxprocs)
-	case !t.versionKnown && t.runtime.Procs(leaf, t.CPUs) != t.CPUs:
-		t.Notes = append(t.Notes, "its GOMAXPROCS is unknown, since the default depends on the Go version, which its executable does not give")
+	case !t.runtimeKnown && t.runtime.Procs(leaf, t.CPUs) != t.CPUs:
+		t.Notes = append(t.Notes, "its GOMAXPROCS is unknown, since the default depends on how it was built, which its executable does not say")
 		return nil
 	}
 	return inferred(t.runtime.Procs(leaf, t.CPUs), t.defaultSetter())

@@ -17,7 +17,7 @@ type target struct {
 	links    gobinary.Links
 
 	toolchain    gorules.Toolchain
-	versionKnown bool
+	runtimeKnown bool
 	runtime      gorules.Runtime // as it runs
 	asBuilt      gorules.Runtime // without the GODEBUG variable
 

@@ -22,6 +22,8 @@ type image struct {
 	file   fs.FileInfo
 	binary *gobinary.Binary
 	err    error // why binary is nil
+	// loaded is where the Go runtime lies, if that is not in the executable.
+	loaded gobinary.Mapping
 
 	env    map[string]string
 	envErr error
@@ -39,10 +41,13 @@ func readImage(dir string, cache *binaryCache, named bool, override map[string]s
 	var img image
 	exe := dir + "/exe" // opens the file even if it is deleted or in another mount namespace
 	if target, err := os.Readlink(exe); err == nil {
-		img.name = filepath.Base(strings.TrimSuffix(target, " (deleted)"))
+		img.name = fileName(target)
 	}
 	if img.file, img.err = os.Stat(exe); img.err == nil {
 		img.binary, img.err = cache.read(exe, img.file)
+	}
+	if errors.Is(img.err, gobinary.ErrNotGo) {
+		img.findLoaded(dir)
 	}
 	if img.err == nil || named {
 		img.readEnv(dir, override)
@@ -54,7 +59,10 @@ func readImage(dir string, cache *binaryCache, named bool, override map[string]s
 		img.liveErr = withFile(dir+"/mem", func(memory *os.File) error {
 			// The open file is tied to one address space, so an exec from here on
 			// fails the reads and cannot mislead them.
-			entry, err := entryPoint(dir + "/auxv")
+			entry, err := img.loaded.Start, error(nil)
+			if entry == 0 {
+				entry, err = entryPoint(dir + "/auxv")
+			}
 			if err == nil {
 				img.live, err = img.binary.ReadLive(memory, entry)
 			}
@@ -65,6 +73,32 @@ func readImage(dir string, cache *binaryCache, named bool, override map[string]s
 		return image{name: img.name, err: errChanged}
 	}
 	return img
+}
+
+func fileName(path string) string { return filepath.Base(strings.TrimSuffix(path, " (deleted)")) }
+
+// findLoaded looks for a Go runtime in a shared library or a packed program. Any
+// failure leaves the process as its executable says: not Go.
+func (img *image) findLoaded(dir string) {
+	var mappings []gobinary.Mapping
+	err := withFile(dir+"/maps", func(f *os.File) (err error) {
+		mappings, err = gobinary.ReadMappings(f)
+		return err
+	})
+	if err != nil || !gobinary.MayRunGo(mappings) {
+		return
+	}
+	_ = withFile(dir+"/mem", func(memory *os.File) error {
+		binary, at, err := gobinary.ReadLoaded(memory, mappings)
+		if err != nil {
+			return err
+		}
+		img.binary, img.loaded, img.err = binary, at, nil
+		if strings.HasPrefix(img.name, "ld-") && strings.HasPrefix(at.Path, "/") { // the dynamic loader was told to run it
+			img.name = fileName(at.Path)
+		}
+		return nil
+	})
 }
 
 func (img *image) readEnv(dir string, override map[string]string) {

@@ -3,24 +3,19 @@ package inspect
 import (
 	"cmp"
 	"os"
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/lazy"
 )
 
 var (
 	// "<id>", "docker-<id>.scope", "cri-containerd-<id>.scope", "…:crio:<id>", and
 	// on ECS "<task>-<number>". conmon is a container's monitor, not a part of it.
-	containerName = pattern(`(?:^|[-:])([0-9a-f]{64})(?:\.scope)?$|^([0-9a-f]{32}-[0-9]+)$`)
-	podName       = pattern(`pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})`)
+	containerName = lazy.Regexp(`(?:^|[-:])([0-9a-f]{64})(?:\.scope)?$|^([0-9a-f]{32}-[0-9]+)$`)
+	podName       = lazy.Regexp(`pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})`)
 	// The kubelet links each container's log as <pod>_<namespace>_<container>-<id>.log.
-	logName = pattern(`^([a-z0-9.-]+)_([a-z0-9-]+)_([a-z0-9-]+)-([0-9a-f]{64})\.log$`)
+	logName = lazy.Regexp(`^([a-z0-9.-]+)_([a-z0-9-]+)_([a-z0-9-]+)-([0-9a-f]{64})\.log$`)
 )
-
-// pattern compiles on first use, which `fitprocs exec` never makes.
-func pattern(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-}
 
 func podUID(cgroupPath string) string {
 	if m := podName().FindStringSubmatch(cgroupPath); m != nil {

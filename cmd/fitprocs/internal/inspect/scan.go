@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -211,7 +212,11 @@ func (s *Snapshot) addImage(img image) {
 	if img.err != nil {
 		return
 	}
-	s.Binary = &Binary{Printable(img.binary.GoVersion), validUTF8(img.binary.DefaultGODEBUG), img.binary.Links}
+	b := img.binary
+	s.Binary = &Binary{Printable(b.GoVersion), b.Toolchain, b.Predictable(), validUTF8(b.DefaultGODEBUG), b.Links}
+	if path := img.loaded.Path; strings.HasPrefix(path, "/") && fileName(path) != img.name {
+		s.notef("its Go code is in %s", path)
+	}
 	if img.envErr != nil {
 		s.notef("its environment cannot be read: %s", advise(img.envErr))
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/gobinary"
+	"github.com/fitprocs/fitprocs/internal/gorules"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/settings"
@@ -60,7 +61,11 @@ type Owner struct {
 
 // Binary is what a Go executable says about itself.
 type Binary struct {
-	GoVersion      string
+	GoVersion string
+	// Toolchain is that release. For an unknown one it is the oldest that the code allows, or zero.
+	Toolchain gorules.Toolchain
+	// Predictable means that the executable tells how its runtime chooses GOMAXPROCS.
+	Predictable    bool
 	DefaultGODEBUG string
 	Links          gobinary.Links
 }

@@ -1,4 +1,4 @@
-// Command patient has whichever faults its flags give it. It prints a line when
+// Command app has whichever faults its flags give it. It prints a line when
 // it is ready, and leaves by itself in case its test dies.
 package main
 
@@ -10,14 +10,26 @@ import (
 	"time"
 )
 
-var garbage []byte
+type node struct {
+	next *node
+	_    [7]int
+}
+
+var (
+	garbage []byte
+	kept    *node
+)
 
 func main() {
 	procs := flag.Int("procs", 0, "call runtime.GOMAXPROCS with this")
 	memory := flag.Int64("memory", -1, "call debug.SetMemoryLimit with this")
 	busy := flag.Int("busy", 0, "goroutines that spin")
 	allocate := flag.Bool("allocate", false, "keep the garbage collector busy")
+	keep := flag.Int("keep", 0, "MiB of linked objects to keep, which every collection must walk")
 	flag.Parse()
+	for i := 0; i < *keep<<14; i++ {
+		kept = &node{next: kept}
+	}
 	runtime.GOMAXPROCS(*procs)
 	debug.SetMemoryLimit(*memory)
 	fmt.Println("ready")
