@@ -1,0 +1,73 @@
+//go:build linux
+
+package cluster
+
+import (
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// hostPackages maps each program that a minimal Debian may lack to its package.
+var hostPackages = map[string]string{
+	"busybox":            "busybox-static",
+	"docker":             "docker.io",
+	"ip":                 "iproute2",
+	"mke2fs":             "e2fsprogs",
+	"mount":              "mount",
+	"qemu-system-x86_64": "qemu-system-x86",
+	"runc":               "runc",
+}
+
+// checkHost names what this machine lacks, before any time goes into a build.
+func checkHost(ctx context.Context) error {
+	if _, err := exec.LookPath("apt-get"); err != nil || runtime.GOARCH != "amd64" {
+		return errors.New("the test cluster needs Debian on x86-64")
+	}
+	if os.Geteuid() != 0 {
+		return errors.New("the test cluster needs root, to join its guest to Docker's network")
+	}
+	if missing := missingPackages(haveProgram); len(missing) > 0 {
+		return fmt.Errorf("the test cluster needs more packages: apt-get update && apt-get install %s", strings.Join(missing, " "))
+	}
+	version, err := output(command(ctx, "docker", "info", "--format", "{{.CgroupVersion}}"))
+	if err != nil || version == "" {
+		return errors.Join(errors.New("the test cluster needs a running Docker engine"), err)
+	}
+	if version != "1" {
+		return errors.New("two of the test cluster's nodes use this machine's cgroups, which must be v1: boot with systemd.unified_cgroup_hierarchy=0")
+	}
+	return nil
+}
+
+func missingPackages(have func(program string) bool) []string {
+	var missing []string
+	for program, name := range hostPackages {
+		if !have(program) {
+			missing = append(missing, name)
+		}
+	}
+	slices.Sort(missing)
+	return missing
+}
+
+func haveProgram(name string) bool {
+	path, err := exec.LookPath(name)
+	// BusyBox runs where there is no C library.
+	return err == nil && (name != "busybox" || isStatic(path))
+}
+
+func isStatic(program string) bool {
+	file, err := elf.Open(program)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return file.Section(".interp") == nil
+}

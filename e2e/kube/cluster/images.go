@@ -1,0 +1,88 @@
+//go:build linux
+
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+)
+
+// BusyboxImage is on every node. It sleeps unless given a command, which makes
+// it the pods' sandbox image too.
+const BusyboxImage = "localhost/fitprocs-test/busybox:dev"
+
+// importPort is where node.sh takes images. The guest has no other way in.
+const importPort = "5000"
+
+// LoadImage builds an image from the Dockerfile in dir and puts it on every
+// node. Begin its name with localhost/ and avoid the tag latest, so that no
+// kubelet tries to pull it.
+func (c *Cluster) LoadImage(ctx context.Context, name, dir string) error {
+	if err := run(ctx, "docker", "build", "--quiet", "--no-cache", "--label", label, "--tag", name, dir); err != nil {
+		return err
+	}
+	return c.moveToNodes(ctx, name)
+}
+
+func (c *Cluster) loadBusybox(ctx context.Context, m machine) error {
+	if err := importImage(ctx, BusyboxImage, m.busybox(), `CMD ["/bin/sleep", "inf"]`); err != nil {
+		return err
+	}
+	return c.moveToNodes(ctx, BusyboxImage)
+}
+
+// importImage makes an image of a directory, with one Dockerfile instruction.
+func importImage(ctx context.Context, name, dir, instruction string) error {
+	return runIn(ctx, dir, "sh", "-c", `tar -c . | docker import "$@"`, "sh",
+		"--change", instruction, "--change", "LABEL "+label+"=", "-", name)
+}
+
+// moveToNodes moves an image from Docker to the nodes.
+func (c *Cluster) moveToNodes(ctx context.Context, name string) error {
+	token, err := os.ReadFile(c.path("state", "token"))
+	if err != nil {
+		return err
+	}
+	request := bytes.NewBuffer(append(token, '\n'))
+	var complaint bytes.Buffer
+	save := command(ctx, "docker", "save", name)
+	save.Stdout, save.Stderr = request, &complaint
+	if err := save.Run(); err != nil {
+		return fmt.Errorf("%v: %w: %s", save, err, &complaint)
+	}
+	errs := make([]error, len(Nodes))
+	var sending sync.WaitGroup
+	for i, node := range Nodes {
+		sending.Go(func() {
+			if err := sendImage(ctx, net.JoinHostPort(node.address, importPort), request.Bytes()); err != nil {
+				errs[i] = fmt.Errorf("loading %s on %s: %w", name, node.Name, err)
+			}
+		})
+	}
+	sending.Wait()
+	return errors.Join(append(errs, run(ctx, "docker", "image", "rm", name))...)
+}
+
+// sendImage is the client of import.sh.
+func sendImage(ctx context.Context, address string, request []byte) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	// If the node hangs up early, its reply says why.
+	_, writeErr := conn.Write(request)
+	_ = conn.(*net.TCPConn).CloseWrite()
+	reply, readErr := io.ReadAll(conn)
+	if bytes.HasSuffix(reply, []byte("imported\n")) {
+		return nil
+	}
+	return errors.Join(fmt.Errorf("the node replied %q", reply), writeErr, readErr)
+}
