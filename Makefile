@@ -10,7 +10,7 @@ VERSION_SYMBOL = github.com/fitprocs/fitprocs/cmd/fitprocs/internal/version
 # builds them, checking them shares its build cache.
 IN_SERVERS = cd cmd/fitprocs/benchmarks/servers/programs && CGO_ENABLED=0
 
-.PHONY: build test demo example bench-servers vet lint tidy fuzz api manifests dist clean
+.PHONY: build test test-kube kube-up kube-down demo example bench-servers vet lint tidy fuzz api manifests dist clean
 .NOTPARALLEL: # tests and demos measure CPU time
 
 build: bin/fitprocs bin/kubectl-fitprocs
@@ -29,6 +29,16 @@ bin/kubectl-fitprocs: FORCE
 test:
 	go test $(TESTFLAGS) work
 	GOWORK=off go test $(TESTFLAGS) ./...
+
+# The tests mostly wait for the cluster, so more of them run at once than there are CPUs.
+test-kube: build bin/testcluster
+	CGO_ENABLED=0 bin/testcluster run go test -timeout=60m -parallel=6 $(TESTFLAGS) ./e2e/kube
+
+kube-up kube-down: bin/testcluster
+	bin/testcluster $(@:kube-%=%)
+
+bin/testcluster: FORCE
+	CGO_ENABLED=0 go build -o $@ ./e2e/kube/testcluster
 
 demo: bin/fitprocs
 	bin/fitprocs demo $(DEMOFLAGS)

@@ -1,0 +1,74 @@
+// Command app is the service in the tests' pods. It tells its live settings at
+// / and exits at /exit.
+package main
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+	"time"
+)
+
+var garbage []byte
+
+func main() {
+	listen := flag.String("listen", ":8080", "address")
+	cpu := flag.Float64("cpu", 0, "CPUs to use, at most 1")
+	litter := flag.Int("litter", 0, "MiB of garbage to make at the start, with a trickle after it")
+	flag.Parse()
+	if *cpu > 0 {
+		go burn(*cpu)
+	}
+	if *litter > 0 {
+		allocate(*litter << 20)
+		go func() {
+			for range time.Tick(time.Second) {
+				allocate(64 << 10)
+			}
+		}()
+	}
+	http.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(struct{ Procs, MemoryLimit, Resident int64 }{
+			int64(runtime.GOMAXPROCS(0)), debug.SetMemoryLimit(-1), resident(),
+		})
+	})
+	http.HandleFunc("/exit", func(http.ResponseWriter, *http.Request) {
+		time.AfterFunc(time.Second, func() { os.Exit(0) })
+	})
+	log.Fatal(http.ListenAndServe(*listen, nil))
+}
+
+// burn goes by CPU time, so that it asks for as much on any machine.
+func burn(cpus float64) {
+	const period = 100 * time.Millisecond
+	for range time.Tick(period) {
+		for until := cpuTime() + time.Duration(cpus*float64(period)); cpuTime() < until; {
+		}
+	}
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func allocate(bytes int) {
+	garbage = make([]byte, bytes)
+	for i := 0; i < bytes; i += os.Getpagesize() {
+		garbage[i] = 1
+	}
+}
+
+func resident() int64 {
+	var size, pages int64
+	statm, _ := os.ReadFile("/proc/self/statm")
+	_, _ = fmt.Sscan(string(statm), &size, &pages)
+	return pages * int64(os.Getpagesize())
+}
