@@ -3,8 +3,10 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,11 +23,11 @@ const patience = 4 * time.Minute
 
 var timeoutFlag = "--timeout=" + patience.String()
 
-// A command runs at the repository's root, with the plugin on its PATH.
+// A command runs at the repository's root unless it has a dir, with the plugin on its PATH.
 type command struct {
 	argv  []string
 	input string
-	env   []string
+	dir   string
 }
 
 type result struct {
@@ -59,7 +61,7 @@ func (c command) try(t *testing.T) result {
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, c.argv[0], c.argv[1:]...)
-	cmd.Dir, cmd.Env = repository, append(testenv.CleanEnv("PATH="+bin+":"+os.Getenv("PATH")), c.env...)
+	cmd.Dir, cmd.Env = cmp.Or(c.dir, repository), testenv.CleanEnv("PATH="+bin+":"+os.Getenv("PATH"))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(c.input), &stdout, &stderr
 	cmd.WaitDelay = time.Second
 	if err := cmd.Run(); cmd.ProcessState == nil {
@@ -98,6 +100,16 @@ func eventually(t *testing.T, check func() error) {
 			t.Fatalf("still, after %v: %v", patience, err)
 		}
 	}
+}
+
+func (c command) eventuallySucceeds(t *testing.T) {
+	t.Helper()
+	eventually(t, func() error {
+		if r := c.try(t); r.status != 0 {
+			return errors.New(r.String())
+		}
+		return nil
+	})
 }
 
 // eventuallyPrints repeats a command until its output is want.

@@ -18,7 +18,8 @@ const (
 	repository = "../.."
 
 	toolRepository = "localhost/fitprocs-test/fitprocs"
-	toolImage      = toolRepository + ":dev"
+	toolTag        = "v1" // as in the manual
+	toolImage      = toolRepository + ":" + toolTag
 	// appImage has testdata/app as /app, and again with the import as /fitted.
 	appImage = "localhost/fitprocs-test/app:dev"
 )

@@ -11,7 +11,10 @@ import (
 	"github.com/fitprocs/fitprocs/e2e/kube/cluster"
 )
 
-const mebibyte = 1 << 20
+const (
+	mebibyte   = 1 << 20
+	testPrefix = "test-"
+)
 
 // A namespace belongs to one test, and its pods go to one node.
 type namespace struct {
@@ -19,10 +22,13 @@ type namespace struct {
 	node cluster.Node
 }
 
+// versions has a node for each version of cgroups.
+var versions = map[string]cluster.Node{"v1": cluster.V1Node, "v2": cluster.V2Node}
+
 // onBothVersions runs a test on a cgroup v1 node and on the v2 node, each time
 // in a new namespace with the given labels.
 func onBothVersions(t *testing.T, test func(*testing.T, namespace), labels ...string) {
-	for version, node := range map[string]cluster.Node{"v1": cluster.V1Node, "v2": cluster.V2Node} {
+	for version, node := range versions {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			test(t, newNamespace(t, node, labels...))
@@ -30,9 +36,19 @@ func onBothVersions(t *testing.T, test func(*testing.T, namespace), labels ...st
 	}
 }
 
+// runTogether runs several tests at once, each on both versions.
+func runTogether(t *testing.T, tests map[string]func(*testing.T, namespace), labels ...string) {
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			onBothVersions(t, test, labels...)
+		})
+	}
+}
+
 func newNamespace(t *testing.T, node cluster.Node, labels ...string) namespace {
 	t.Helper()
-	return makeNamespace(t, "test-"+strings.ToLower(rand.Text()[:8]), node, labels...)
+	return makeNamespace(t, testPrefix+strings.ToLower(rand.Text()[:8]), node, labels...)
 }
 
 func makeNamespace(t *testing.T, name string, node cluster.Node, labels ...string) namespace {

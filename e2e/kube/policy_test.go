@@ -24,16 +24,11 @@ func TestPolicy(t *testing.T) {
 	kubectl("apply", "--filename=deploy/policy.yaml").run(t)
 	t.Cleanup(func() { kubectl("delete", "--filename=deploy/policy.yaml").run(t) })
 	awaitInjection(t)
-	for name, test := range map[string]func(*testing.T, namespace){
+	runTogether(t, map[string]func(*testing.T, namespace){
 		"FitsAPlainImage":         testFitsAPlainImage,
 		"ImportFollowsAResize":    testImportFollowsAResize,
 		"MemoryDecreaseCompletes": testMemoryDecreaseCompletes,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			onBothVersions(t, test, injectionLabel)
-		})
-	}
+	}, injectionLabel)
 }
 
 // awaitInjection returns when the API server has begun to apply the policy.
