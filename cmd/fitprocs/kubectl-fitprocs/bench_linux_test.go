@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/procfs"
 
@@ -36,6 +37,7 @@ func BenchmarkDoctor(b *testing.B) {
 		b.Run(fmt.Sprintf("nodes=%d/pods=%d", nodes, 30*nodes), func(b *testing.B) {
 			s := fleet(b, nodes)
 			var peak int64
+			var cpu time.Duration
 			var stdout []byte
 			for b.Loop() {
 				var stderr strings.Builder
@@ -50,9 +52,11 @@ func BenchmarkDoctor(b *testing.B) {
 					b.Fatalf("%v: %s", err, &stderr)
 				}
 				peak = max(peak, bytes)
+				cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 			}
 			checkFleet(b, s, nodes, string(stdout))
 			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "s/op")
+			b.ReportMetric(cpu.Seconds()/float64(b.N), "cpu-s/op")
 			b.ReportMetric(float64(peak)/(1<<20), "peak-MiB")
 		})
 	}

@@ -92,7 +92,7 @@ func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
 	case err != nil:
 		return err
 	case len(report.Unanswered) > 0 && report.OldestScan == nil:
-		return errors.New("no node answered; install the fitprocs DaemonSet, name its namespace with --agent-namespace, or check one pod with --tool-image")
+		return errors.New("no node answered, for the reasons listed; if the fitprocs DaemonSet is in another namespace, use --agent-namespace, and without it, --tool-image")
 	case o.check:
 		return report.Check(doctor.Severity(o.failOn))
 	}
