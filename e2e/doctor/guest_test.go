@@ -32,7 +32,7 @@ for name in a b; do
 done
 echo $$ > pods/tool/doctor/cgroup.procs
 mount -o remount,bind,ro /sys/fs/cgroup
-newcgroupns fitprocs doctor --sample 5s
+NO_COLOR=1 newcgroupns fitprocs doctor --sample 5s
 `,
 	})
 	for text, want := range map[string]int{"warning throttled: the parent cgroup's quota": 2, "warning shared-quota": 2, "cannot be written from here": 4} {

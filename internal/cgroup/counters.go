@@ -29,16 +29,6 @@ func (p *Process) cpuLevel(level int) (*cpuGroup, error) {
 	return g, err
 }
 
-// Throttling reads the counters of one level of the CPU chain.
-func (p *Process) Throttling(level int) (Throttling, error) {
-	g, err := p.cpuLevel(level)
-	if err != nil {
-		return Throttling{}, err
-	}
-	stat := g.file(level, "cpu.stat")
-	return readThrottling(&p.buf, &stat, g.v1())
-}
-
 // readThrottling reads one cgroup's cpu.stat.
 func readThrottling(buf *kfile.Buffer, stat *kfile.File, v1 bool) (Throttling, error) {
 	content, err := buf.Read(stat)

@@ -30,6 +30,7 @@ type ThrottleMeter struct {
 }
 
 type quotaLevel struct {
+	level       int
 	stat        kfile.File
 	period      time.Duration
 	first, last Throttling
@@ -47,7 +48,7 @@ func (p *Process) ThrottleMeter(earlier *ThrottleMeter) *ThrottleMeter {
 	m.v1 = g.v1()
 	for level := range g.dirs {
 		if cores, period, _ := g.readQuota(&p.buf, level); cores > 0 {
-			m.levels = append(m.levels, quotaLevel{stat: g.file(level, "cpu.stat"), period: period})
+			m.levels = append(m.levels, quotaLevel{level: level, stat: g.file(level, "cpu.stat"), period: period})
 			m.period = max(m.period, period)
 		}
 	}
@@ -113,6 +114,16 @@ func (m *ThrottleMeter) Read() (Throttling, error) {
 		err = nil
 	}
 	return totals, err
+}
+
+// Level returns what one level's own quota has cost between the first read and the last.
+func (m *ThrottleMeter) Level(level int) Throttling {
+	for i := range m.levels {
+		if l := &m.levels[i]; l.level == level {
+			return Throttling{l.last.Periods - l.first.Periods, l.last.ThrottledPeriods - l.first.ThrottledPeriods, l.last.ThrottledTime - l.first.ThrottledTime}
+		}
+	}
+	return Throttling{}
 }
 
 func (m *ThrottleMeter) readLocal() (time.Duration, bool) {

@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -113,11 +112,12 @@ func (t *target) memoryChange() fix.Change {
 	if share := t.room.share(held); t.room.limit > 0 && share < available {
 		available, name = share, "what others leave of the memory limit"
 	}
-	if available > 0 || t.room.limit > 0 {
-		change.Advice = "90% of " + name
-	} else {
-		machine := cmp.Or(t.Memory.NodeBytes, t.snapshot.Limits.MachineMemory, math.MaxInt64)
-		available, change.Advice = min(machine, max(3*held, 128*mebibyte)), "a first step, as there is no memory limit to go by"
+	change.Advice = "90% of " + name
+	if available == 0 && t.room.limit == 0 {
+		if available = t.machineMemory(); available == 0 {
+			return unset("GOMEMLIMIT", "there is no memory limit to go by")
+		}
+		change.Advice = "90% of the machine's memory, as there is no limit to go by; less if others need a part"
 	}
 	if defaultMemoryLimit(available) < held && t.room.limit > 0 && name != "memory.high" && t.room.File != "" {
 		available = held + held/2

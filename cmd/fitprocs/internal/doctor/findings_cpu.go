@@ -175,7 +175,7 @@ func (t *target) quotaName() string {
 	size := quantity.FormatCPU(t.quota.Cores)
 	switch {
 	case t.quota.hidden:
-		return "a quota on a parent cgroup that is hidden from here"
+		return "the quota of a hidden parent cgroup"
 	case t.quota.onParent && t.snapshot.InPod && !t.quota.AbovePod:
 		return "the pod's quota of " + size
 	case t.quota.onParent:

@@ -25,6 +25,10 @@ func (t *target) ceiling() (int64, string) {
 	return m.Bytes, "the memory limit"
 }
 
+func (t *target) machineMemory() int64 {
+	return cmp.Or(t.Memory.NodeBytes, t.snapshot.Limits.MachineMemory)
+}
+
 // noMemoryLimit warns once the heap's next doubling could reach the limit.
 func noMemoryLimit(t *target) *Finding {
 	limit, name := t.ceiling()
@@ -75,7 +79,7 @@ func memoryLimitTooHigh(t *target) *Finding {
 	above := func(limit int64) bool { return limit > 0 && soft-maxPageSize > limit }
 	how, room, size := t.GOMEMLIMIT.How, t.room, quantity.FormatBytes
 	value := how.qualify(t.GOMEMLIMIT)
-	machine := cmp.Or(t.Memory.NodeBytes, t.snapshot.Limits.MachineMemory)
+	machine := t.machineMemory()
 	switch {
 	case above(t.Memory.Bytes):
 		return finding(code, how.atMost(Error), t.memoryChange(), "GOMEMLIMIT is %s, above the memory limit of %s, %s", value, size(t.Memory.Bytes), late)

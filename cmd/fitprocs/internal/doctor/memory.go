@@ -105,7 +105,7 @@ func (t *target) tightestRoom(groups map[string]memorySharers) memoryRoom {
 		// A looser limit counts only once it leaves less. Until then, to divide it is pessimistic.
 		isTighter := room.limit-room.others < tightest.limit-tightest.others
 		isOverbooked := room.softLimits > float64(room.limit) && room.share(own) < tightest.share(own)
-		if level.File == t.Memory.Source || isTighter || isOverbooked {
+		if level.File == t.Memory.Source && tightest.File == "" || isTighter || isOverbooked {
 			tightest = room
 		}
 	}

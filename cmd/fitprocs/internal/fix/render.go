@@ -30,16 +30,14 @@ func (l *line) remarkf(format string, args ...any) {
 // command can do from here, whether it takes a restart, and any advice.
 func (c Change) Render(p Place) string {
 	var l line
-	switch {
-	case c.Code != "":
-		l.remarkf("in the source, then rebuild and restart: %s", c.Code)
-	case !c.altersLimit() && !c.altersVariables():
-	case p.InPod:
-		l.pod(c, p)
-	}
 	if !p.InPod {
 		l.limits(c, p)
 		l.variables(c, p)
+	} else if c.altersLimit() || c.altersVariables() {
+		l.pod(c, p)
+	}
+	if c.Code != "" {
+		l.remarkf("in the source, then rebuild and restart: %s", c.Code)
 	}
 	l.remarkf("%s", c.Advice)
 	text := strings.Join(l.commands, " && ")

@@ -1,13 +1,17 @@
 package inspect
 
-import "github.com/fitprocs/fitprocs/internal/cgroup"
+import (
+	"strings"
+
+	"github.com/fitprocs/fitprocs/internal/cgroup"
+)
 
 // readChains describes the process's cgroups, but for a limit that is only assumed.
 func (s *Snapshot) readChains(root string, group *cgroup.Process, w WhatIf) {
 	describe := func(path, dir, file string, limited bool, err error) Cgroup {
 		return Cgroup{
 			Path: Printable(path), Dir: Printable(dir), File: Printable(file), Unreadable: err != nil,
-			ReadOnly: limited && isReadOnly(root+dir), AbovePod: s.Owner.PodUID != "" && podUID(path) == "",
+			ReadOnly: limited && isReadOnly(root+dir), AbovePod: s.Owner.PodUID != "" && !strings.Contains(path, "pod"+s.Owner.PodUID[:8]),
 		}
 	}
 	if w.CPUs == 0 {

@@ -67,5 +67,8 @@ func Printable(s string) string {
 	if len(s) > maxText {
 		s = s[:maxText] + "…"
 	}
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return s // a scan has many paths, and need not copy them
+	}
 	return cli.Printable(validUTF8(s))
 }

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"os"
 	"strings"
 
@@ -17,18 +16,13 @@ var (
 	logName = lazy.Regexp(`^([a-z0-9.-]+)_([a-z0-9-]+)_([a-z0-9-]+)-([0-9a-f]{64})\.log$`)
 )
 
-func podUID(cgroupPath string) string {
-	if m := podName().FindStringSubmatch(cgroupPath); m != nil {
-		return strings.ReplaceAll(m[1], "_", "-")
-	}
-	return ""
-}
-
 // ownerOf reads a cgroup path. Where containers nest, the innermost wins.
 func ownerOf(cgroupPath string) Owner {
 	var o Owner
 	for name := range strings.SplitSeq(cgroupPath, "/") {
-		o.PodUID = cmp.Or(podUID(name), o.PodUID)
+		if m := podName().FindStringSubmatch(name); m != nil {
+			o.PodUID = strings.ReplaceAll(m[1], "_", "-")
+		}
 		if m := containerName().FindStringSubmatch(name); m != nil && !strings.Contains(name, "conmon") {
 			o.ContainerID, o.Unit = m[1]+m[2], ""
 		} else if strings.HasSuffix(name, ".service") {

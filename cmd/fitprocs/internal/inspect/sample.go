@@ -13,17 +13,16 @@ import (
 type watch struct {
 	snapshot   *Snapshot
 	started    uint64 // with the PID, this identifies the process
-	group      *cgroup.Process
 	throttling *cgroup.ThrottleMeter
 	usage      []*cgroup.Meter // by level; nil for one that is not watched
 	before     counters
 }
 
 func newWatch(s *Snapshot, started uint64, group *cgroup.Process) *watch {
-	w := &watch{snapshot: s, started: started, group: group, throttling: group.ThrottleMeter(nil)}
+	w := &watch{snapshot: s, started: started, throttling: group.ThrottleMeter(nil)}
 	w.usage = make([]*cgroup.Meter, len(s.Limits.CPUChain))
 	for i, level := range s.Limits.CPUChain {
-		if i == 0 || level.Cores > 0 {
+		if level.Cores > 0 {
 			w.usage[i] = group.Meter(i)
 		}
 	}
@@ -36,13 +35,12 @@ type counters struct {
 	cpu         float64 // seconds
 	throttling  cgroup.Throttling
 	throttleErr error
-	levels      []levelCounters
+	levels      []levelUsage
 }
 
-type levelCounters struct {
-	throttling            cgroup.Throttling
-	usage                 time.Duration
-	throttleErr, usageErr error
+type levelUsage struct {
+	usage    time.Duration
+	usageErr error
 }
 
 func (s *pass) counters(w *watch) counters {
@@ -52,11 +50,10 @@ func (s *pass) counters(w *watch) counters {
 		return c
 	}
 	c.throttling, c.throttleErr = w.throttling.Read()
-	c.levels = make([]levelCounters, len(w.usage))
+	c.levels = make([]levelUsage, len(w.usage))
 	for i, meter := range w.usage {
 		if l := &c.levels[i]; meter != nil {
 			l.usage, l.usageErr = meter.Usage()
-			l.throttling, l.throttleErr = w.group.Throttling(i)
 		}
 	}
 	return c
@@ -101,9 +98,7 @@ func (w *watch) finish(after counters) {
 		if meter != nil && cmp.Or(a.usageErr, b.usageErr) == nil {
 			level.Cores = new(max(0, b.usage-a.usage).Seconds() / seconds)
 		}
-		if cmp.Or(a.throttleErr, b.throttleErr) == nil {
-			level.Throttling = since(a.throttling, b.throttling)
-		}
+		level.Throttling = since(cgroup.Throttling{}, w.throttling.Level(i))
 	}
 	if err := cmp.Or(before.throttleErr, after.throttleErr); err == nil {
 		s.Sample.Throttling = new(since(before.throttling, after.throttling))

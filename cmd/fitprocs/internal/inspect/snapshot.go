@@ -149,7 +149,7 @@ type Sample struct {
 	Cores   float64 // that the process used
 	// Throttling is by any quota. Its Stopped includes hidden ones, on kernels that tell.
 	Throttling *Throttling
-	// Levels goes with CPUChain. Only the process's own cgroup and those with a quota are watched.
+	// Levels goes with CPUChain. Only the cgroups with a quota are watched.
 	Levels []LevelSample
 }
 
