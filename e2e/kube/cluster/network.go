@@ -27,8 +27,9 @@ type Node struct {
 }
 
 var (
-	// V1Node and OtherV1Node are containers, with the host's cgroup v1.
-	V1Node      = Node{"v1-a", "10.214.0.11", "10.214.1.0/24"}
+	// V1Node is a container, with the host's cgroup v1.
+	V1Node = Node{"v1-a", "10.214.0.11", "10.214.1.0/24"}
+	// OtherV1Node is a second one.
 	OtherV1Node = Node{"v1-b", "10.214.0.12", "10.214.2.0/24"}
 	// V2Node is the guest, with cgroup v2 and AppArmor. Its CPUs are emulated,
 	// so it shows behaviour and not timing.
