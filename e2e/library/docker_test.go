@@ -144,8 +144,15 @@ func testExplainPID(t *testing.T, image, tool string) {
 		CPUs, GOMAXPROCS int
 		GOMEMLIMIT       int64
 		Warnings         []string
+		Live             struct {
+			GOMAXPROCS int
+			GOMEMLIMIT *int64
+		}
 	}
 	must(t, json.Unmarshal(out, &got))
+	if got.Live.GOMAXPROCS != 1 || got.Live.GOMEMLIMIT != nil {
+		t.Errorf("the program has a GOMAXPROCS of 1 and no GOMEMLIMIT, but explain says:\n%s", out)
+	}
 	if got.CPU.Cores != 0.5 || got.Memory.Bytes != 200<<20 || got.CPUs != 1 || got.GOMAXPROCS != 1 || got.GOMEMLIMIT != 180<<20 || len(got.Warnings) > 0 {
 		t.Errorf("explain says:\n%s", out)
 	}

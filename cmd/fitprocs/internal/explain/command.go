@@ -171,7 +171,7 @@ func explainProcess(ctx context.Context, pid int, w inspect.WhatIf) (document, e
 	}
 	doc := newDocument(s)
 	if doc.otherProcess = true; w.CPUs == 0 && w.Memory == 0 {
-		doc.showLive(s)
+		doc.addLive(s)
 	}
 	if s.Env == nil {
 		doc.Warnings = append(doc.Warnings, "the process's own variables are left out, since they cannot be read; run as its user or as root to include them")

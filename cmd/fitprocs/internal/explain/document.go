@@ -28,28 +28,30 @@ type document struct {
 	Memory memoryLimit `json:"memory"`
 	CPUs   *int        `json:"cpus"`
 
-	// Live means that the values below were read from a running program. Otherwise
-	// they are what a program would start with under fitprocs.
-	Live bool `json:"live"`
-
-	Procs        *int   `json:"gomaxprocs"`
-	ProcsSetBy   setter `json:"gomaxprocs_set_by"`
+	// The values are those that a program would start with under fitprocs.
+	values
 	ProcsWanted  *int   `json:"gomaxprocs_wanted"`
 	ProcsReason  string `json:"gomaxprocs_reason"`
-	MemLimit     *int64 `json:"gomemlimit"`
-	MemSetBy     setter `json:"gomemlimit_set_by"`
 	MemWanted    *int64 `json:"gomemlimit_wanted"`
 	MemoryReason string `json:"gomemlimit_reason"`
-
-	GOGC             int    `json:"gogc"` // -1 for off
-	GOGCSetBy        setter `json:"gogc_set_by"`
-	HeapBudget       *int64 `json:"heap_budget"`
-	HeapBudgetReason string `json:"heap_budget_reason"`
+	// Live holds those that were read from a running program.
+	Live *values `json:"live"`
 
 	Others   others   `json:"others"`
 	Warnings []string `json:"warnings"`
 
 	otherProcess bool
+}
+
+type values struct {
+	Procs            *int   `json:"gomaxprocs"`
+	ProcsSetBy       setter `json:"gomaxprocs_set_by"`
+	MemLimit         *int64 `json:"gomemlimit"`
+	MemSetBy         setter `json:"gomemlimit_set_by"`
+	GOGC             int    `json:"gogc"` // -1 for off
+	GOGCSetBy        setter `json:"gogc_set_by"`
+	HeapBudget       *int64 `json:"heap_budget"`
+	HeapBudgetReason string `json:"heap_budget_reason"`
 }
 
 type cpuLimit struct {
@@ -134,11 +136,14 @@ func newDocument(s *inspect.Snapshot) document {
 			State: l.Memory.State, Bytes: onlyIf(l.Memory.State == limits.Limited, l.Memory.Bytes),
 			Source: unlessZero(l.Memory.Source), Chain: []memoryLevel{},
 		},
-		CPUs:  unlessZero(l.CPUs),
-		Procs: unlessZero(int(p.Procs.AtLaunch)), ProcsSetBy: planned(p.Procs), ProcsWanted: unlessZero(int(p.Procs.Wanted)), ProcsReason: p.Procs.Reason,
-		MemLimit: onlyIf(p.Memory.AtLaunch != gorules.NoMemoryLimit, p.Memory.AtLaunch),
-		MemSetBy: planned(p.Memory), MemWanted: unlessZero(p.Memory.Wanted), MemoryReason: p.Memory.Reason,
-		GOGC: int(p.GOGC.AtLaunch), GOGCSetBy: planned(p.GOGC), HeapBudget: unlessZero(p.HeapBudget), HeapBudgetReason: p.HeapBudgetReason,
+		CPUs: unlessZero(l.CPUs),
+		values: values{
+			Procs: unlessZero(int(p.Procs.AtLaunch)), ProcsSetBy: planned(p.Procs),
+			MemLimit: onlyIf(p.Memory.AtLaunch != gorules.NoMemoryLimit, p.Memory.AtLaunch), MemSetBy: planned(p.Memory),
+			GOGC: int(p.GOGC.AtLaunch), GOGCSetBy: planned(p.GOGC), HeapBudget: unlessZero(p.HeapBudget), HeapBudgetReason: p.HeapBudgetReason,
+		},
+		ProcsWanted: unlessZero(int(p.Procs.Wanted)), ProcsReason: p.Procs.Reason,
+		MemWanted: unlessZero(p.Memory.Wanted), MemoryReason: p.Memory.Reason,
 		Warnings: append([]string{}, p.Warnings...),
 	}
 	for _, c := range l.CPUChain {
@@ -167,25 +172,25 @@ func newDocument(s *inspect.Snapshot) document {
 	return doc
 }
 
-// showLive puts the values that a program really has in place of the planned ones,
-// if all of them could be read.
-func (doc *document) showLive(s *inspect.Snapshot) {
+// addLive adds the values that a program really has, if all of them could be read.
+func (doc *document) addLive(s *inspect.Snapshot) {
 	if s.Live == nil || s.Live.GOGC == nil {
 		return
 	}
 	p := doctor.Diagnose(&inspect.Result{Snapshots: []*inspect.Snapshot{s}}).Processes[0]
-	doc.Live = true
-	doc.Procs, doc.ProcsSetBy = &p.GOMAXPROCS.Value, liveSetter(p.GOMAXPROCS.SetBy)
-	doc.GOGC, doc.GOGCSetBy = p.GOGC.Value, liveSetter(p.GOGC.SetBy)
-	doc.MemLimit, doc.MemSetBy = nil, byRuntime
+	live := &values{
+		Procs: &p.GOMAXPROCS.Value, ProcsSetBy: liveSetter(p.GOMAXPROCS.SetBy), MemSetBy: byRuntime,
+		GOGC: p.GOGC.Value, GOGCSetBy: liveSetter(p.GOGC.SetBy), HeapBudget: unlessZero(*p.HeapBudget), HeapBudgetReason: doc.HeapBudgetReason,
+	}
 	if p.GOMEMLIMIT != nil {
-		doc.MemLimit, doc.MemSetBy = p.GOMEMLIMIT.Bytes, liveSetter(p.GOMEMLIMIT.SetBy)
+		live.MemLimit, live.MemSetBy = p.GOMEMLIMIT.Bytes, liveSetter(p.GOMEMLIMIT.SetBy)
 	}
-	if budget := unlessZero(*p.HeapBudget); budget == nil && doc.HeapBudget != nil {
-		doc.HeapBudget, doc.HeapBudgetReason = nil, "the library would have "+doc.HeapBudgetReason
-	} else if budget != nil {
-		doc.HeapBudget, doc.HeapBudgetReason = budget, "kept by the library in the program"
+	if live.HeapBudget != nil {
+		live.HeapBudgetReason = "kept by the library in the program"
+	} else if doc.HeapBudget != nil {
+		live.HeapBudgetReason = "the library would have " + doc.HeapBudgetReason
 	}
+	doc.Live = live
 }
 
 func liveSetter(s doctor.Setter) setter {

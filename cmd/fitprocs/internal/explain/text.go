@@ -34,8 +34,8 @@ func writeText(w io.Writer, doc document) error {
 	p.row("Usable CPUs", show(doc.CPUs, strconv.Itoa, "unknown"))
 	p.row()
 	why := whyPlanned
-	if doc.Live {
-		why = whyLive
+	if doc.Live != nil {
+		why, doc.values = whyLive, *doc.Live
 		p.row("In the running program")
 	} else if doc.otherProcess {
 		p.row("Not read from the process: a Go program started in its place with fitprocs would get")
@@ -58,7 +58,7 @@ func (p page) heap(doc document) {
 	if doc.GOGC < 0 {
 		gogc = "off"
 	}
-	if doc.HeapBudget != nil && !doc.Live {
+	if doc.HeapBudget != nil && doc.Live == nil {
 		reason = "at the start; the library raises it, within the heap budget, while that saves CPU"
 	}
 	p.row("GOGC", gogc, reason)
