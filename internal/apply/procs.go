@@ -48,9 +48,10 @@ func (p *collectionProbe) wait() {
 	}
 	// A collection counts as finished a little before it lets the queue go, and a
 	// call of the program's then needs a moment too. Each holds a lock that
-	// ReadMemStats waits for.
+	// ReadMemStats waits for. Sleeping, unlike yielding, lets this P take that
+	// call over from one whose thread the kernel is not running.
 	runtime.ReadMemStats(&p.unused)
-	runtime.Gosched()
+	time.Sleep(50 * time.Microsecond)
 	runtime.ReadMemStats(&p.unused)
 	p.settled = finished
 }

@@ -1,8 +1,10 @@
 package apply
 
 import (
+	"regexp"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/fitprocs/fitprocs/internal/owner"
 )
@@ -68,19 +70,29 @@ func TestACallThatWaitsBehindACollectionSurvives(t *testing.T) {
 		s := Setting{Runtime: Procs()}
 		s.Start(owner.Variable{}, defaults)
 		collected, _ := duringCollection(new(collectionProbe))
-		calling, called := make(chan struct{}), make(chan struct{})
+		called := make(chan struct{})
 		go func() {
 			defer close(called)
-			close(calling)
 			runtime.GOMAXPROCS(7)
 		}()
-		<-calling
-		runtime.Gosched()
+		awaitQueued(called)
 		s.Apply(owner.Request{Value: 3})
 		<-called
 		<-collected
 		if s.Observe(defaults); runtime.GOMAXPROCS(0) != 7 || s.State() != owner.Program {
 			t.Fatalf("the program set 7, and it is %d", runtime.GOMAXPROCS(0))
+		}
+	}
+}
+
+// awaitQueued returns once a call of GOMAXPROCS waits its turn, or has ended.
+func awaitQueued(ended <-chan struct{}) {
+	waiting := regexp.MustCompile(`\[semacquire[^\n]*\n(?:.+\n)*?runtime\.GOMAXPROCS`)
+	for stacks := make([]byte, 1<<20); !waiting.Match(stacks[:runtime.Stack(stacks, true)]); {
+		select {
+		case <-ended:
+			return
+		case <-time.After(100 * time.Microsecond):
 		}
 	}
 }
