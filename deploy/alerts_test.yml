@@ -28,6 +28,10 @@ tests:
       - {series: 'fitprocs_doctor_finding{program="c", code="memory-limit-too-high", severity="error"}', values: 1x70}
       - {series: 'fitprocs_doctor_finding{program="d", code="no-memory-limit", severity="info"}', values: 1x70}
       - {series: 'fitprocs_doctor_finding{program="e", code="env-pins-value", severity="info"}', values: 1x70}
+      - {series: 'fitprocs_doctor_finding{program="f", code="bad-setting", severity="warning"}', values: 1x70}
+      - {series: 'fitprocs_doctor_finding{program="g", code="fitprocs-overridden", severity="warning"}', values: 1x70}
+      - {series: 'fitprocs_doctor_finding{program="h", code="gc-off", severity="error"}', values: 1x70}
+      - {series: 'fitprocs_doctor_finding{program="i", code="memory-limit-too-low", severity="warning"}', values: 1x70}
     promql_expr_test:
       - expr: count by (alertname, program) (ALERTS{alertname=~"Go.*", alertstate="firing"})
         eval_time: 65m
@@ -35,6 +39,10 @@ tests:
           - {labels: '{alertname="GoProcsBelowQuota", program="a"}', value: 1}
           - {labels: '{alertname="GoSettingHasNoEffect", program="b"}', value: 1}
           - {labels: '{alertname="GoMemoryLimitMisfit", program="c"}', value: 1}
+          - {labels: '{alertname="GoSettingHasNoEffect", program="f"}', value: 1}
+          - {labels: '{alertname="GoSettingHasNoEffect", program="g"}', value: 1}
+          - {labels: '{alertname="GoMemoryLimitMisfit", program="h"}', value: 1}
+          - {labels: '{alertname="GoMemoryLimitTooLow", program="i"}', value: 1}
 
   - name: lasting throttling fires; a spike, or a process that has gone, does not
     interval: 1m

@@ -21,11 +21,11 @@ groups:
           description: Run `fitprocs doctor` on {{ $labels.instance }} for the cause and the fix.
 
       - alert: GoSettingHasNoEffect
-        expr: max without (severity) (fitprocs_doctor_finding{code=~"env-ignored|env-overridden", severity!="info"})
+        expr: max without (severity) (fitprocs_doctor_finding{code=~"env-ignored|env-overridden|bad-setting|fitprocs-overridden", severity!="info"})
         for: 15m
         labels: {severity: info}
         annotations:
-          summary: "{{ $labels.program }} does not run with the GOMAXPROCS or GOMEMLIMIT in its environment"
+          summary: "{{ $labels.program }} has a GOMAXPROCS, GOMEMLIMIT or fitprocs setting that has no effect"
           description: Run `fitprocs doctor` on {{ $labels.instance }} for the cause and the fix.
 
       # One sample is short, so this judges the mean of many.
@@ -38,12 +38,20 @@ groups:
           description: Run `fitprocs doctor` on {{ $labels.instance }} to tell too many Ps from too little quota.
 
       - alert: GoMemoryLimitMisfit
-        expr: max without (severity) (fitprocs_doctor_finding{code=~"no-memory-limit|memory-limit-too-high", severity!="info"})
+        expr: max without (severity) (fitprocs_doctor_finding{code=~"no-memory-limit|memory-limit-too-high|gc-off", severity!="info"})
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.program }} can be killed for memory before its collector reacts"
           description: Set GOMEMLIMIT to about 90% of the container's memory limit.
+
+      - alert: GoMemoryLimitTooLow
+        expr: max without (code, severity) (fitprocs_doctor_finding{code="memory-limit-too-low"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.program }} holds more memory than its GOMEMLIMIT, so it collects garbage without a break"
+          description: Run `fitprocs doctor` on {{ $labels.instance }} for the cause and the fix.
 
       - alert: FitprocsMissing
         expr: absent(fitprocs_doctor_last_scan_timestamp_seconds)
