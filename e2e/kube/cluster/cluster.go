@@ -40,7 +40,7 @@ type Cluster struct {
 // Start builds what is not yet cached, removes any earlier cluster, and starts
 // a new one. It leaves nothing behind if it fails.
 func Start(ctx context.Context) (_ *Cluster, err error) {
-	if err := checkHost(ctx); err != nil {
+	if err := prepareHost(ctx); err != nil {
 		return nil, err
 	}
 	bin, err := buildPrograms(ctx)

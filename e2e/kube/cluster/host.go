@@ -6,7 +6,7 @@ import (
 	"context"
 	"debug/elf"
 	"errors"
-	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"runtime"
@@ -25,8 +25,9 @@ var hostPackages = map[string]string{
 	"runc":               "runc",
 }
 
-// checkHost names what this machine lacks, before any time goes into a build.
-func checkHost(ctx context.Context) error {
+// prepareHost installs the packages that this machine lacks, and names anything
+// else that it lacks, before any time goes into a build.
+func prepareHost(ctx context.Context) error {
 	if _, err := exec.LookPath("apt-get"); err != nil || runtime.GOARCH != "amd64" {
 		return errors.New("the test cluster needs Debian on x86-64")
 	}
@@ -34,7 +35,11 @@ func checkHost(ctx context.Context) error {
 		return errors.New("the test cluster needs root, to join its guest to Docker's network")
 	}
 	if missing := missingPackages(haveProgram); len(missing) > 0 {
-		return fmt.Errorf("the test cluster needs more packages: apt-get update && apt-get install %s", strings.Join(missing, " "))
+		log.Print("installing ", strings.Join(missing, ", "))
+		install := []string{"env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-qq", "--no-install-recommends"}
+		if err := runAll(ctx, "", []string{"apt-get", "update", "-qq"}, append(install, missing...)); err != nil {
+			return err
+		}
 	}
 	version, err := output(command(ctx, "docker", "info", "--format", "{{.CgroupVersion}}"))
 	if err != nil || version == "" {
