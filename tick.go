@@ -109,7 +109,7 @@ func (f *fitter) poll() bool {
 // sample is a tick between polls, for the two controllers alone.
 func (f *fitter) sample() {
 	f.observe()
-	f.fitGOGC(false)
+	f.applyGOGC(f.decideGOGC(false))
 	f.applyProcs(f.decideProcs(false), false)
 }
 
@@ -141,7 +141,7 @@ func (f *fitter) tick(r limits.Reading, isNew bool) {
 	if f.settings.Mode.Acts() {
 		f.memory.Apply(owner.Request{Value: f.decision.Memory.Value, Override: f.settings.Override})
 	}
-	f.fitGOGC(isNew)
+	f.applyGOGC(f.decideGOGC(isNew))
 	f.applyProcs(procs, isNew)
 
 	limit := f.memory.Value()
@@ -192,9 +192,9 @@ func (f *fitter) applyProcs(wanted int64, isNew bool) {
 	}
 }
 
-// fitGOGC decides and applies GOGC. That follows GOMEMLIMIT's turn, since it
-// depends on what came of it. FITPROCS_OVERRIDE never covers GOGC.
-func (f *fitter) fitGOGC(isNew bool) {
+// decideGOGC returns the heap controller's choice. It follows GOMEMLIMIT's turn,
+// since it depends on what came of that. FITPROCS_OVERRIDE never covers GOGC.
+func (f *fitter) decideGOGC(isNew bool) int64 {
 	backstop := f.memory.Value()
 	if !f.settings.Mode.Acts() && !f.memory.State().IsUsers() && f.decision.Memory.Value > 0 {
 		backstop = f.decision.Memory.Value // what acting would have set
@@ -207,8 +207,12 @@ func (f *fitter) fitGOGC(isNew bool) {
 		l = heap.Limits{Budget: f.budget.Value, Memory: f.reading.Memory.Bytes, GOMEMLIMIT: backstop}
 	}
 	f.heap.Sample(l, f.sys.Reader.Process)
+	return int64(f.heap.GOGC)
+}
+
+func (f *fitter) applyGOGC(wanted int64) {
 	if f.settings.Mode.Acts() {
-		f.gogc.Apply(owner.Request{Value: int64(f.heap.GOGC)})
+		f.gogc.Apply(owner.Request{Value: wanted})
 	}
 	f.heap.Applied(f.gogc.Value())
 }
