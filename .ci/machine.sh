@@ -12,6 +12,7 @@ declare -A packages=(
 	[gcc]=gcc
 	[git]=git
 	[hey]=hey
+	[jq]=jq
 	[make]=make
 	[prometheus]=prometheus
 	[promtool]=prometheus
@@ -48,6 +49,8 @@ install_missing() {
 		GOBIN=$tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 	have nfpm || GOBIN=$tools CGO_ENABLED=0 go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 	have garble || GOBIN=$tools CGO_ENABLED=0 go install mvdan.cc/garble@v0.16.0
+	have vegeta || GOBIN=$tools CGO_ENABLED=0 go install github.com/tsenart/vegeta/v12@v12.13.0
+	have ghz || GOBIN=$tools CGO_ENABLED=0 go install github.com/bojand/ghz/cmd/ghz@v0.121.0
 	hash -r
 	GOTOOLCHAIN=$next_go go version
 	kernel=${TEST_KERNEL:-$(fetch_kernel)}
@@ -94,7 +97,7 @@ apt_install() (
 # tests', so a test that skips by mistake fails instead.
 probe_means() {
 	local name
-	for name in "${!packages[@]}" "${basics[@]}" garble nfpm docker-compose; do
+	for name in "${!packages[@]}" "${basics[@]}" garble nfpm vegeta ghz docker-compose; do
 		if [[ $name != /* ]] && have "$name"; then echo "$name"; fi
 	done | sort
 	echo go1.27 # install_missing has run it

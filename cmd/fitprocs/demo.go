@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/demo"
 )
 
@@ -15,7 +16,7 @@ func demoCommand() *cobra.Command {
 		Short: "Show in under two minutes what fitprocs changes for a service under a quota",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, stop := untilSignalled(cmd)
+			ctx, stop := cli.UntilSignalled(cmd.Context())
 			defer stop()
 			return demo.Run(ctx, c, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},

@@ -99,7 +99,7 @@ func (o *doctorOptions) print(cmd *cobra.Command, report *doctor.Report) error {
 }
 
 func (o *doctorOptions) watchScans(cmd *cobra.Command, scanner *processScanner) error {
-	ctx, stop := untilSignalled(cmd)
+	ctx, stop := cli.UntilSignalled(cmd.Context())
 	defer stop()
 	ticker := time.NewTicker(time.Second) // paces scans that have nothing to sample
 	defer ticker.Stop()

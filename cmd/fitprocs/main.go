@@ -1,7 +1,7 @@
 //go:build !man
 
 // Command fitprocs explains a container's limits, finds misfitted Go
-// processes, and measures which GOMAXPROCS suits a service.
+// processes, and measures how much CPU a service needs.
 package main
 
 import (

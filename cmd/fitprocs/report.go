@@ -3,8 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"io"
 	"path/filepath"
 	"strings"
 
@@ -30,7 +29,7 @@ report.html and charts/ from DIR/results.json, which is left as it is.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			dir, r, err := loadResults(args[0])
+			r, dir, err := results.Find(args[0])
 			if err != nil {
 				return err
 			}
@@ -41,30 +40,28 @@ report.html and charts/ from DIR/results.json, which is left as it is.`,
 				}
 			}
 			// The summary comes first, so that a directory that cannot be written still gives it.
-			if err := errors.Join(report.Print(cmd.OutOrStdout(), cmd.ErrOrStderr(), r), report.Rebuild(dir, r)); err != nil {
+			if err := errors.Join(report.Print(cmd.OutOrStdout(), cmd.ErrOrStderr(), r), rebuild(cmd.ErrOrStderr(), dir, r)); err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s\n", cli.Printable(filepath.Join(dir, report.PageName)))
 			if cmd.Flags().Changed("check") {
 				return report.Check(r, strings.TrimSpace(check))
 			}
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&goal, "goal", "", "judge by p99, p50 or throughput instead of the sweep's own goal")
+	cmd.Flags().StringVar(&goal, "goal", "", "judge by p99, p50, throughput, cpu or memory instead of the sweep's own goal")
 	cmd.Flags().StringVar(&check, "check", "", "exit 3 if this `candidate` is clearly beaten")
 	return cmd
 }
 
-// loadResults takes a sweep's directory, or its results file under any name.
-func loadResults(path string) (dir string, r *results.Results, err error) {
-	if info, statErr := os.Stat(path); statErr == nil && !info.IsDir() {
-		r, err = results.LoadFile(path)
-		return filepath.Dir(path), r, err
+func rebuild(stderr io.Writer, dir string, r *results.Results) error {
+	if beside, err := results.Load(dir); err == nil && !beside.Started.Equal(r.Started) {
+		cli.Warnf(stderr, "no file is written, since the reports in %s are another sweep's; copy this one's results to a directory of their own", dir)
+		return nil
 	}
-	r, err = results.Load(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("there is no %s in %s; name the --out directory of a sweep", results.FileName, path)
+	if err := report.Rebuild(dir, r); err != nil {
+		return err
 	}
-	return path, r, err
+	fmt.Fprintf(stderr, "Wrote %s\n", cli.Printable(filepath.Join(dir, report.PageName)))
+	return nil
 }

@@ -54,7 +54,7 @@ doctor --json would. That is where kubectl fitprocs asks.`,
 		if err != nil {
 			return err
 		}
-		ctx, stop := untilSignalled(cmd)
+		ctx, stop := cli.UntilSignalled(cmd.Context())
 		defer stop()
 		listener, err := net.Listen("tcp", listen)
 		if err != nil {

@@ -70,7 +70,7 @@ func runWorkload(cmd *cobra.Command, program workload.Program) error {
 			return err
 		}
 	}
-	ctx, stop := untilSignalled(cmd)
+	ctx, stop := cli.UntilSignalled(cmd.Context())
 	defer stop()
 	return program(ctx, cmd.OutOrStdout(), cmd.ErrOrStderr())
 }

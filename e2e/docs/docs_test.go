@@ -70,17 +70,18 @@ func TestEverySettingIsDocumented(t *testing.T) {
 	}
 }
 
-// Each sweep in the manual runs for one short round, with the hash workload as
-// its ./server.
+// Each sweep, sizing and comparison in the manual runs, in short rounds, with the
+// hash workload as its servers.
 func TestSweepsInTheManualRun(t *testing.T) {
 	testenv.Slow(t)
 	testenv.NewCgroup(t, 1) // the means to set a quota
 	fitprocs := testenv.Build(t, "github.com/fitprocs/fitprocs/cmd/fitprocs")
-	sweep := regexp.MustCompile(`(?m)^fitprocs sweep (?:.*\\\n)*.*`)
+	measuring := regexp.MustCompile(`(?m)^fitprocs (?:sweep|size) (?:.*\\\n)*.*(?:\nfitprocs compare .*)?`)
 	ran := map[string]bool{}
 	for path, text := range pages(t) {
-		for _, command := range sweep.FindAllString(text, -1) {
-			if ran[command] || strings.Contains(command, "ssh ") { // that one needs a second machine
+		for _, command := range measuring.FindAllString(text, -1) {
+			// One needs a second machine, and package sweep runs the other's flags.
+			if ran[command] || strings.Contains(command, "ssh ") || strings.Contains(command, "--image") {
 				continue
 			}
 			ran[command] = true
@@ -90,12 +91,17 @@ func TestSweepsInTheManualRun(t *testing.T) {
 			}
 			listener.Close()
 			flags, program, _ := strings.Cut(strings.ReplaceAll(command, "127.0.0.1:8080", listener.Addr().String()), " -- ")
-			flags += " --rounds 1"
+			flags += map[bool]string{true: " --rounds 2", false: " --rounds 1"}[strings.HasPrefix(flags, "fitprocs size")]
 			if !regexp.MustCompile(`--workload (cpu|busy)`).MatchString(flags) {
 				flags += " --duration 300ms"
 			}
-			cmd := exec.Command("sh", "-c", flags+" -- "+strings.Replace(program, "./server -addr", "fitprocs workload hash --addr", 1))
+			cmd := exec.Command("sh", "-ec", flags+" -- "+program)
 			cmd.Dir, cmd.Env = t.TempDir(), testenv.CleanEnv("PATH="+filepath.Dir(fitprocs)+":"+os.Getenv("PATH"))
+			for _, name := range []string{"server", "server-v1", "server-v2"} {
+				if err := os.WriteFile(filepath.Join(cmd.Dir, name), []byte("#!/bin/sh\nexec fitprocs workload hash --addr \"$2\"\n"), 0o755); err != nil {
+					t.Fatal(err)
+				}
+			}
 			if out, err := cmd.CombinedOutput(); err != nil {
 				t.Errorf("%s: %s: %v\n%s", path, command, err, out)
 			}

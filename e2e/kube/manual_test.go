@@ -97,7 +97,7 @@ func runPage(t *testing.T, node cluster.Node, commands []string) {
 	shop := makeNamespace(t, "shop", node)
 	shop.startDeployment(t, "web", tooWidePod)
 	installs := regexp.MustCompile(`helm install|daemonset\.yaml`)
-	if all := strings.Join(commands, "\n"); strings.Contains(all, "kubectl fitprocs") && !installs.MatchString(all) {
+	if all := strings.Join(commands, "\n"); strings.Contains(all, "kubectl fitprocs doctor") && !installs.MatchString(all) {
 		installChart(t)
 		shop.awaitFinding(t, "app", "procs-above-quota", true)
 	}
@@ -111,9 +111,12 @@ func runPage(t *testing.T, node cluster.Node, commands []string) {
 		if strings.Contains(text, " POD ") {
 			text = strings.ReplaceAll(text, " POD ", " --namespace=shop "+shop.awaitRollout(t, "web")+" ")
 		}
+		if strings.Contains(text, "--url") { // a short form, with consent
+			text += " --rounds 2 --duration 1s --generator-cpus 1 --yes"
+		}
 		c := shell(placeholders.Replace(text))
 		c.dir = dir
-		if strings.Contains(text, "kubectl fitprocs") { // it may have to wait for a scan
+		if strings.Contains(text, "kubectl fitprocs doctor") { // it may have to wait for a scan
 			c.eventuallySucceeds(t)
 		} else {
 			c.run(t)
@@ -166,10 +169,10 @@ func removeAdditionsAtEnd(t *testing.T) {
 	})
 }
 
-// documented returns the one command of docs/kubernetes.md that holds a phrase.
-func documented(t *testing.T, phrase string) string {
+// documented returns the one command of a page that holds a phrase.
+func documented(t *testing.T, page, phrase string) string {
 	t.Helper()
-	commands := slices.DeleteFunc(kubeCommands(readFile(t, "docs/kubernetes.md")), func(c string) bool { return !strings.Contains(c, phrase) })
+	commands := slices.DeleteFunc(kubeCommands(readFile(t, "docs/"+page)), func(c string) bool { return !strings.Contains(c, phrase) })
 	if len(commands) != 1 {
 		t.Fatalf("want one command with %q, got %q", phrase, commands)
 	}

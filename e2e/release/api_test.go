@@ -45,6 +45,7 @@ func TestAPI(t *testing.T) {
 		{"doctor", internal + "doctor", "Report"},
 		{"kubectl-doctor", internal + "kubedoctor", "Report"},
 		{"results.json", internal + "results", "Results"},
+		{"compare", internal + "report", "Comparison"},
 		{"version", "cmd/fitprocs", "build"},
 	} {
 		if src[document.pkg] == nil || src[document.pkg].Types.Scope().Lookup(document.typ) == nil {

@@ -29,15 +29,21 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 type saved struct {
 	Machine struct{ Runner string }
 	Runs    []struct {
-		Candidate, Load, Failure string
-		Round, Requests, Threads int
-		CPUCores                 float64 `json:"cpu_cores"`
-		GC                       struct{ Cycles int }
-		Throttling               struct {
+		Candidate, Load, Failure         string
+		Round, Requests, Errors, Threads int
+		Live                             struct{ GOMAXPROCS int }
+		ElapsedS                         float64 `json:"elapsed_s"`
+		CPUCores                         float64 `json:"cpu_cores"`
+		GC                               struct{ Cycles int }
+		Throttling                       struct {
 			Throttled int `json:"throttled_periods"`
 		}
 	}
 	Recommendations []struct{ Candidate, Reason string }
+	Sizing          struct {
+		CPUs   float64
+		Reason string
+	}
 }
 
 // A job is one use of the command, with its results in out.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -116,7 +115,7 @@ func (o *doctorOptions) parseChecks() error {
 	return nil
 }
 
-func (o *doctorOptions) parseSource(args []string) error {
+func (o *doctorOptions) parseSource(args []string) (err error) {
 	switch {
 	case o.nodeTimeout <= 0:
 		return cli.Usagef("--node-timeout %v leaves no time for an answer; use a time such as 20s", o.nodeTimeout)
@@ -129,14 +128,8 @@ func (o *doctorOptions) parseSource(args []string) error {
 	case o.toolImage == "":
 		return cli.Usagef("--run-as has no effect without --tool-image")
 	}
-	user, group, _ := strings.Cut(o.runAs, ":")
-	uid, uidErr := strconv.ParseUint(user, 10, 31)
-	gid, gidErr := strconv.ParseUint(group, 10, 31)
-	if uidErr != nil || gidErr != nil {
-		return cli.Usagef("--run-as %q is not UID:GID, such as 65532:65532", o.runAs)
-	}
-	o.user = &kube.User{UID: int64(uid), GID: int64(gid)}
-	return nil
+	o.user, err = parseUser(o.runAs)
+	return err
 }
 
 func (o *doctorOptions) parseQuery(args []string) (err error) {

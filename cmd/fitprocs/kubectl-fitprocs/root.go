@@ -4,11 +4,13 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/kube"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/version"
 )
@@ -24,7 +26,7 @@ func newRoot() *cobra.Command {
 	root.Flags().Bool("version", false, "print the version") // without -v, which is kubectl's verbosity
 	flags := kubectlFlags{genericclioptions.NewConfigFlags(true)}
 	flags.AddFlags(root.PersistentFlags())
-	root.AddCommand(doctorCommand(flags))
+	root.AddCommand(doctorCommand(flags), sizeCommand(flags), sweepCommand(flags))
 	return root
 }
 
@@ -57,6 +59,20 @@ func (k kubectlFlags) forCommands() (words []string) {
 		}
 	}
 	return words
+}
+
+// parseUser reads --run-as. It gives nil for "".
+func parseUser(text string) (*kube.User, error) {
+	if text == "" {
+		return nil, nil
+	}
+	user, group, _ := strings.Cut(text, ":")
+	uid, uidErr := strconv.ParseUint(user, 10, 31)
+	gid, gidErr := strconv.ParseUint(group, 10, 31)
+	if uidErr != nil || gidErr != nil {
+		return nil, cli.Usagef("--run-as %q is not UID:GID, such as 65532:65532", text)
+	}
+	return &kube.User{UID: int64(uid), GID: int64(gid)}, nil
 }
 
 // confirm takes anything but a yes, the end of the input included, for a no.

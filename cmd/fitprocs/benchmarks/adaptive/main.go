@@ -21,6 +21,9 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/benchmarks/internal/bench"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/runner"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweep"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweepflags"
 )
 
 // The twin is the control: it differs from adaptive by noise alone.
@@ -95,10 +98,13 @@ func (o *options) sweep(ctx context.Context, l load) (*results.Results, error) {
 	}
 	// Fixed, since a resumed sweep must have the same command.
 	addr := net.JoinHostPort("127.0.0.1", "18431")
-	args := slices.Concat([]string{
-		"--procs", o.candidates, "--url", "http://" + addr + "/", "--rounds", strconv.Itoa(o.rounds),
-		"--duration", max(o.duration, l.atLeast).String(), "--warmup", (o.warmUp + l.settle).String(),
-	}, l.sweep)
-	program := slices.Concat([]string{self, "serve"}, l.server, []string{"--addr", addr})
-	return bench.Sweep(ctx, filepath.Join(o.out, l.name), args, program)
+	candidates, err := sweepflags.ParseCandidates([]string{o.candidates})
+	if err != nil {
+		return nil, cli.Usagef("--procs: %w", err)
+	}
+	return bench.Sweep(ctx, filepath.Join(o.out, l.name), runner.Auto, sweep.Spec{
+		Args: slices.Concat([]string{self, "serve"}, l.server, []string{"--addr", addr}), Candidates: candidates, CPUs: l.quota,
+		Loads: l.specs, Requests: bench.Request(addr, "/", nil, ""), Rounds: o.rounds,
+		Duration: max(o.duration, l.atLeast), Warmup: o.warmUp + l.settle, Alternate: l.turn,
+	})
 }

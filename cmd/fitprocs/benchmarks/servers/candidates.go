@@ -6,6 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweepflags"
 )
 
 // memoryMiB is the memory limit. It is stated to the tuners, and no cgroup enforces it.
@@ -57,12 +60,12 @@ func withExtras(chosen []candidate, extras []string) ([]candidate, error) {
 	return chosen, nil
 }
 
-func candidateFlags(all ...candidate) []string {
-	var flags []string
+func parseCandidates(all []candidate) ([]results.Candidate, error) {
+	var lists []string
 	for _, c := range all {
-		flags = append(flags, "--procs", strings.TrimSuffix(c.name+":"+c.env, ":"))
+		lists = append(lists, strings.TrimSuffix(c.name+":"+c.env, ":"))
 	}
-	return flags
+	return sweepflags.ParseCandidates(lists)
 }
 
 // clearSettings keeps this process's variables from tuning every candidate.

@@ -1,8 +1,11 @@
 package main
 
 import (
-	"strconv"
-	"time"
+	"math"
+
+	generator "github.com/fitprocs/fitprocs/cmd/fitprocs/internal/load"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweep"
 )
 
 const connections = 8 // of a closed loop
@@ -32,17 +35,15 @@ var (
 	}
 )
 
-// flags returns the load as sweep takes it.
-func (l load) flags(capacity float64, turn time.Duration) []string {
-	closed := []string{"--connections", strconv.Itoa(connections)}
-	if l.share == 0 {
-		return closed
+// specs returns the load as a sweep takes it.
+func (l load) specs(capacity float64) (all []results.LoadSpec) {
+	if l.share > 0 {
+		all = append(all, sweep.OpenLoad(math.Floor(l.share*capacity), generator.Poisson, l.burst))
 	}
-	open := []string{"--rate", strconv.Itoa(int(l.share * capacity)), "--arrivals", "poisson", "--burst", strconv.Itoa(l.burst)}
-	if l.alternates {
-		return append(append(open, closed...), "--alternate", turn.String())
+	if l.share == 0 || l.alternates {
+		all = append(all, sweep.ClosedLoad(connections))
 	}
-	return open
+	return all
 }
 
 // phases is how many rows one start of a server gives.

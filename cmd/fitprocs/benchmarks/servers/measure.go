@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/runner"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweep"
 )
 
 const (
@@ -28,6 +28,10 @@ const (
 // rows are equally far along wherever it stops.
 func (p *plan) measure(ctx context.Context) error {
 	clearSettings()
+	candidates, err := parseCandidates(p.candidates)
+	if err != nil {
+		return err
+	}
 	if p.fresh {
 		if err := os.RemoveAll(p.runsDir()); err != nil {
 			return err
@@ -57,9 +61,11 @@ func (p *plan) measure(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			flags := slices.Concat(candidateFlags(p.candidates...), c.load.flags(capacity*c.quota, min(p.turn, p.duration)),
-				[]string{"--rounds", strconv.Itoa(round), "--duration", p.duration.String()})
-			if err := p.sweep(ctx, p.cellDir(c), c, flags); err != nil {
+			spec := sweep.Spec{Candidates: candidates, Loads: c.load.specs(capacity * c.quota), Rounds: round, Duration: p.duration}
+			if c.load.alternates {
+				spec.Alternate = min(p.turn, p.duration)
+			}
+			if err := p.sweep(ctx, p.cellDir(c), c, spec); err != nil {
 				return fmt.Errorf("%s: %w", c, err)
 			}
 		}
@@ -95,9 +101,8 @@ func (p *plan) calibrate(ctx context.Context, s server) error {
 	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
-	flags := slices.Concat(candidateFlags(candidate{"one P", "GOMAXPROCS=1"}), saturated.flags(0, 0),
-		[]string{"--rounds", strconv.Itoa(calibrationRuns), "--duration", calibrationTime.String()})
-	return p.sweep(ctx, dir, cell{s, 1, saturated}, flags)
+	oneP := []results.Candidate{{Name: "1", GOMAXPROCS: 1}}
+	return p.sweep(ctx, dir, cell{s, 1, saturated}, sweep.Spec{Candidates: oneP, Loads: saturated.specs(0), Rounds: calibrationRuns, Duration: calibrationTime})
 }
 
 // capacity returns the requests a second that calibrate measured.
@@ -114,18 +119,15 @@ func (p *plan) capacity(s server) (float64, error) {
 	return rate.Value, nil
 }
 
-func (p *plan) sweep(ctx context.Context, dir string, c cell, flags []string) error {
+func (p *plan) sweep(ctx context.Context, dir string, c cell, spec sweep.Spec) error {
 	scratch := filepath.Join(p.out, "scratch")
 	if err := os.MkdirAll(scratch, 0o755); err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	quota := fmt.Sprint(c.quota)
-	flags = slices.Concat(flags, c.server.request, []string{
-		"--runner", runner.Cgroup, "--cpus", quota, "--url", "http://" + addr + c.server.path,
-		"--warmup", p.warmUp.String(), "--timeout", requestTimeout.String(),
-	})
-	program := []string{p.binary(c.server), "-addr", addr, "-scratch", scratch, "-quota", quota, "-memory", strconv.Itoa(memoryMiB << 20)}
-	_, err := bench.Sweep(ctx, dir, flags, program)
+	spec.CPUs, spec.Warmup, spec.Timeout = c.quota, p.warmUp, requestTimeout
+	spec.Requests = bench.Request(addr, c.server.path, c.server.header, c.server.body)
+	spec.Args = []string{p.binary(c.server), "-addr", addr, "-scratch", scratch, "-quota", fmt.Sprint(c.quota), "-memory", strconv.Itoa(memoryMiB << 20)}
+	_, err := bench.Sweep(ctx, dir, runner.Cgroup, spec)
 	return err
 }

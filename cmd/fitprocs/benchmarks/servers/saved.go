@@ -32,7 +32,7 @@ func (p *plan) pinSettings(s server) error {
 	if err != nil {
 		return err
 	}
-	settings := fmt.Sprintln(fmt.Sprintf("%x", sha256.Sum256(binary)), p.duration, p.warmUp, p.turn, candidateFlags(p.candidates...))
+	settings := fmt.Sprintln(fmt.Sprintf("%x", sha256.Sum256(binary)), p.duration, p.warmUp, p.turn, fmt.Sprintf("%#v", p.candidates))
 	path := filepath.Join(p.runsDir(), s.name+".settings")
 	saved, err := os.ReadFile(path)
 	switch {

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"fmt"
+	"net/http"
 )
 
 // addr is fixed, since a resumed sweep must have the same command.
@@ -12,8 +13,8 @@ const addr = "127.0.0.1:18432"
 // A server is one of ./programs, with the request that it is sent.
 type server struct {
 	name, module, work string
-	path               string
-	request            []string // as sweep's flags
+	path, body         string
+	header             http.Header
 }
 
 func (s server) String() string { return s.name }
@@ -24,16 +25,16 @@ var pod string
 var servers = []server{
 	{
 		name: "caddy", module: "github.com/caddyserver/caddy/v2", work: "renders a Markdown page through templates and gzip",
-		path: "/", request: []string{"--header", "Accept-Encoding: gzip"},
+		path: "/", header: http.Header{"Accept-Encoding": {"gzip"}},
 	},
 	{
 		name: "etcd", module: "go.etcd.io/etcd/server/v3", work: "reads a range of keys through its JSON gateway",
-		path: "/v3/kv/range", request: []string{"--body", rangeRequest("/services/", "/services0")},
+		path: "/v3/kv/range", body: rangeRequest("/services/", "/services0"),
 	},
 	{
 		// Unlike v1, v0 answers with an error if the policy decides nothing.
 		name: "opa", module: "github.com/open-policy-agent/opa", work: "checks a pod against an admission policy",
-		path: "/v0/data/admission/decision", request: []string{"--header", "Content-Type: application/json", "--body", pod},
+		path: "/v0/data/admission/decision", header: http.Header{"Content-Type": {"application/json"}}, body: pod,
 	},
 }
 

@@ -24,7 +24,7 @@ type Load struct {
 	// Goal is the figure that is judged, and Speed the one whose speed-up is shown.
 	Goal, Speed *Figure
 	// Candidates go from the lowest GOMAXPROCS to the highest, and then to
-	// those that fix none.
+	// those that fix none. In a sizing they go by limit first, and are only those that ran.
 	Candidates []*Candidate
 	// Broken is set when every candidate failed too often to be trusted.
 	Broken bool
@@ -34,6 +34,8 @@ type Load struct {
 	// explain it.
 	Headline string
 	Reasons  []string
+	// Size is nil unless the plan has an objective.
+	Size *Size
 }
 
 // Candidate is what one candidate did under one load.
@@ -45,7 +47,8 @@ type Candidate struct {
 	// Requests and Errors are totals over Runs.
 	Requests, Errors float64
 	Standing         Standing
-	// Why explains a Standing other than Unbeaten, in words that follow the name.
+	Hold             Hold // in a sizing, instead of Standing
+	// Why explains a miss, or a Standing other than Unbeaten, in words that follow the name.
 	Why string
 }
 
@@ -69,18 +72,31 @@ func Analyze(r *results.Results) *Sweep {
 	s := &Sweep{}
 	for _, spec := range r.Plan.Loads {
 		l := gather(r, spec)
-		l.judge()
+		if r.Plan.Objective == nil {
+			l.judge()
+		} else {
+			l.size(r)
+		}
 		s.Loads = append(s.Loads, l)
 	}
 	s.Warnings = warnings(r, s.Loads)
 	return s
 }
 
+func (l *Load) size(r *results.Results) {
+	l.Size = search(r, l)
+	l.Goal, l.Winner = l.Size.objective.latency, l.Size.Choice
+	l.Candidates = filter(l.Candidates, func(c *Candidate) bool { return c.attempts() > 0 })
+	l.Headline, l.Reasons = l.Size.explain(r)
+}
+
+func (l *Load) reason() string { return l.Headline + ". " + strings.Join(l.Reasons, " ") }
+
 // Recommendations returns the verdicts as results.json holds them.
 func (s *Sweep) Recommendations() []results.Recommendation {
 	var all []results.Recommendation
 	for _, l := range s.Loads {
-		rec := results.Recommendation{Load: l.Name, Reason: l.Headline + ". " + strings.Join(l.Reasons, " ")}
+		rec := results.Recommendation{Load: l.Name, Reason: l.reason()}
 		if l.Kind == results.Open {
 			rec.Rate = &l.Rate
 		}
@@ -99,8 +115,11 @@ func gather(r *results.Results, spec results.LoadSpec) *Load {
 	l := &Load{LoadSpec: spec, Goal: goalFigure(spec, r.Plan.Goal)}
 	// At a fixed rate, all that keep up have the same throughput.
 	l.Speed = l.Goal
-	if spec.Kind == results.Closed {
+	switch {
+	case spec.Kind == results.Closed:
 		l.Speed = Throughput
+	case r.Plan.Goal == results.GoalCPU || r.Plan.Goal == results.GoalMemory:
+		l.Speed = goalFigure(spec, results.GoalP99)
 	}
 	byName := map[string]*Candidate{}
 	for _, planned := range r.Plan.Candidates {
@@ -108,7 +127,7 @@ func gather(r *results.Results, spec results.LoadSpec) *Load {
 		l.Candidates = append(l.Candidates, byName[planned.Name])
 	}
 	slices.SortStableFunc(l.Candidates, func(a, b *Candidate) int {
-		return cmp.Compare(cmp.Or(a.GOMAXPROCS, math.MaxInt), cmp.Or(b.GOMAXPROCS, math.MaxInt))
+		return cmp.Or(cmp.Compare(a.CPUs, b.CPUs), cmp.Compare(cmp.Or(a.GOMAXPROCS, math.MaxInt), cmp.Or(b.GOMAXPROCS, math.MaxInt)))
 	})
 	for _, run := range r.Runs {
 		if c := byName[run.Candidate]; c != nil && run.Load == spec.Name {
@@ -185,6 +204,13 @@ func (c *Candidate) median(f *Figure) float64 {
 // Has reports whether any run under the load has the figure.
 func (l *Load) Has(f *Figure) bool {
 	return slices.ContainsFunc(l.Candidates, func(c *Candidate) bool { return len(c.sample(f)) > 0 })
+}
+
+// HasRival reports whether another candidate has the goal's figure, or has failed to give it.
+func (l *Load) HasRival(c *Candidate) bool {
+	return slices.ContainsFunc(l.Candidates, func(rival *Candidate) bool {
+		return rival != c && len(rival.sample(l.Goal))+len(rival.Failures) > 0
+	})
 }
 
 // Speedup returns how many times better c is than the first candidate, on the

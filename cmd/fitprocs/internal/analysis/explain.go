@@ -93,7 +93,7 @@ func (l *Load) explainLosers() string {
 // explainCost says what the winner gives up on the other curve.
 func (l *Load) explainCost() string {
 	other := Throughput
-	if l.Goal == Throughput {
+	if l.Goal != P99 && l.Goal != P50 {
 		other = P99
 	}
 	if _, ok := l.Winner.Median(other); !ok || l.Kind == results.Batch {

@@ -29,6 +29,19 @@ var (
 	Memory     = &Figure{"peak memory", "MiB", false, func(r results.Run) *float64 { return scaled(r.PeakMemoryBytes, 1<<20) }}
 	Threads    = &Figure{"threads", "", false, func(r results.Run) *float64 { return scaled(r.Threads, 1) }}
 
+	CPUPerRequest = &Figure{"CPU a request", "ms", false, func(r results.Run) *float64 {
+		if r.CPUCores == nil || r.RPS == nil || *r.RPS == 0 {
+			return nil
+		}
+		return new(1000 * *r.CPUCores / *r.RPS)
+	}}
+	CPUTime = &Figure{"CPU time", "s", false, func(r results.Run) *float64 {
+		if r.CPUCores == nil || r.ElapsedS == nil {
+			return nil
+		}
+		return new(*r.CPUCores * *r.ElapsedS)
+	}}
+
 	Throttled = &Figure{"throttled", "% of periods", false, func(r results.Run) *float64 {
 		if r.Throttling == nil {
 			return nil
@@ -50,8 +63,10 @@ var (
 	GeneratorLag = &Figure{"generator lag", "ms", false, func(r results.Run) *float64 { return r.GeneratorLagMs }}
 	GeneratorCPU = &Figure{"generator CPU", "cores", false, func(r results.Run) *float64 { return r.GeneratorCores }}
 
-	otherCPU = &Figure{Of: func(r results.Run) *float64 { return r.OtherCores }}
-	requests = &Figure{Of: func(r results.Run) *float64 { return scaled(r.Requests, 1) }}
+	otherCPU  = &Figure{Of: func(r results.Run) *float64 { return r.OtherCores }}
+	queued    = &Figure{Of: func(r results.Run) *float64 { return scaled(&r.Queued, 1) }}
+	redirects = &Figure{Of: func(r results.Run) *float64 { return scaled(&r.Redirects, 1) }}
+	requests  = &Figure{Of: func(r results.Run) *float64 { return scaled(r.Requests, 1) }}
 )
 
 func scaled[T int | int64](n *T, unit float64) *float64 {
@@ -85,6 +100,12 @@ func LatencyAt(percentile float64) *Figure {
 // goalFigure returns the figure by which a load is judged.
 func goalFigure(spec results.LoadSpec, goal results.Goal) *Figure {
 	switch {
+	case goal == results.GoalMemory:
+		return Memory
+	case goal == results.GoalCPU && spec.Kind == results.Batch:
+		return CPUTime
+	case goal == results.GoalCPU:
+		return CPUPerRequest
 	case spec.Kind == results.Batch && spec.Metric != nil:
 		return &Figure{Name: cmp.Or(spec.Metric.Name, "metric"), HigherIsBetter: spec.Metric.HigherIsBetter,
 			Of: func(r results.Run) *float64 { return r.Metric }}

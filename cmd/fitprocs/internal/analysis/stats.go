@@ -66,26 +66,17 @@ func ratio(a, b sample) (Estimate, bool) {
 	if !okA || !okB {
 		return Estimate{}, false
 	}
-	value := Median(a.values()).Value / Median(b.values()).Value
-	d := difference(logA, logB, alpha)
+	return ratioWithin(Median(a.values()).Value/Median(b.values()).Value, difference(logA, logB, alpha)), true
+}
+
+// ratioWithin gives a ratio the interval of the difference of its logarithms.
+func ratioWithin(value float64, d Estimate) Estimate {
 	if !d.Bounded() {
-		return unbounded(value), true
+		return unbounded(value)
 	}
 	// The interval is centred on a mean, so it may need widening to hold a
 	// ratio of medians, which is what a reader works out from the table.
-	return Estimate{value, min(value, math.Exp(d.Low)), max(value, math.Exp(d.High))}, true
-}
-
-// exceeds reports whether a's values are larger than b's, with at most the
-// given chance of saying so, either way round, of two that are alike. Noise in
-// timings grows with their size, so it compares logarithms where it can.
-func exceeds(a, b sample, chance float64) bool {
-	logA, okA := a.logs()
-	logB, okB := b.logs()
-	if okA && okB {
-		a, b = logA, logB
-	}
-	return difference(a, b, chance).Low > 0
+	return Estimate{value, min(value, math.Exp(d.Low)), max(value, math.Exp(d.High))}
 }
 
 // difference estimates a − b with an interval that misses with at most the

@@ -9,13 +9,10 @@ import (
 )
 
 const (
-	// minGap is the least difference between medians that counts. Throughput
-	// at a fixed rate is so steady that 199.9 can be significantly below 200.
-	minGap = 0.01
 	// keptThroughput is the share of the best throughput that a candidate must
-	// keep to win on latency.
+	// keep to win on another figure.
 	keptThroughput = 0.9
-	// guardShare is the part of alpha that a latency goal spends on testing
+	// guardShare is the part of alpha that such a goal spends on testing
 	// throughput, which is the steadier figure and needs less.
 	guardShare = 0.2
 
@@ -46,7 +43,7 @@ func (l *Load) judge() {
 
 	// Any pair could raise a false alarm, so they share alpha (Bonferroni).
 	chance := alpha / float64(len(ran)*(len(ran)-1)/2)
-	if l.Goal == P99 || l.Goal == P50 {
+	if l.Kind != results.Batch && l.Goal != Throughput {
 		guardThroughput(sound, chance*guardShare)
 		chance *= 1 - guardShare
 	}
@@ -137,16 +134,8 @@ func (l *Load) compare(sound []*Candidate, chance float64) (differ bool) {
 	return differ
 }
 
-// beats reports whether a is clearly better than b. It needs the better median
-// too, so the best contender is never beaten.
+// beats reports whether a is clearly better than b.
 func beats(a, b *Candidate, f *Figure, chance float64) bool {
-	x, y := a.sample(f), b.sample(f)
-	if min(len(x), len(y)) < MinRounds {
-		return false
-	}
-	if !f.HigherIsBetter {
-		x, y = y, x
-	}
-	larger, smaller := Median(x.values()).Value, Median(y.values()).Value
-	return larger-smaller > minGap*math.Abs(smaller) && exceeds(x, y, chance)
+	// The first test is only quicker.
+	return f.better(a.median(f), b.median(f)) && Compare(a, b, f, Test{Chance: chance}).Outcome == Better
 }

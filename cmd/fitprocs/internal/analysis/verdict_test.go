@@ -146,7 +146,12 @@ func TestWarnings(t *testing.T) {
 		{"overload", "rate-not-met", func(r *results.Results) { r.Plan.Loads[0].Kind, r.Plan.Loads[0].Rate = results.Open, 2000 }},
 		{"throttled at 1", "quota-too-small", all(throttle)},
 		{"throttled only above the quota", "", func(r *results.Results) { edit(r, "2", throttle) }},
-		{"the median of a closed loop", "closed-loop-median", func(r *results.Results) { edit(r, "2", throttle).Plan.Goal = results.GoalP50 }},
+		{"the median of a closed loop", "closed-loop-median", func(r *results.Results) {
+			edit(edit(r, "", func(run *results.Run) { run.P50Ms = run.P99Ms }), "2", throttle).Plan.Goal = results.GoalP50
+		}},
+		{"a goal that no run gave", "goal-not-measured", func(r *results.Results) { r.Plan.Goal = results.GoalCPU }},
+		{"redirects", "redirects", func(r *results.Results) { edit(r, "", func(run *results.Run) { run.Redirects = 10_000 }) }},
+		{"settings that could not be read", "unverified", func(r *results.Results) { r.Runs[3].Unverified = "no Go program" }},
 	} {
 		r := forP99(truth{1000, 20}, truth{1000, 40})
 		c.change(r)

@@ -21,6 +21,7 @@ var (
 		{"too-short", tooShort},
 		{"noisy-machine", noisyMachine},
 		{"shared-cores", sharedCores},
+		{"unverified", unverified},
 	}
 	loadChecks = []struct {
 		code  string
@@ -28,15 +29,23 @@ var (
 	}{
 		{"failed-runs", failedRuns},
 		{"errors", requestErrors},
+		{"redirects", redirected},
+		{"goal-not-measured", goalNotMeasured},
 		{"few-requests", fewRequests},
 		{"generator-saturated", generatorSaturated},
 		{"rate-not-met", rateNotMet},
 		{"quota-too-small", quotaTooSmall},
 		{"closed-loop-median", closedLoopMedian},
+		{"even-arrivals", evenArrivals},
 	}
 )
 
 func warnings(r *results.Results, loads []*Load) []results.Warning {
+	// A sizing overloads the program on purpose, so what matters is how its choice did.
+	if l := *loads[0]; l.Size != nil {
+		l.Candidates = filter(l.Candidates, func(c *Candidate) bool { return c == l.Winner })
+		loads = []*Load{&l}
+	}
 	var all []results.Warning
 	for _, c := range sweepChecks {
 		if message := c.check(r, loads); message != "" {
@@ -53,12 +62,15 @@ func warnings(r *results.Results, loads []*Load) []results.Warning {
 	return all
 }
 
-func incomplete(r *results.Results, _ []*Load) string {
+func incomplete(r *results.Results, loads []*Load) string {
+	advice := "Repeat its command with --resume and this --out to finish it."
 	planned := len(r.Plan.Candidates) * len(r.Plan.Loads) * r.Plan.Rounds
-	if len(r.Runs) >= planned {
+	switch size := loads[0].Size; {
+	case size != nil && size.Next != nil:
+		return fmt.Sprintf("The search stopped after %d runs. %s", len(r.Runs)+len(r.RateRuns), advice)
+	case size != nil || len(r.Runs) >= planned:
 		return ""
 	}
-	advice := "Repeat its command with --resume and this --out to finish it."
 	if r.Plan.IsDemo() {
 		advice = "Run the demo again for all of them."
 	}
@@ -72,7 +84,7 @@ func tooShort(r *results.Results, loads []*Load) string {
 			rounds = min(rounds, c.attempts())
 		}
 	}
-	if rounds >= IntervalRounds {
+	if rounds >= IntervalRounds || r.Plan.Objective != nil {
 		return ""
 	}
 	lack := "for 95% intervals, and only large differences can show"
@@ -144,11 +156,47 @@ func (l *Load) medianOver(of func(*Candidate) (float64, bool)) float64 {
 func sharedCores(r *results.Results, loads []*Load) string {
 	// A load command may well drive another machine.
 	local := r.Plan.Driver != "command" && slices.ContainsFunc(loads, func(l *Load) bool { return l.Kind != results.Batch })
-	if !local || r.Machine.GeneratorCPUs != "" {
+	if m := r.Machine; !local || m.GeneratorCPUs != "" || m.GeneratorNode != m.Node {
 		return ""
+	}
+	if r.Machine.Node != "" {
+		return "The load generator ran on the server's node, since no other would take it, so each could delay the other."
 	}
 	return "The load generator shared the server's cores, so each could delay the other. " +
 		"For a production decision, send the load from another machine with --load-cmd."
+}
+
+func unverified(r *results.Results, _ []*Load) string {
+	i := slices.IndexFunc(r.Runs, func(run results.Run) bool { return run.Unverified != "" })
+	if i < 0 {
+		return ""
+	}
+	return fmt.Sprintf("It could not be checked that each candidate took effect: %s.", r.Runs[i].Unverified)
+}
+
+func redirected(_ *results.Results, l *Load) string {
+	for _, c := range l.Candidates {
+		if n := c.median(redirects); n > 0 {
+			return fmt.Sprintf("%.0f%% of the answers were redirects (status 3xx), which are not followed, so the handler behind them was not measured. Unless that is meant, give the URL that they point to.",
+				100*n/max(n, c.median(requests)))
+		}
+	}
+	return ""
+}
+
+func goalNotMeasured(_ *results.Results, l *Load) string {
+	lacking := filter(l.Candidates, func(c *Candidate) bool { return len(c.Runs) > 0 && len(c.sample(l.Goal)) == 0 })
+	if len(lacking) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("No run of %s measured %s, so it cannot be judged by that. Choose a --goal that is reported; a load command must print a latency as p99_ms or p50_ms.", list(lacking), l.Goal.Name)
+}
+
+func evenArrivals(_ *results.Results, l *Load) string {
+	if l.Size == nil || l.Winner == nil || l.Arrivals != "even" || l.Burst > 1 {
+		return ""
+	}
+	return "The requests came evenly spaced. Independent clients bunch together, which can need a higher limit: try --arrivals poisson."
 }
 
 func failedRuns(_ *results.Results, l *Load) string {
@@ -190,19 +238,23 @@ func fewRequests(_ *results.Results, l *Load) string {
 }
 
 func generatorSaturated(r *results.Results, l *Load) string {
-	const advice = "The figures may measure the generator and not the server: lighten the load, or send it from another machine with --load-cmd."
 	for _, c := range l.Candidates {
-		// A sleeping thread wakes a millisecond or two late on any busy machine.
-		if lag := c.median(GeneratorLag); lag > 2 && lag > c.median(P99)/4 {
-			return fmt.Sprintf("The load generator could not keep up: with %s it sent requests %s late (p99). %s", c.Label(), GeneratorLag.Format(lag), advice)
+		if fault := generatorFault(r.Machine, c); fault != "" {
+			return fault
 		}
-		cores := float64(countCPUs(r.Machine.GeneratorCPUs))
-		if cores == 0 {
-			cores = float64(r.Machine.CPUs) - c.median(CPU)
-		}
-		if used := c.median(GeneratorCPU); used > 0.5 && used > 0.9*cores {
-			return fmt.Sprintf("The load generator was saturated: with %s it used %s, about all that it had. %s", c.Label(), GeneratorCPU.Format(used), advice)
-		}
+	}
+	return ""
+}
+
+func generatorFault(m results.Machine, c *Candidate) string {
+	const advice = "The figures may measure the generator and not the server: lighten the load, or send it from another machine with --load-cmd."
+	// A sleeping thread wakes a millisecond or two late on any busy machine.
+	if lag := c.median(GeneratorLag); lag > 2 && lag > c.median(P99)/4 {
+		return fmt.Sprintf("The load generator could not keep up: with %s it sent requests %s late (p99). %s", c.Label(), GeneratorLag.Format(lag), advice)
+	}
+	cores := cmp.Or(m.GeneratorLimit, float64(countCPUs(m.GeneratorCPUs)), float64(m.CPUs)-c.median(CPU))
+	if used := c.median(GeneratorCPU); used > 0.5 && used > 0.9*cores {
+		return fmt.Sprintf("The load generator was saturated: with %s it used %s, about all that it had. %s", c.Label(), GeneratorCPU.Format(used), advice)
 	}
 	return ""
 }

@@ -29,7 +29,7 @@ func compare(w io.Writer, l *analysis.Load) {
 	fmt.Fprintln(w)
 }
 
-// The outcomes of a comparison.
+// The outcomes of a comparison, in words.
 const (
 	better   = "better"
 	worse    = "worse"
@@ -38,33 +38,24 @@ const (
 )
 
 func judge(f *analysis.Figure, c, base *analysis.Candidate) string {
-	outcome, ratio := weigh(f, c, base)
+	outcome, ratio := outcomeOf(f, c, base)
 	if outcome == unjudged {
 		return outcome
 	}
 	return fmt.Sprintf("%s (95%% interval %.2f× to %.2f×)", outcome, ratio.Low, ratio.High)
 }
 
-// weigh claims a difference only where the interval of the ratio excludes 1.
-func weigh(f *analysis.Figure, c, base *analysis.Candidate) (outcome string, ratio analysis.Estimate) {
-	var own, theirs []float64
-	for _, a := range c.Runs {
-		for _, b := range base.Runs {
-			if x, y := f.Of(a), f.Of(b); a.Round == b.Round && x != nil && y != nil {
-				own, theirs = append(own, *x), append(theirs, *y)
-			}
-		}
-	}
-	ratio, ok := analysis.Ratio(own, theirs)
+func outcomeOf(f *analysis.Figure, c, base *analysis.Candidate) (outcome string, ratio *analysis.Estimate) {
+	result := analysis.Compare(c, base, f, analysis.AnyDifference)
 	switch {
-	case !ok || !ratio.Bounded():
-		return unjudged, ratio
-	case ratio.Low <= 1 && ratio.High >= 1:
-		return unclear, ratio
-	case ratio.Low > 1 == f.HigherIsBetter:
-		return better, ratio
+	case result.Outcome == analysis.TooFewRuns || result.Ratio == nil:
+		return unjudged, nil
+	case result.Outcome == analysis.Better:
+		return better, result.Ratio
+	case result.Outcome == analysis.Worse:
+		return worse, result.Ratio
 	}
-	return worse, ratio
+	return unclear, result.Ratio
 }
 
 // lesson explains the figures, and claims no throttling that was not counted.

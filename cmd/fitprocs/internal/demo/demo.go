@@ -11,17 +11,18 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/load"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/report"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/runner"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweep"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweepdir"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/workload"
 )
 
@@ -38,7 +39,7 @@ type Config struct {
 // the demo lacks.
 func (c Config) validate() error {
 	kinds := []string{runner.Auto, runner.Cgroup, runner.Systemd, runner.Docker}
-	if !slices.Contains(kinds, strings.ToLower(strings.TrimSpace(c.Runner))) {
+	if !slices.Contains(kinds, c.Runner) {
 		return cli.Usagef("--runner %.40q is none of %s", c.Runner, strings.Join(kinds, ", "))
 	}
 	if c.Duration < time.Millisecond {
@@ -49,10 +50,13 @@ func (c Config) validate() error {
 
 // The last candidate has the settings of the import fitprocs/adaptive. Its
 // memory limit is stated, since many who can set a quota cannot set that too.
-const underQuota = "default,automaxprocs:" + workload.AutomaxprocsVariable + "=1," +
-	"fitprocs:FITPROCS_MODE=adaptive,FITPROCS_HEAP_BUDGET=25%,FITPROCS_MEMORY_LIMIT=512Mi"
+var underQuota = []results.Candidate{
+	{Name: "default"},
+	{Name: "automaxprocs", Env: []string{workload.AutomaxprocsVariable + "=1"}},
+	{Name: "fitprocs", Env: []string{results.AdaptiveMode, "FITPROCS_HEAP_BUDGET=25%", "FITPROCS_MEMORY_LIMIT=512Mi"}},
+}
 
-const introduction = `Demo: a JSON service with a small live heap, under a quota of %s CPU, run in three ways.
+const introduction = `Demo: a JSON service with a small live heap, under a quota of %v CPU, run in three ways.
   default       Go's own settings
   automaxprocs  this project's drop-in for Uber's automaxprocs, which follows the same rule
   fitprocs      as with the import fitprocs/adaptive: GOMAXPROCS follows the load, and the heap
@@ -63,26 +67,31 @@ Each meets light bursts, then all the load that it can take.
 // Run runs the demo. It replaces the results of an earlier demo in c.Out, and
 // no others.
 func Run(ctx context.Context, c Config, stdout, stderr io.Writer) error {
+	c.Runner = strings.ToLower(strings.TrimSpace(c.Runner))
 	if err := c.validate(); err != nil {
 		return err
 	}
 	forgetSettings()
 	cpus := runtime.NumCPU()
-	quota := "1"
+	quota := 1.0
 	if cpus == 1 {
-		quota = "0.5"
+		quota = 0.5
 	}
 	fmt.Fprintf(stderr, introduction, quota)
-	verdicts, err := c.sweep(ctx, stdout, stderr, "--cpus", quota, "--runner", c.Runner, "--procs", underQuota,
-		"--rate", "240", "--arrivals", "poisson", "--burst", "12", "--connections", "16",
-		"--duration", c.Duration.String(), "--alternate", c.Duration.String(), "--warmup", min(c.Duration, time.Second).String())
+	verdicts, err := c.sweep(ctx, stdout, stderr, c.Runner, sweep.Spec{
+		CPUs: quota, Candidates: underQuota, Loads: []results.LoadSpec{sweep.OpenLoad(240, load.Poisson, 12), sweep.ClosedLoad(16)},
+		Duration: c.Duration, Alternate: c.Duration, Warmup: min(c.Duration, time.Second),
+	})
 	if errors.Is(err, runner.ErrNoQuota) {
 		for line := range strings.Lines(err.Error()) {
 			fmt.Fprintln(stderr, cli.Printable(strings.TrimSpace(line)))
 		}
 		fmt.Fprintln(stderr, "\nNo quota can be set, so this is an unconfined sweep of GOMAXPROCS instead.")
-		verdicts, err = c.sweep(ctx, stdout, stderr, "--procs", fmt.Sprintf("1,%d,%d", max(2, cpus), 4*max(2, cpus)),
-			"--goal", "throughput", "--connections", fmt.Sprint(8*cpus), "--duration", (2 * c.Duration).String())
+		spec := sweep.Spec{Goal: results.GoalThroughput, Loads: []results.LoadSpec{sweep.ClosedLoad(8 * cpus)}, Duration: 2 * c.Duration, Warmup: min(c.Duration/2, time.Second)}
+		for _, procs := range []int{1, max(2, cpus), 4 * max(2, cpus)} {
+			spec.Candidates = append(spec.Candidates, results.Candidate{Name: strconv.Itoa(procs), GOMAXPROCS: procs})
+		}
+		verdicts, err = c.sweep(ctx, stdout, stderr, runner.Auto, spec)
 	}
 	if err != nil {
 		return err
@@ -110,22 +119,15 @@ func forgetSettings() {
 	}
 }
 
-func (c Config) sweep(ctx context.Context, stdout, stderr io.Writer, args ...string) (*analysis.Sweep, error) {
-	fs := pflag.NewFlagSet("demo", pflag.ContinueOnError)
-	options := sweep.Flags(fs)
-	options.Disposable = true
-	saved, err := results.Load(c.Out)
-	if err == nil && len(saved.Runs) > 0 && !saved.Plan.IsDemo() {
-		return nil, fmt.Errorf("%s holds the results of a sweep that was no demo; choose another --out", c.Out)
-	}
-	err = fs.Parse(append(args, "--workload", "json", "--env", results.DemoMark, "--rounds", fmt.Sprint(c.Rounds), "--out", c.Out))
-	if err != nil {
+func (c Config) sweep(ctx context.Context, stdout, stderr io.Writer, runnerKind string, spec sweep.Spec) (_ *analysis.Sweep, err error) {
+	if spec.Workload, err = workload.Lookup("json"); err != nil {
 		return nil, err
 	}
-	if err := sweep.Run(ctx, options, nil, stdout, stderr); err != nil {
-		return nil, err
+	spec.Env, spec.Rounds = []string{results.DemoMark}, c.Rounds
+	command := func(int64) []string {
+		return []string{"fitprocs", "demo", "--runner", c.Runner, "--rounds", strconv.Itoa(c.Rounds), "--duration", c.Duration.String()}
 	}
-	measured, err := results.Load(c.Out)
+	measured, err := sweepdir.Job{Spec: spec, Command: command, Runner: runnerKind, Pin: true, Out: c.Out}.Run(ctx, stdout, stderr)
 	if err != nil {
 		return nil, err
 	}

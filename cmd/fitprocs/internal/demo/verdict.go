@@ -65,7 +65,7 @@ func verdict(w io.Writer, s *analysis.Sweep) {
 			if !m.load.Has(m.figure) {
 				continue
 			}
-			outcome, ratio := weigh(m.figure, m.load.Candidates[ours], m.load.Candidates[i])
+			outcome, ratio := outcomeOf(m.figure, m.load.Candidates[ours], m.load.Candidates[i])
 			names[outcome] = append(names[outcome], m.name)
 			if outcome != unjudged {
 				fmt.Fprintf(&evidence, "    %-20s  %.2f× (95%% interval %.2f× to %.2f×)\n", m.name, ratio.Value, ratio.Low, ratio.High)

@@ -26,18 +26,18 @@ type Tool struct {
 // User is a numeric user and group.
 type User struct{ UID, GID int64 }
 
-// RunBeside runs a tool where it sees the processes of a pod's container, and
-// returns its log, of at most limit bytes. The ephemeral container stays in the
-// pod's spec, since Kubernetes cannot remove one.
-func (c *Cluster) RunBeside(ctx context.Context, ref Ref, target string, tool Tool, limit int64) ([]byte, error) {
+// AddBeside starts a tool where it sees the processes of a pod's container, and returns
+// the name of its ephemeral container. That stays in the pod's spec, since Kubernetes
+// cannot remove one.
+func (c *Cluster) AddBeside(ctx context.Context, ref Ref, target string, tool Tool) (string, error) {
 	pods := c.Core.Pods(ref.Namespace)
 	pod, err := pods.Get(ctx, ref.Name, metav1.GetOptions{})
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	security, err := securityBeside(pod, target, tool.User)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	name := "fitprocs-" + rand.String(5)
 	var patch struct {
@@ -51,16 +51,25 @@ func (c *Cluster) RunBeside(ctx context.Context, ref Ref, target string, tool To
 	}}
 	body, err := json.Marshal(patch)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if _, err := pods.Patch(ctx, ref.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{}, "ephemeralcontainers"); err != nil {
+		return "", err
+	}
+	return name, nil
+}
+
+// RunBeside is AddBeside for a tool that ends. It returns its log, of at most limit bytes.
+func (c *Cluster) RunBeside(ctx context.Context, ref Ref, target string, tool Tool, limit int64) ([]byte, error) {
+	name, err := c.AddBeside(ctx, ref, target, tool)
+	if err != nil {
 		return nil, err
 	}
 	ended, err := c.awaitEnd(ctx, ref, name)
 	if err != nil {
 		return nil, fmt.Errorf("the ephemeral container %s did not run to its end: %w", name, err)
 	}
-	log, err := pods.GetLogs(ref.Name, &corev1.PodLogOptions{Container: name, LimitBytes: new(limit + 1)}).DoRaw(ctx)
+	log, err := c.Core.Pods(ref.Namespace).GetLogs(ref.Name, &corev1.PodLogOptions{Container: name, LimitBytes: new(limit + 1)}).DoRaw(ctx)
 	switch {
 	case ended.ExitCode != 0:
 		return nil, fmt.Errorf("the ephemeral container %s exited with %d: %.500s", name, ended.ExitCode, cmp.Or(ended.Message, strings.TrimSpace(string(log)), ended.Reason))
@@ -106,15 +115,20 @@ func securityBeside(pod *corev1.Pod, target string, user *User) (*corev1.Securit
 	if uid == nil {
 		return nil, fmt.Errorf("the pod does not say which user runs the container %s; name it with --run-as UID:GID", target)
 	}
-	ours := &corev1.SecurityContext{
-		RunAsUser: uid, RunAsGroup: gid, RunAsNonRoot: new(*uid != 0),
-		AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
-		Capabilities:    &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-		SeccompProfile:  &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		AppArmorProfile: theirs.AppArmorProfile, SELinuxOptions: theirs.SELinuxOptions,
-	}
+	ours := Restricted(*uid, 0)
+	ours.RunAsGroup, ours.AppArmorProfile, ours.SELinuxOptions = gid, theirs.AppArmorProfile, theirs.SELinuxOptions
 	if *uid == 0 { // only root's processes hold their container's capabilities
 		ours.Capabilities, ours.AllowPrivilegeEscalation = theirs.Capabilities, theirs.AllowPrivilegeEscalation
 	}
 	return ours, nil
+}
+
+// Restricted runs a container as a user with no privileges.
+func Restricted(uid, gid int64) *corev1.SecurityContext {
+	return &corev1.SecurityContext{
+		RunAsUser: &uid, RunAsGroup: &gid, RunAsNonRoot: new(uid != 0),
+		AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+		Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
 }

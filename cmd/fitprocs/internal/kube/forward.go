@@ -2,6 +2,7 @@ package kube
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -27,13 +28,30 @@ type Response struct {
 // Get asks a server on a pod's loopback interface, through a port-forward. It
 // opens no local port, and refuses an answer of more than limit bytes.
 func (c *Cluster) Get(ctx context.Context, pod Ref, port int, path string, limit int64) (*Response, error) {
+	return c.ask(ctx, pod, request{http.MethodGet, port, path, nil, limit})
+}
+
+// Post is Get for a request to / with a body.
+func (c *Cluster) Post(ctx context.Context, pod Ref, port int, body []byte, limit int64) (*Response, error) {
+	return c.ask(ctx, pod, request{http.MethodPost, port, "/", body, limit})
+}
+
+type request struct {
+	method string
+	port   int
+	path   string
+	body   []byte
+	limit  int64
+}
+
+func (c *Cluster) ask(ctx context.Context, pod Ref, r request) (*Response, error) {
 	type result struct {
 		response *Response
 		err      error
 	}
 	done := make(chan result, 1)
 	go func() { // not every step of client-go's dialers heeds a context
-		response, err := c.get(ctx, pod, port, path, limit)
+		response, err := c.forward(ctx, pod, r)
 		done <- result{response, err}
 	}()
 	select {
@@ -44,7 +62,7 @@ func (c *Cluster) Get(ctx context.Context, pod Ref, port int, path string, limit
 	}
 }
 
-func (c *Cluster) get(ctx context.Context, pod Ref, port int, path string, limit int64) (*Response, error) {
+func (c *Cluster) forward(ctx context.Context, pod Ref, r request) (*Response, error) {
 	conn, err := c.dial(ctx, pod)
 	if err != nil {
 		return nil, err
@@ -56,7 +74,7 @@ func (c *Cluster) get(ctx context.Context, pod Ref, port int, path string, limit
 	open := func(streamType string) (httpstream.Stream, error) {
 		headers := http.Header{}
 		headers.Set(corev1.StreamType, streamType)
-		headers.Set(corev1.PortHeader, strconv.Itoa(port))
+		headers.Set(corev1.PortHeader, strconv.Itoa(r.port))
 		headers.Set(corev1.PortForwardRequestIDHeader, "0")
 		return conn.CreateStream(headers)
 	}
@@ -75,10 +93,10 @@ func (c *Cluster) get(ctx context.Context, pod Ref, port int, path string, limit
 		return nil, err
 	}
 
-	limited := &io.LimitedReader{R: data, N: limit + 1}
-	response, err := exchange(data, limited, fmt.Sprintf("http://127.0.0.1:%d%s", port, path))
+	limited := &io.LimitedReader{R: data, N: r.limit + 1}
+	response, err := r.exchange(data, limited)
 	if limited.N == 0 {
-		return nil, fmt.Errorf("its answer is larger than %d MiB", limit>>20)
+		return nil, fmt.Errorf("its answer is larger than %d MiB", r.limit>>20)
 	}
 	if err != nil {
 		_ = data.Reset() // unread data would hold up the complaint
@@ -89,8 +107,8 @@ func (c *Cluster) get(ctx context.Context, pod Ref, port int, path string, limit
 	return response, err
 }
 
-func exchange(w io.Writer, r io.Reader, url string) (*Response, error) {
-	request, err := http.NewRequest(http.MethodGet, url, nil)
+func (r request) exchange(w io.Writer, answer io.Reader) (*Response, error) {
+	request, err := http.NewRequest(r.method, fmt.Sprintf("http://127.0.0.1:%d%s", r.port, r.path), bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +116,7 @@ func exchange(w io.Writer, r io.Reader, url string) (*Response, error) {
 	if err := request.Write(w); err != nil {
 		return nil, err
 	}
-	response, err := http.ReadResponse(bufio.NewReader(r), request)
+	response, err := http.ReadResponse(bufio.NewReader(answer), request)
 	if err != nil {
 		return nil, err
 	}

@@ -33,8 +33,27 @@ const (
 // Workload gets a workload. For a kind that it does not know, and with an
 // error, the result holds only ref.
 func (c *Cluster) Workload(ctx context.Context, ref Ref) (*Workload, error) {
+	return c.workload(ctx, ref, new(corev1.PodTemplateSpec))
+}
+
+// PodTemplate gets the whole template of a workload, or of a pod as if it had one.
+func (c *Cluster) PodTemplate(ctx context.Context, ref Ref) (*corev1.PodTemplateSpec, error) {
+	if ref.GroupKind != KindPod {
+		var whole corev1.PodTemplateSpec
+		_, err := c.workload(ctx, ref, &whole)
+		return &whole, err
+	}
+	pod, err := c.Core.Pods(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, nil
+}
+
+func (c *Cluster) workload(ctx context.Context, ref Ref, whole *corev1.PodTemplateSpec) (*Workload, error) {
 	w := &Workload{Ref: ref}
 	fill := func(object metav1.Object, template *corev1.PodTemplateSpec, selector *metav1.LabelSelector, rollout Rollout) {
+		*whole = *template
 		w.Controller, w.Template, w.Rollout = controllerOf(object), SpecOf(&template.Spec), rollout
 		if parsed, err := metav1.LabelSelectorAsSelector(selector); err == nil {
 			w.Selector = parsed.String()

@@ -23,7 +23,7 @@ func hashServer(b *testing.B) Target {
 	addr := l.Addr().String()
 	l.Close()
 	fitprocs := testenv.Build(b, "github.com/fitprocs/fitprocs/cmd/fitprocs")
-	server, err := runner.Unconfined(b.Context(), runner.Program{Args: []string{fitprocs, "workload", "hash", "--addr", addr}})
+	server, err := runner.StartTool(b.Context(), runner.Program{Args: []string{fitprocs, "workload", "hash", "--addr", addr}})
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -2,7 +2,6 @@ package load
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -16,19 +15,19 @@ var errNeverSent = fmt.Errorf("no connection came free in time: %w", os.ErrDeadl
 // builtin is the generator. Its connections last from one Apply to the next.
 type builtin struct {
 	job      Job
-	req      *request
+	mix      *mix
 	conns    []*conn
 	schedule *schedule
 	tally    *tally
 }
 
-// Builtin returns the built-in generator, of closed and open loads.
-func Builtin(job Job) (Driver, error) {
-	req, err := newRequest(job.Target)
+// builtinDriver returns the built-in generator, of closed and open loads.
+func builtinDriver(job Job) (Driver, error) {
+	mix, err := newMix(job)
 	if err != nil {
 		return nil, err
 	}
-	b := &builtin{job: job, req: req}
+	b := &builtin{job: job, mix: mix}
 	// The warm-up has arrivals of its own, so that it rehearses nothing.
 	b.begin(^job.Seed)
 	return b, nil
@@ -52,18 +51,19 @@ func (b *builtin) Close() {
 
 // Apply returns once every request that it began, or that fell due, has been
 // answered or has timed out.
-func (b *builtin) Apply(ctx context.Context, d time.Duration) error {
+func (b *builtin) Apply(ctx context.Context, d time.Duration) (time.Duration, error) {
 	b.tally.elapsed += d
+	start := time.Now()
 	if b.schedule == nil {
-		b.closedLoop(ctx, time.Now().Add(d))
+		b.closedLoop(ctx, start.Add(d))
 	} else if err := b.openLoop(ctx, d); err != nil {
-		return err
+		return 0, err
 	}
-	return context.Cause(ctx)
+	return time.Since(start), context.Cause(ctx)
 }
 
 func (b *builtin) addConn() *conn {
-	c := &conn{req: b.req}
+	c := &conn{}
 	b.conns = append(b.conns, c)
 	return c
 }
@@ -76,9 +76,9 @@ func (b *builtin) closedLoop(ctx context.Context, end time.Time) {
 	for _, c := range b.conns {
 		clients.Go(func() {
 			for sent := time.Now(); sent.Before(end) && ctx.Err() == nil; sent = time.Now() {
-				err := c.do(ctx, sent, sent.Add(b.job.Target.Timeout))
-				b.tally.add(sent, time.Now(), end, err)
-				if _, answered := errors.AsType[statusError](err); err != nil && !answered {
+				status, err := c.do(ctx, b.mix.next(), sent, sent.Add(b.job.Target.Timeout))
+				b.tally.add(sent, time.Now(), end, status, err)
+				if status == 0 {
 					time.Sleep(time.Millisecond) // do not spin on a refused connection
 				}
 			}
@@ -121,20 +121,24 @@ func (b *builtin) openLoop(ctx context.Context, d time.Duration) error {
 		if len(idle) == 0 && len(b.conns) < cap(idle) {
 			idle <- idleConn{conn: b.addConn()}
 		}
+		if len(idle) == 0 {
+			b.tally.queued++ // only this goroutine touches it
+		}
 		c := <-idle
 		if now := time.Now(); now.Sub(due) >= timeout {
 			b.tally.addLag(c.lag(now, due))
-			b.tally.add(due, now, end, errNeverSent)
+			b.tally.add(due, now, end, 0, errNeverSent)
 			idle <- c
 			continue
 		}
+		req := b.mix.next()
 		inFlight.Go(func() {
 			sent := time.Now()
-			err := c.do(ctx, sent, due.Add(timeout))
+			status, err := c.do(ctx, req, sent, due.Add(timeout))
 			done := time.Now()
 			idle <- idleConn{c.conn, done}
 			b.tally.addLag(c.lag(sent, due))
-			b.tally.add(due, done, end, err)
+			b.tally.add(due, done, end, status, err)
 		})
 	}
 	return nil

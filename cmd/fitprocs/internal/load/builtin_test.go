@@ -46,7 +46,7 @@ func serve(t *testing.T, handler http.HandlerFunc) Target {
 
 func generator(t testing.TB, job Job) Driver {
 	t.Helper()
-	driver, err := Builtin(job)
+	driver, err := NewDriver(job)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,7 +56,7 @@ func generator(t testing.TB, job Job) Driver {
 func apply(t testing.TB, driver Driver, d time.Duration) results.Run {
 	t.Helper()
 	defer driver.Close()
-	if err := driver.Apply(t.Context(), d); err != nil {
+	if _, err := driver.Apply(t.Context(), d); err != nil {
 		t.Fatal(err)
 	}
 	var run results.Run
@@ -132,7 +132,7 @@ func TestClosedLoopKeepsItsConnections(t *testing.T) {
 	target := targetOf(t, server.URL)
 	target.Insecure = true
 	driver := generator(t, Job{Target: target, Spec: closed(3)})
-	if err := driver.Apply(t.Context(), 200*time.Millisecond); err != nil {
+	if _, err := driver.Apply(t.Context(), 200*time.Millisecond); err != nil {
 		t.Fatal(err)
 	}
 	driver.Reset()
@@ -164,7 +164,7 @@ func TestCancellingEndsALoadThatHangs(t *testing.T) {
 			<-r.Context().Done()
 		})
 		target.Timeout = time.Hour
-		if err := generator(t, Job{Target: target, Spec: spec}).Apply(ctx, time.Hour); !errors.Is(err, io.ErrClosedPipe) {
+		if _, err := generator(t, Job{Target: target, Spec: spec}).Apply(ctx, time.Hour); !errors.Is(err, io.ErrClosedPipe) {
 			t.Errorf("%+v: Apply = %v", spec, err)
 		}
 	}
@@ -226,6 +226,60 @@ func TestAwaitReady(t *testing.T) {
 	for want, target := range map[string]Target{"status 404": serve(t, http.NotFound), "--insecure": targetOf(t, untrusted.URL)} {
 		if err := AwaitReady(t.Context(), target, time.Hour); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAServerThatStartsAndThenHangsIsCalledThat(t *testing.T) {
+	t.Parallel()
+	var n atomic.Int64
+	target := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if n.Add(1) == 1 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		<-r.Context().Done()
+	})
+	if err := AwaitReady(t.Context(), target, 2*time.Second); err == nil || !strings.Contains(err.Error(), "does not finish an answer") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestReadinessSendsNoPOST(t *testing.T) {
+	t.Parallel()
+	var n atomic.Int64
+	target := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet || r.ContentLength != 0 {
+			t.Errorf("got a %s of %d bytes", r.Method, r.ContentLength)
+		}
+		w.WriteHeader(map[bool]int{true: http.StatusServiceUnavailable, false: http.StatusMethodNotAllowed}[n.Add(1) < 3])
+	})
+	target.Method, target.Body = http.MethodPost, []byte("an order")
+	if err := AwaitReady(t.Context(), target, time.Minute); err != nil || n.Load() != 3 {
+		t.Errorf("after %d tries: %v", n.Load(), err)
+	}
+}
+
+func TestAMixKeepsItsWeights(t *testing.T) {
+	t.Parallel()
+	var mu sync.Mutex
+	served := map[string]int{}
+	get := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		mu.Lock()
+		defer mu.Unlock()
+		served[r.Method+string(body)]++
+		w.Header()["Date"] = nil // so that all three answers have one head
+		w.Header().Set("Content-Length", "2")
+		fmt.Fprint(w, "ok")
+	})
+	head, post := get, get
+	head.Method, post.Method, post.Body = http.MethodHead, http.MethodPost, []byte("!")
+	job := Job{Target: get, Mix: []Weighted{{get, 7}, {head, 2}, {post, 1}}, Spec: open(1000, 1)}
+	run := apply(t, generator(t, job), 200*time.Millisecond)
+	for request, want := range map[string]int{"GET": 140, "HEAD": 40, "POST!": 20} {
+		if got := served[request]; got < want-2 || got > want+2 || *run.Errors != 0 {
+			t.Errorf("served %v with %d errors (%s)", served, *run.Errors, run.FirstError)
 		}
 	}
 }

@@ -68,6 +68,8 @@ type statusError int
 
 func (s statusError) Error() string { return fmt.Sprintf("status %d", int(s)) }
 
+func isRedirect(status int) bool { return status/100 == 3 && status != http.StatusNotModified }
+
 func isTimeout(err error) bool {
 	netErr, ok := errors.AsType[net.Error](err)
 	return ok && netErr.Timeout()
@@ -75,7 +77,7 @@ func isTimeout(err error) bool {
 
 // A conn is a keep-alive HTTP/1.1 connection that dials when it must.
 type conn struct {
-	req      *request
+	req      *request // the last one
 	net      net.Conn
 	wire     io.ReadWriter
 	limit    io.LimitedReader
@@ -95,12 +97,15 @@ type answer struct {
 	size int
 }
 
-// do sends the request and reads its whole answer. The ctx of the call that
-// dials closes the connection when it ends.
-func (c *conn) do(ctx context.Context, now, deadline time.Time) error {
+// do sends a request and reads its whole answer, whose status is 0 if there was
+// none. The ctx of the call that dials closes the connection when it ends.
+func (c *conn) do(ctx context.Context, req *request, now, deadline time.Time) (status int, err error) {
+	if req != c.req {
+		c.req, c.last.head = req, c.last.head[:0] // after HEAD, the same head has no body
+	}
 	stale := c.net != nil && now.Sub(c.lastUsed) > staleAfter
 	c.lastUsed = now
-	err := c.send(ctx, deadline)
+	err = c.send(ctx, deadline)
 	if err != nil && stale && !isTimeout(err) {
 		c.close()
 		err = c.send(ctx, deadline)
@@ -112,10 +117,13 @@ func (c *conn) do(ctx context.Context, now, deadline time.Time) error {
 	if err != nil || c.last.closes || c.reader.Buffered() > 0 {
 		c.close()
 	}
-	if err == nil && c.last.status >= http.StatusBadRequest {
-		return statusError(c.last.status)
+	switch {
+	case err != nil:
+		return 0, err
+	case c.last.status >= http.StatusBadRequest:
+		return c.last.status, statusError(c.last.status)
 	}
-	return err
+	return c.last.status, nil
 }
 
 // send writes the request and waits for the first byte of the answer.

@@ -17,8 +17,11 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/tail"
 )
 
-// overtime is how long past its duration and time-out a tool may run.
-const overtime = time.Minute
+const (
+	// overtime is how long past its duration and time-out a tool may run.
+	overtime       = time.Minute
+	maxOutputBytes = 16 << 20
+)
 
 // external runs another program for each Apply, and reports the last one's
 // figures: percentiles cannot be added up.
@@ -27,57 +30,49 @@ type external struct {
 	job  Job
 	// program may put files in dir, which only this user can read.
 	program func(dir string, d time.Duration) (runner.Program, error)
-	parse   func(stdout string) (figures, error)
+	parse   func(ctx context.Context, stdout string) (figures, error)
 	last    figures
 }
 
 func (e *external) Reset() { e.last = figures{} }
 func (e *external) Close() {}
 
-func (e *external) Apply(ctx context.Context, d time.Duration) error {
+func (e *external) Apply(ctx context.Context, d time.Duration) (time.Duration, error) {
 	dir, err := os.MkdirTemp("", "fitprocs-load-")
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer os.RemoveAll(dir)
 	p, err := e.program(dir, d)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	var stdout, stderr tail.Buffer
-	p.Stdout, p.Stderr, p.Scratch = &stdout, &stderr, dir
-	if err := e.run(ctx, p, d+e.job.Target.Timeout+overtime); err != nil {
-		return stderr.Explain(err)
+	stdout, stderr := &tail.Buffer{Size: maxOutputBytes + 1}, &tail.Buffer{}
+	p.Stdout, p.Stderr, p.Scratch = stdout, stderr, dir
+	start := time.Now()
+	err = runner.RunTool(ctx, p, d+e.job.Target.Timeout+overtime)
+	ran, printed := time.Since(start), stdout.String()
+	switch {
+	case ctx.Err() != nil:
+		return 0, context.Cause(ctx)
+	case errors.Is(err, runner.ErrOvertime):
+		return 0, stderr.Explain(fmt.Errorf("%s did not end: %w; make it stop after $SWEEP_DURATION seconds, or raise --duration", e.name, err))
+	case err != nil:
+		return 0, stderr.Explain(fmt.Errorf("%s failed (%w); run it by hand against the server to see why", e.name, err))
+	case len(printed) > maxOutputBytes:
+		return 0, fmt.Errorf("%s printed over %d MiB; make it print its figures alone", e.name, maxOutputBytes>>20)
 	}
-	if e.last, err = e.parse(stdout.String()); err != nil {
-		return stdout.Explain(fmt.Errorf("cannot read the figures of %s: %w", e.name, err))
+	if e.last, err = e.parse(ctx, printed); err != nil {
+		return 0, stdout.Explain(fmt.Errorf("cannot read the figures of %s: %w", e.name, err))
 	}
-	return nil
-}
-
-func (e *external) run(ctx context.Context, p runner.Program, limit time.Duration) error {
-	proc, err := runner.Unconfined(ctx, p)
-	if err != nil {
-		return err
-	}
-	select {
-	case <-proc.Done():
-		if err = proc.Wait().Err; err != nil {
-			err = fmt.Errorf("%s failed (%w); run it by hand against the server to see why", e.name, err)
-		}
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	case <-time.After(limit):
-		err = fmt.Errorf("%s was still running after %v; make it stop after $SWEEP_DURATION seconds, or raise --duration", e.name, limit)
-	}
-	return errors.Join(err, proc.Stop())
+	return e.last.loadTime(d, ran), nil
 }
 
 func (e *external) Report(run *results.Run) {
 	f := e.last
 	run.RPS, run.Requests, run.Errors, run.Timeouts = f.RPS, whole(f.Requests), whole(f.Errors), whole(f.Timeouts)
 	run.P50Ms, run.P90Ms, run.P99Ms, run.P999Ms, run.MaxMs = f.P50Ms, f.P90Ms, f.P99Ms, f.P999Ms, f.MaxMs
-	run.FirstError = fmt.Sprintf("%.200s", f.FirstError)
+	run.FirstError, run.Redirects = fmt.Sprintf("%.200s", f.FirstError), int64(f.Redirects)
 	for percentile, ms := range map[float64]*float64{50: f.P50Ms, 90: f.P90Ms, 99: f.P99Ms, 99.9: f.P999Ms} {
 		if ms != nil {
 			run.Curve = append(run.Curve, results.Point{Percentile: percentile, Ms: *ms})
@@ -86,9 +81,9 @@ func (e *external) Report(run *results.Run) {
 	slices.SortFunc(run.Curve, func(a, b results.Point) int { return cmp.Compare(a.Percentile, b.Percentile) })
 }
 
-// Command returns a driver that runs a shell command, which prints its figures
-// as JSON.
-func Command(command string, job Job) Driver {
+// commandDriver returns a driver that runs a shell command, which prints its
+// figures as JSON.
+func commandDriver(job Job) Driver {
 	program := func(_ string, d time.Duration) (runner.Program, error) {
 		env := []string{
 			"SWEEP_DURATION=" + decimal(d.Seconds()),
@@ -100,9 +95,10 @@ func Command(command string, job Job) Driver {
 		if job.Target.URL != nil {
 			env = append(env, "SWEEP_URL="+job.Target.URL.String())
 		}
-		return runner.Program{Args: []string{"/bin/sh", "-c", command}, Env: env}, nil
+		return runner.Program{Args: []string{"/bin/sh", "-c", job.Command}, Env: env}, nil
 	}
-	return &external{name: "the load command", job: job, program: program, parse: parseJSON}
+	parse := func(_ context.Context, stdout string) (figures, error) { return parseJSON(stdout) }
+	return &external{name: "the load command", job: job, program: program, parse: parse}
 }
 
 func decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -16,14 +17,10 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 // driverNamed returns a driver, or skips the test where its tool is missing.
 func driverNamed(t testing.TB, name string, job Job) Driver {
-	if name == "builtin" {
-		return generator(t, job)
+	if job.Driver = name; name != DriverBuiltin {
+		testenv.Tool(t, name)
 	}
-	testenv.Tool(t, name)
-	if name == "wrk" {
-		return Wrk(job)
-	}
-	return Hey(job)
+	return generator(t, job)
 }
 
 var driverNames = []string{"builtin", "wrk", "hey"}
@@ -58,6 +55,63 @@ func TestDriversSendTheRequestAndCountErrors(t *testing.T) {
 				t.Errorf("%v a second of %v successes, with a p50 of %v ms", *run.RPS, successes, *run.P50Ms)
 			}
 		})
+	}
+}
+
+func TestDriversCountRedirects(t *testing.T) {
+	t.Parallel()
+	for _, name := range driverNames {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			target := serve(t, func(w http.ResponseWriter, r *http.Request) {
+				time.Sleep(5 * time.Millisecond)
+				http.Redirect(w, r, "/work/", http.StatusMovedPermanently)
+			})
+			if run := apply(t, driverNamed(t, name, Job{Target: target, Spec: closed(1)}), time.Second); run.Redirects != *run.Requests || run.Redirects == 0 {
+				t.Errorf("%d redirects among %d requests", run.Redirects, *run.Requests)
+			}
+		})
+	}
+}
+
+func TestDriversCountStallsAsLatency(t *testing.T) {
+	t.Parallel()
+	for _, name := range driverNames {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var n atomic.Int64
+			target := serve(t, func(http.ResponseWriter, *http.Request) {
+				if n.Add(1)%10 == 0 {
+					time.Sleep(1200 * time.Millisecond)
+				}
+			})
+			target.Timeout = time.Second
+			if run := apply(t, driverNamed(t, name, Job{Target: target, Spec: closed(4)}), 3*time.Second); *run.Timeouts == 0 || *run.P99Ms < 999 {
+				t.Errorf("%d of %d requests timed out, and p99 is %v ms", *run.Timeouts, *run.Requests, *run.P99Ms)
+			}
+		})
+	}
+}
+
+func TestTimeoutsMovePercentilesUp(t *testing.T) {
+	// Of 1,000 requests, the slowest 50 timed out.
+	f := figures{Requests: new(1000.0), Errors: new(50.0), Timeouts: new(50.0), P50Ms: new(50.0), P90Ms: new(90.0), P99Ms: new(99.0), MaxMs: new(100.0)}
+	f = f.withTimeouts(2 * time.Second)
+	if got := fmt.Sprintf("%.1f %.1f %v %v %v", *f.P50Ms, *f.P90Ms, *f.P99Ms, *f.P999Ms, *f.MaxMs); got != "52.6 94.7 2000 2000 2000" {
+		t.Errorf("p50, p90, p99, p99.9 and the maximum are %s", got)
+	}
+}
+
+func TestAToolsStartIsNotLoadTime(t *testing.T) {
+	for printed, want := range map[string]time.Duration{
+		`{"rps": 100}`:                      2 * time.Second,
+		`{"rps": 100, "requests": 300}`:     3 * time.Second,
+		`{"rps": 100, "elapsed_s": 2.5}`:    2500 * time.Millisecond,
+		`{"rps": 100, "elapsed_s": 100000}`: 9 * time.Second,
+	} {
+		if f, err := parseJSON(printed); err != nil || f.loadTime(2*time.Second, 9*time.Second) != want {
+			t.Errorf("%s: %v, %v", printed, f.loadTime(2*time.Second, 9*time.Second), err)
+		}
 	}
 }
 
@@ -100,6 +154,8 @@ func TestParseJSON(t *testing.T) {
 		"log {a}\n{\"rps\": 1}\n{\n  \"rps\": 950.5,\n  \"more\": {\n    \"a\": 1},\n  \"errors\": 2\n}\ndone\n",
 		"{\n\"list\": [\n{\n\"rps\": 1\n}\n],\n\"rps\": 950.5, \"errors\": 2\n}",
 		"{\"rps\": 950.5, \"errors\": 2}\n{\"msg\": \"done\"}\n",
+		`result: {"rps": 950.5, "errors": 2, "note": "} \" {"} {level: info}`,
+		`{"rps": 950.5, "errors": 2, "seconds": [` + strings.Repeat(`{"rps": 10},`, 20_000) + `{"rps": 10}]}`,
 	} {
 		if f, err := parseJSON(text); err != nil || *f.RPS != 950.5 || *f.Errors != 2 || f.P99Ms != nil {
 			t.Errorf("parseJSON(%q) = %+v, %v", text, f, err)
@@ -111,7 +167,15 @@ func TestParseJSON(t *testing.T) {
 		`{"rps": "1,000"}`:          "rps",
 		`{"rps": -1}`:               "-1 is no rate",
 		`{"rps": 1, "errors": 0.5}`: "0.5 is no count",
-		`{"rps": 1`:                 "unexpected EOF",
+		`{"rps": 1`:                 "unexpected end",
+		// No other object stands in for a broken one.
+		`{"rps": 10} {"rps": 500, "p999_ms": NaN}`:    "not valid",
+		`{"rps": 10} {"rps": 500, "p50_ms": .5}`:      "not valid",
+		`{"rps": 10} {'rps': 500}`:                    "not valid",
+		`{"rps": 10} {rps: 500}`:                      "not valid",
+		`{"rps": 10} {"rps": 500,}`:                   "not valid",
+		`{"rps": 10} {"rps": 5`:                       "not valid",
+		`{"p99_ms": Infinity, "warmup": {"rps": 10}}`: "not valid",
 	} {
 		if _, err := parseJSON(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("parseJSON(%q) = %v, want %q", text, err, want)

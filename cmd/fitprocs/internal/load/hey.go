@@ -3,6 +3,7 @@ package load
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,8 +14,8 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/runner"
 )
 
-// Hey returns a driver of closed loads that runs hey.
-func Hey(job Job) Driver {
+// heyDriver returns a driver of closed loads that runs hey.
+func heyDriver(job Job) Driver {
 	t := job.Target
 	program := func(dir string, d time.Duration) (runner.Program, error) {
 		body, err := writePrivate(dir, "body", bytes.NewBuffer(t.Body))
@@ -31,7 +32,11 @@ func Hey(job Job) Driver {
 		}
 		return runner.Program{Args: append(args, t.bareURL())}, err
 	}
-	return &external{name: "hey", job: job, program: program, parse: parseHey}
+	parse := func(_ context.Context, stdout string) (figures, error) {
+		f, err := parseHey(stdout)
+		return f.withTimeouts(t.Timeout), err
+	}
+	return &external{name: "hey", job: job, program: program, parse: parse}
 }
 
 // parseHey reads hey's summary, which has no p99.9. Its CSV would, but leaves
@@ -49,7 +54,6 @@ func Hey(job Job) Driver {
 func parseHey(stdout string) (figures, error) {
 	f := figures{Requests: new(0.0), Errors: new(0.0), Timeouts: new(0.0)}
 	percentiles := map[int64]**float64{50: &f.P50Ms, 90: &f.P90Ms, 99: &f.P99Ms}
-	var total float64
 	var inErrors bool
 	var answered, refused float64
 	for line := range strings.Lines(strings.ReplaceAll(stdout, "%%", "%")) {
@@ -73,6 +77,9 @@ func parseHey(stdout string) (figures, error) {
 			}
 		case scan("[%d] %f responses", &n, &count):
 			answered += count
+			if isRedirect(int(n)) {
+				f.Redirects += count
+			}
 			if n >= http.StatusBadRequest {
 				refused += count
 				f.FirstError = cmp.Or(f.FirstError, statusError(n).Error())
@@ -82,12 +89,12 @@ func parseHey(stdout string) (figures, error) {
 		case scan("Slowest: %f", &x):
 			f.MaxMs = new(x * 1000)
 		case scan("Total: %f secs", &x):
-			total = x
+			f.ElapsedS = x
 		case scan("Requests/sec: %f", &x):
 			f.RPS = new(x)
 		}
 	}
-	if f.RPS == nil || !(total > 0) {
+	if f.RPS == nil || !(f.ElapsedS > 0) {
 		return figures{}, errors.New("it printed no summary; use --driver builtin")
 	}
 	*f.Requests += answered

@@ -13,18 +13,40 @@ import (
 
 // Target is the request to send.
 type Target struct {
-	URL      *url.URL
-	Method   string
-	Header   http.Header
-	Body     []byte
-	Timeout  time.Duration
-	Insecure bool // accept any TLS certificate
+	URL    *url.URL
+	Method string
+	Header http.Header
+	Body   []byte
+	// DefaultType is the Content-Type, unless Header has one.
+	DefaultType string
+	Timeout     time.Duration
+	Insecure    bool // accept any TLS certificate
 }
+
+// Weighted is a request with its share of a load.
+type Weighted struct {
+	Target
+	Weight float64
+}
+
+// The generators.
+const (
+	DriverBuiltin = "builtin"
+	DriverWrk     = "wrk"
+	DriverHey     = "hey"
+	DriverCommand = "command"
+)
 
 // Job is one load in one run.
 type Job struct {
+	// Driver names the generator, and Command is DriverCommand's.
+	Driver, Command string
+	// Target is the request to send. A command may do without its URL.
 	Target Target
-	Spec   results.LoadSpec
+	// Mix, if it is not empty, is sent instead. Only the built-in generator takes
+	// one, and all its requests go to Target's address.
+	Mix  []Weighted
+	Spec results.LoadSpec
 	// Seed fixes the arrivals of an open load.
 	Seed uint64
 }
@@ -32,14 +54,33 @@ type Job struct {
 // A Driver applies a job to one start of a server. The server is loaded only
 // during a call of Apply.
 type Driver interface {
-	// Apply loads the server for d, and adds what it saw to the figures.
-	Apply(ctx context.Context, d time.Duration) error
+	// Apply loads the server for d, and adds what it saw to the figures. It returns
+	// how long the load lasted, without the time that a tool took to start.
+	Apply(ctx context.Context, d time.Duration) (time.Duration, error)
 	// Reset forgets the figures, after a warm-up.
 	Reset()
-	// Report fills in the request figures of run.
+	// Report fills in the request figures of a run that has none yet.
 	Report(run *results.Run)
 	// Close closes any connections.
 	Close()
+}
+
+// NewDriver returns the generator that job names.
+func NewDriver(job Job) (Driver, error) {
+	switch job.Driver {
+	case DriverWrk:
+		return wrkDriver(job), nil
+	case DriverHey:
+		return heyDriver(job), nil
+	case DriverCommand:
+		return commandDriver(job), nil
+	}
+	return builtinDriver(job)
+}
+
+// changesNothing reports whether the request is one that is safe to repeat.
+func (t Target) changesNothing() bool {
+	return t.Method == http.MethodGet || t.Method == http.MethodHead
 }
 
 // header returns the headers to send, with the URL's credentials among them.
@@ -48,11 +89,24 @@ func (t Target) header() http.Header {
 	for name, values := range t.Header {
 		req.Header[name] = values
 	}
+	if t.DefaultType != "" && len(t.Body) > 0 && req.Header.Get("Content-Type") == "" {
+		req.Header.Set("Content-Type", t.DefaultType)
+	}
 	if user := t.URL.User; user != nil && req.Header.Get("Authorization") == "" {
 		password, _ := user.Password()
 		req.SetBasicAuth(user.Username(), password)
 	}
 	return req.Header
+}
+
+// WithoutUser returns the same request with the URL's credentials in a header,
+// where they survive JSON.
+func (t Target) WithoutUser() Target {
+	u := *t.URL
+	u.User = nil
+	t.Header = t.header()
+	t.URL = &u
+	return t
 }
 
 // bareURL is the URL without credentials.

@@ -20,6 +20,7 @@ type tally struct {
 
 	elapsed                    time.Duration
 	requests, errors, timeouts int64
+	redirects, queued          int64
 	inTime                     int64 // successes that came before the load ended
 	firstError                 string
 }
@@ -35,10 +36,13 @@ func record(h *hdr.Histogram, d time.Duration) {
 // add counts a request that was due at due and ended at done, of a load that
 // lasts until end. A time-out counts towards latency, or a server would gain by
 // never answering. Other errors do not, or it would gain by failing fast.
-func (t *tally) add(due, done, end time.Time, err error) {
+func (t *tally) add(due, done, end time.Time, status int, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.requests++
+	if isRedirect(status) {
+		t.redirects++
+	}
 	if err == nil {
 		record(t.latency, done.Sub(due))
 		if !done.After(end) {
@@ -63,7 +67,7 @@ func (t *tally) addLag(lag time.Duration) {
 
 func (t *tally) report(run *results.Run) {
 	run.Requests, run.Errors, run.Timeouts = new(t.requests), new(t.errors), new(t.timeouts)
-	run.FirstError = t.firstError
+	run.FirstError, run.Redirects, run.Queued = t.firstError, t.redirects, t.queued
 	run.RPS = new(float64(t.inTime) / t.elapsed.Seconds())
 	ms := func(h *hdr.Histogram, percentile float64) float64 {
 		return float64(h.ValueAtPercentile(percentile)) / 1000

@@ -2,6 +2,7 @@ package load
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"runtime"
 	"strconv"
@@ -20,15 +21,15 @@ done = function(summary, latency)
   local cause = e.status > 0 and "status 400 or above" or lost > 0 and "socket error" or e.timeout > 0 and "timeout" or ""
   local function ms(p) return latency:percentile(p) / 1000 end
   io.write(string.format('\n{"rps": %f, "p50_ms": %f, "p90_ms": %f, "p99_ms": %f, "p999_ms": %f, "max_ms": %f, ' ..
-    '"requests": %d, "errors": %d, "timeouts": %d, "first_error": "%s"}\n',
+    '"requests": %d, "errors": %d, "timeouts": %d, "first_error": "%s", "elapsed_s": %f}\n',
     math.max(0, summary.requests - e.status - e.timeout) / summary.duration * 1e6,
     ms(50), ms(90), ms(99), ms(99.9), latency.max / 1000,
-    summary.requests + lost, lost + e.status + e.timeout, e.timeout, cause))
+    summary.requests + lost, lost + e.status + e.timeout, e.timeout, cause, summary.duration / 1e6))
 end
 `
 
-// Wrk returns a driver of closed loads that runs wrk.
-func Wrk(job Job) Driver {
+// wrkDriver returns a driver of closed loads that runs wrk.
+func wrkDriver(job Job) Driver {
 	t := job.Target
 	program := func(dir string, d time.Duration) (runner.Program, error) {
 		var script bytes.Buffer
@@ -47,7 +48,17 @@ func Wrk(job Job) Driver {
 			"--duration", wholeSeconds(d), "--timeout", wholeSeconds(t.Timeout), "--script", path, t.bareURL(),
 		}}, err
 	}
-	return &external{name: "wrk", job: job, program: program, parse: parseJSON}
+	parse := func(ctx context.Context, stdout string) (figures, error) {
+		f, err := parseJSON(stdout)
+		// wrk does not count redirects, so one more request stands for all.
+		if err == nil && f.Requests != nil && t.changesNothing() {
+			if status, _ := ask(ctx, t, time.Now().Add(t.Timeout)); isRedirect(status) {
+				f.Redirects = *f.Requests
+			}
+		}
+		return f.withTimeouts(t.Timeout), err
+	}
+	return &external{name: "wrk", job: job, program: program, parse: parse}
 }
 
 // wrkThreads picks a divisor of connections, since wrk drops the remainder.

@@ -10,7 +10,7 @@ import (
 
 func TestAPIColumns(t *testing.T) {
 	var lines []string
-	for i, field := range csvFields(results.Run{}, 0, 0) {
+	for i, field := range csvFields(results.Run{}, results.Candidate{}, 0) {
 		lines = append(lines, fmt.Sprintf("runs.csv %02d %s", i+1, field.Name))
 	}
 	apirecord.Check(t, "csv", lines)

@@ -71,7 +71,7 @@ func benchUnits(l *analysis.Load) []benchUnit {
 	if l.Kind == results.Batch {
 		units = []benchUnit{{"sec/op", analysis.Elapsed, 1}}
 		if l.Metric != nil {
-			units = []benchUnit{{notInUnit().ReplaceAllString(l.Goal.Name, "_"), l.Goal, 1}}
+			units = []benchUnit{{notInUnit().ReplaceAllString(l.Speed.Name, "_"), l.Speed, 1}}
 		}
 	}
 	return append(units, benchUnit{"cpu-cores", analysis.CPU, 1})

@@ -32,6 +32,9 @@ func (d *document) drawCharts() {
 
 // chartsOf returns the charts that a load has figures for.
 func chartsOf(l *analysis.Load, quota float64) []chart {
+	if l.Size != nil {
+		return sizingCharts(l)
+	}
 	against := func(name, title, caption string, figures ...*analysis.Figure) chart {
 		c := chartAgainstProcs(l, quota, figures)
 		c.name, c.title = name, cli.Printable(title)
@@ -40,13 +43,16 @@ func chartsOf(l *analysis.Load, quota float64) []chart {
 	}
 	var charts []chart
 	if l.Kind == results.Batch {
-		direction := map[bool]string{true: "Higher", false: "Lower"}[l.Goal.HigherIsBetter]
-		charts = append(charts, against("batch", l.Goal.Name+given(", %s", l.Goal.Unit), direction+" is better.", l.Goal))
+		direction := map[bool]string{true: "Higher", false: "Lower"}[l.Speed.HigherIsBetter]
+		charts = append(charts, against("batch", l.Speed.Name+given(", %s", l.Speed.Unit), direction+" is better.", l.Speed))
 	} else {
 		charts = append(charts,
 			against("throughput", "Throughput, requests/s", "Higher is better.", analysis.Throughput),
 			against("latency", "Latency, ms (log scale)", "Lower is better.", analysis.P50, analysis.P99, analysis.P999),
 			percentileChart(l))
+	}
+	if l.Goal == analysis.Memory || l.Goal == analysis.CPUPerRequest || l.Goal == analysis.CPUTime {
+		charts = append(charts, against("goal", l.Goal.Name+", "+l.Goal.Unit, "Lower is better.", l.Goal))
 	}
 	if quota > 0 {
 		c := against("throttling", "Throttled periods, %", "Periods in which the kernel froze the program for using up its quota.", analysis.Throttled)
@@ -64,7 +70,7 @@ func chartAgainstProcs(l *analysis.Load, quota float64, figures []*analysis.Figu
 	numbers := slices.DeleteFunc(slices.Clone(l.Candidates), func(c *analysis.Candidate) bool { return !c.IsNumber() })
 	order := slices.Concat(numbers, slices.DeleteFunc(slices.Clone(l.Candidates), (*analysis.Candidate).IsNumber))
 
-	c := chart{xLabel: "GOMAXPROCS", xMin: -0.5, xMax: float64(len(order)) - 0.5, log: len(figures) > 1, legend: len(figures) > 1, dots: true}
+	c := chart{xLabel: candidateLabel(l), xMin: -0.5, xMax: float64(len(order)) - 0.5, log: len(figures) > 1, legend: len(figures) > 1, dots: true}
 	for x, candidate := range order {
 		c.xTicks = append(c.xTicks, tick{float64(x), shorten(candidate.Name)})
 	}
@@ -115,7 +121,7 @@ func quotaPosition(numbers []*analysis.Candidate, quota float64) float64 {
 func percentileChart(l *analysis.Load) chart {
 	nines := func(percentile float64) float64 { return -math.Log10(1 - percentile/100) }
 	c := chart{name: "percentiles", title: "Latency by percentile, ms (log scale)", xLabel: "percentile", log: true, legend: true,
-		caption: "A curve for each GOMAXPROCS. A step up shows the share of requests that were held up."}
+		caption: "A curve for each " + candidateLabel(l) + ". A step up shows the share of requests that were held up."}
 	for i, candidate := range l.Candidates {
 		s := series{name: shorten(candidate.Name), color: palette[i%len(palette)], style: i, heavy: candidate == l.Winner}
 		for _, percentile := range results.CurvePercentiles() {
@@ -140,7 +146,7 @@ func percentileChart(l *analysis.Load) chart {
 
 // shorten fits a candidate's name on an axis or in a legend.
 func shorten(name string) string {
-	const most = 14
+	const most = 24
 	runes := []rune(cli.Printable(name))
 	if len(runes) > most {
 		return string(runes[:most/2]) + "…" + string(runes[len(runes)-most/2+1:])

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"strconv"
 
@@ -12,24 +13,32 @@ import (
 
 // runsCSV has a row for each run. A figure that was not measured is empty.
 func runsCSV(r *results.Results) ([]byte, error) {
-	procs, rates := map[string]int{}, map[string]float64{}
+	candidates, rates := map[string]results.Candidate{}, map[string]float64{}
 	for _, c := range r.Plan.Candidates {
-		procs[c.Name] = c.GOMAXPROCS
+		c.CPUs, c.MemoryBytes = r.Plan.Limits(c)
+		candidates[c.Name] = c
 	}
 	for _, l := range r.Plan.Loads {
 		rates[l.Name] = l.Rate
 	}
 	var header []string
-	for _, f := range csvFields(results.Run{}, 0, 0) {
+	for _, f := range csvFields(results.Run{}, results.Candidate{}, 0) {
 		header = append(header, f.Name)
 	}
 	records := [][]string{header}
-	for _, run := range r.Runs {
+	add := func(run results.Run, rate float64) {
 		var record []string
-		for _, f := range csvFields(run, procs[run.Candidate], rates[run.Load]) {
+		for _, f := range csvFields(run, candidates[run.Candidate], rate) {
 			record = append(record, f.Value)
 		}
 		records = append(records, record)
+	}
+	for _, run := range r.Runs {
+		add(run, rates[run.Load])
+	}
+	for _, above := range r.RateRuns {
+		above.Run.Load = results.RateName(above.Rate)
+		add(above.Run, above.Rate)
 	}
 	var b bytes.Buffer
 	err := csv.NewWriter(&b).WriteAll(records)
@@ -37,7 +46,7 @@ func runsCSV(r *results.Results) ([]byte, error) {
 }
 
 // csvFields lists the columns. Scripts depend on them: add new ones at the end.
-func csvFields(run results.Run, procs int, rate float64) []fact {
+func csvFields(run results.Run, c results.Candidate, rate float64) []fact {
 	var periods, throttled, throttledS, cycles string
 	if t := run.Throttling; t != nil {
 		periods, throttled, throttledS = csvNumber(&t.Periods), csvNumber(&t.ThrottledPeriods), csvNumber(&t.ThrottledS)
@@ -46,9 +55,10 @@ func csvFields(run results.Run, procs int, rate float64) []fact {
 	if run.GC != nil {
 		gc, cycles = *run.GC, csvNumber(&run.GC.Cycles)
 	}
+	live := cmp.Or(run.Live, &results.Live{})
 	return []fact{
 		{"candidate", csvText(run.Candidate)},
-		{"gomaxprocs", given("%d", procs)},
+		{"gomaxprocs", given("%d", c.GOMAXPROCS)},
 		{"rate", given("%g", rate)},
 		{"round", strconv.Itoa(run.Round)},
 		{"rps", csvNumber(run.RPS)},
@@ -80,6 +90,12 @@ func csvFields(run results.Run, procs int, rate float64) []fact {
 		{"other_cores", csvNumber(run.OtherCores)},
 		{"first_error", csvText(run.FirstError)},
 		{"failure", csvText(run.Failure)},
+		{"cpu_limit", given("%g", c.CPUs)},
+		{"memory_limit_bytes", given("%d", c.MemoryBytes)},
+		{"live_gomaxprocs", given("%d", live.GOMAXPROCS)},
+		{"live_gomemlimit", csvText(live.GOMEMLIMIT)},
+		{"live_gogc", csvText(live.GOGC)},
+		{"redirects", given("%d", run.Redirects)},
 	}
 }
 

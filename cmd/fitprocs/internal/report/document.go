@@ -15,7 +15,7 @@ import (
 // A document is what the terminal, Markdown and HTML all say. Its text is free
 // of control characters; each format adds its own escaping.
 type document struct {
-	Subject  string // what was measured, under which quota
+	Subject  string // what was done to what, under which quota
 	Sections []*section
 	Warnings []string
 	Notes    []string // how to read the figures
@@ -31,6 +31,7 @@ type section struct {
 	Title, Headline string
 	Reasons         []string
 	HasWinner       bool
+	Snippets        []fact // settings to paste, which may have several lines
 	Tables          []table
 	Charts          []chartFile
 
@@ -42,15 +43,17 @@ type fact struct{ Name, Value string }
 func newDocument(r *results.Results) *document {
 	sweep := analysis.Analyze(r)
 	name := cli.Printable(programName(r.Plan))
-	doc := &document{Subject: name + " with no CPU quota", shortSubject: name + ", no quota", Notes: notes(r), Facts: facts(r), quota: r.Plan.CPUs}
-	if doc.quota > 0 {
-		doc.Subject, doc.shortSubject = name+" under a quota of "+cpus(doc.quota), name+", "+cpus(doc.quota)
+	doc := &document{Subject: "Sweep of " + name + " with no CPU quota", shortSubject: name + ", no quota", Notes: notes(r), Facts: facts(r), quota: r.Plan.CPUs}
+	if r.Plan.Objective != nil {
+		doc.Subject, doc.shortSubject = "Sizing of "+name, name
+	} else if doc.quota > 0 {
+		doc.Subject, doc.shortSubject = "Sweep of "+name+" under a quota of "+cpus(doc.quota), name+", "+cpus(doc.quota)
 	}
 	doc.Command = strings.Join(printable(strings.Split(r.Command, "\n")), "\n")
 	for _, l := range sweep.Loads {
 		doc.Sections = append(doc.Sections, &section{
 			Title: cli.Printable(describe(l.LoadSpec)), Headline: cli.Printable(l.Headline), Reasons: printable(l.Reasons),
-			HasWinner: l.Winner != nil, Tables: tablesOf(l), load: l,
+			HasWinner: l.Winner != nil, Snippets: snippets(r.Plan, l), Tables: tablesOf(l), load: l,
 		})
 	}
 	for _, w := range sweep.Warnings {
@@ -71,7 +74,17 @@ func printable(texts []string) []string {
 }
 
 func programName(p results.Plan) string {
+	var builds []string
+	for _, c := range p.Candidates {
+		if c.Build.Name != "" && !slices.Contains(builds, c.Build.Name) {
+			builds = append(builds, c.Build.Name)
+		}
+	}
 	switch {
+	case len(builds) > 0:
+		return strings.Join(builds, " and ")
+	case p.CopyOf != "":
+		return p.CopyOf
 	case p.Workload != "":
 		return "workload " + p.Workload
 	case len(p.Program) > 0:
@@ -115,7 +128,9 @@ func describe(l results.LoadSpec) string {
 
 func notes(r *results.Results) []string {
 	all := []string{"Figures are medians over runs, with 95% intervals in brackets."}
-	if r.Plan.Rounds < analysis.IntervalRounds {
+	if r.Plan.Objective != nil {
+		all[0] = "Figures are medians over runs. The search runs a candidate only as often as the answer needs."
+	} else if r.Plan.Rounds < analysis.IntervalRounds {
 		all[0] = fmt.Sprintf("Figures are medians over runs; their 95%% intervals need %d rounds.", analysis.IntervalRounds)
 	}
 	if n := r.Machine.CPUs; n > 0 && slices.ContainsFunc(r.Plan.Candidates, func(c results.Candidate) bool { return c.GOMAXPROCS > n }) {
@@ -136,16 +151,28 @@ func facts(r *results.Results) []fact {
 	for _, word := range p.Program {
 		program = append(program, cli.ShellQuote(word))
 	}
-	add("Program", strings.Join(program, " "), given("image %s", p.Image))
+	add("Program", strings.Join(program, " "), given("image %s", p.Image), given("entry point %s", p.Entrypoint), given("a copy of %s", p.CopyOf))
+	add("Container", given("network %s", p.Network), given("volumes %s", strings.Join(p.Volumes, " ")))
+	add("Before each run", p.BeforeRun)
 	add("Environment", slices.Clone(p.Env)...)
 	for _, c := range p.Candidates {
-		add("Candidate "+cli.Printable(c.Name), slices.Clone(c.Env)...)
+		if p.Objective == nil {
+			add("Candidate "+cli.Printable(c.Name), append([]string{c.Build.Program, c.Build.Image}, c.Env...)...)
+		}
 	}
 	add("Limits", given("CPU quota %g", p.CPUs), given("period %g ms", p.PeriodMs), given("memory %.0f MiB", float64(p.MemoryBytes)/(1<<20)), given("runner: %s", cmp.Or(m.Runner, p.Runner)))
-	add("Load", strings.TrimSpace(p.Method+" "+p.URL), given("driver: %s", p.Driver), p.LoadCommand)
-	add("Runs", plural(p.Rounds, "shuffled round"), given("%g s a run", p.DurationS), given("loads taking turns of %g s", p.AlternateS), given("%g s of warm-up", p.WarmupS))
+	requests, rounds := []string{strings.TrimSpace(p.Method + " " + p.URL)}, plural(p.Rounds, "shuffled round")
+	for i, request := range p.Requests {
+		requests = append(requests[:i], fmt.Sprintf("%s %s (weight %g)", request.Method, request.URL, request.Weight))
+	}
+	if p.Objective != nil {
+		rounds = fmt.Sprintf("%d in all, of at most %d for each candidate", len(r.Runs)+len(r.RateRuns), p.Rounds)
+	}
+	add("Load", append(requests, given("driver: %s", p.Driver), p.LoadCommand)...)
+	add("Runs", rounds, given("%g s a run", p.DurationS), given("loads taking turns of %g s", p.AlternateS), given("%g s of warm-up", p.WarmupS))
 	add("Hardware", m.CPUModel, given("CPUs: %d", m.CPUs), given("%.1f GiB", float64(m.MemoryBytes)/(1<<30)))
 	add("Cores", given("program on %s", m.ProgramCPUs), given("generator on %s", m.GeneratorCPUs))
+	add("Nodes", given("program on %s", m.Node), given("generator on %s", m.GeneratorNode))
 	add("Software", strings.Trim(m.OS+"/"+m.Arch, "/"), given("kernel %s", m.Kernel), m.GoVersion, given("fitprocs %s", r.Version))
 	if !r.Started.IsZero() {
 		add("Started", r.Started.UTC().Format(time.DateTime+" UTC"))

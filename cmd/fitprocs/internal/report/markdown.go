@@ -10,11 +10,14 @@ import (
 
 func (d *document) markdown() []byte {
 	var b bytes.Buffer
-	fmt.Fprintf(&b, "# Sweep of %s\n", escapeMarkdown(d.Subject))
+	fmt.Fprintf(&b, "# %s\n", escapeMarkdown(d.Subject))
 	for _, s := range d.Sections {
 		fmt.Fprintf(&b, "\n## %s\n\n**%s.**\n\n", escapeMarkdown(s.Title), escapeMarkdown(s.Headline))
 		for _, reason := range s.Reasons {
 			fmt.Fprintf(&b, "- %s\n", escapeMarkdown(reason))
+		}
+		for _, snippet := range s.Snippets {
+			fmt.Fprintf(&b, "\n%s:\n\n%s", escapeMarkdown(snippet.Name), fenced("", snippet.Value))
 		}
 		for _, t := range s.Tables {
 			t.markdown(&b)
@@ -35,12 +38,16 @@ func (d *document) markdown() []byte {
 	for _, f := range d.Facts {
 		fmt.Fprintf(&b, "- **%s:** %s\n", escapeMarkdown(f.Name), escapeMarkdown(f.Value))
 	}
+	fmt.Fprintf(&b, "\nTo repeat it:\n\n%s", fenced("sh", d.Command))
+	return b.Bytes()
+}
+
+func fenced(language, code string) string {
 	fence := "```"
-	for _, ticks := range backticks().FindAllString(d.Command, -1) {
+	for _, ticks := range backticks().FindAllString(code, -1) {
 		fence = max(fence, ticks+"`")
 	}
-	fmt.Fprintf(&b, "\nTo repeat it:\n\n%ssh\n%s\n%[1]s\n", fence, d.Command)
-	return b.Bytes()
+	return fence + language + "\n" + code + "\n" + fence + "\n"
 }
 
 func (t table) markdown(b *bytes.Buffer) {

@@ -22,6 +22,7 @@ type chart struct {
 	series            []series
 	log, legend, dots bool
 	rule              *tick    // a labelled vertical line
+	level             *tick    // a labelled horizontal line
 	band              *float64 // the middle of a shaded column
 }
 
@@ -122,6 +123,11 @@ func (c chart) drawAxes(out *canvas, top, bottom float64) (place func(x, y float
 		out.line(pen{softInk, 1, "3 3"}, xy{x, top}, xy{x, bottom})
 		out.text(label, xy{min(max(x, left+half), right-half), top - 0.6*lineHeight}, c.rule.label)
 	}
+	if c.level != nil {
+		y := place(0, c.level.value).y
+		out.line(pen{ink, 1.25, "6 3"}, xy{left, y}, xy{right, y})
+		out.text(font{10.5, ink, "end", 0}, xy{right, y - 0.5*lineHeight}, c.level.label)
+	}
 	return place, height
 }
 
@@ -134,6 +140,9 @@ func widest(f font, ticks []tick) (width float64) {
 
 func (c chart) valueRange() (low, high float64) {
 	low, high = math.Inf(1), c.yMax
+	if c.level != nil {
+		low, high = c.level.value, max(high, 1.2*c.level.value) // with room for its label
+	}
 	for _, s := range c.series {
 		for _, p := range s.points {
 			low, high = min(low, p.y.Value), max(high, p.y.Value)

@@ -24,7 +24,7 @@ const chartDir = "charts"
 // results.json alone. It is quick enough to call after every run.
 func Save(dir string, r *results.Results) error {
 	sweep := analysis.Analyze(r)
-	r.Recommendations, r.Warnings = sweep.Recommendations(), sweep.Warnings
+	r.Recommendations, r.Sizing, r.Warnings = sweep.Recommendations(), sweep.Sizing(), sweep.Warnings
 	return results.Save(dir, r)
 }
 
@@ -36,8 +36,12 @@ func Write(dir string, r *results.Results) error {
 	return Rebuild(dir, r)
 }
 
-// Rebuild writes every report into dir, and leaves results.json alone.
+// Rebuild writes every report into dir, and leaves results.json alone. It writes
+// nothing if that would replace a file of someone else's.
 func Rebuild(dir string, r *results.Results) error {
+	if err := CheckOurs(dir); err != nil {
+		return fmt.Errorf("%w; move that file, or copy %s to a directory of its own", err, results.FileName)
+	}
 	files, err := render(r)
 	if err != nil {
 		return fmt.Errorf("cannot build the reports: %w; %s is intact", err, results.FileName)
@@ -74,9 +78,12 @@ func render(r *results.Results) ([]file, error) {
 }
 
 // Check returns an error with the exit status of a failed --check when the
-// named candidate is clearly beaten under any load. A sweep in which every
-// candidate failed is a plain failure, and one too short to judge passes.
+// named candidate is clearly beaten under any load. A sweep that no further rounds
+// could judge is a plain failure, and one that is merely too short passes.
 func Check(r *results.Results, candidate string) error {
+	if r.Plan.Objective != nil {
+		return cli.Usagef("--check names a candidate of a sweep, and these are the results of fitprocs size; read sizing in %s", results.FileName)
+	}
 	var names []string
 	for _, c := range r.Plan.Candidates {
 		names = append(names, c.Name)
@@ -87,11 +94,16 @@ func Check(r *results.Results, candidate string) error {
 	var beaten, broken []error
 	for _, l := range analysis.Analyze(r).Loads {
 		c := l.Candidates[slices.IndexFunc(l.Candidates, func(c *analysis.Candidate) bool { return c.Name == candidate })]
+		_, measured := c.Median(l.Goal)
 		switch {
 		case c.Standing == analysis.Beaten:
 			beaten = append(beaten, errors.New(cli.Printable(fmt.Sprintf("check failed (%s): %s %s. %s instead.", l.Name, c.Label(), c.Why, l.Headline))))
-		case l.Broken:
+		case l.Broken || len(l.Candidates) == 1:
 			broken = append(broken, errors.New(cli.Printable(fmt.Sprintf("cannot check (%s): %s", l.Name, strings.Join(l.Reasons, " ")))))
+		case !measured:
+			broken = append(broken, errors.New(cli.Printable(fmt.Sprintf("cannot check (%s): no run of %s measured %s", l.Name, c.Label(), l.Goal.Name))))
+		case !l.HasRival(c):
+			broken = append(broken, errors.New(cli.Printable(fmt.Sprintf("cannot check (%s): no other candidate has a figure for %s", l.Name, l.Goal.Name))))
 		}
 	}
 	if len(beaten) > 0 {

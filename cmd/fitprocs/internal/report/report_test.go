@@ -272,3 +272,18 @@ func FuzzReport(f *testing.F) {
 		}
 	})
 }
+
+func TestReleasedResultsCanBeCompared(t *testing.T) {
+	saved, err := results.Load(savedSweep)
+	if err != nil {
+		t.Fatal(err)
+	}
+	changes, err := analysis.CompareResults(saved, saved, analysis.ChangeOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// p99, throughput, CPU and memory.
+	if want := 4 * len(saved.Plan.Candidates) * len(saved.Plan.Loads); len(changes.Rows) != want || len(changes.Warnings) > 0 || changes.Outcome() == analysis.Worse {
+		t.Errorf("want %d rows, got %+v", want, NewComparison(changes))
+	}
+}

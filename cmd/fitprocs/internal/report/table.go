@@ -41,7 +41,7 @@ func newTable(l *analysis.Load, columns []column) table {
 	if len(columns) == 0 {
 		return table{}
 	}
-	first := column{Name: "GOMAXPROCS", Words: true, cell: func(c *analysis.Candidate) cell { return cell{Text: cli.Printable(c.Name)} }}
+	first := column{Name: candidateLabel(l), Words: true, cell: func(c *analysis.Candidate) cell { return cell{Text: cli.Printable(c.Name)} }}
 	t := table{Columns: append([]column{first}, columns...)}
 	for _, c := range l.Candidates {
 		r := row{Winner: c == l.Winner}
@@ -53,10 +53,21 @@ func newTable(l *analysis.Load, columns []column) table {
 	return t
 }
 
+// candidateLabel heads the names of the candidates.
+func candidateLabel(l *analysis.Load) string {
+	if slices.ContainsFunc(l.Candidates, (*analysis.Candidate).IsNumber) {
+		return "GOMAXPROCS"
+	}
+	return "candidate"
+}
+
 func figuresTable(l *analysis.Load) table {
-	figures := []*analysis.Figure{l.Goal}
+	figures := []*analysis.Figure{l.Speed}
 	if l.Kind != results.Batch {
 		figures = []*analysis.Figure{analysis.Throughput, analysis.P50, analysis.P90, analysis.P99, analysis.P999}
+	}
+	if !slices.Contains(figures, l.Goal) {
+		figures = append(figures, l.Goal)
 	}
 	columns := []column{{Name: "verdict", Words: true, cell: func(c *analysis.Candidate) cell { return cell{Text: verdict(l, c)} }}}
 	for _, f := range figures {
@@ -65,7 +76,9 @@ func figuresTable(l *analysis.Load) table {
 		columns = append(columns, col)
 	}
 	speedup := column{Name: "speed-up", Key: true, cell: func(c *analysis.Candidate) cell { return speedupCell(l, c) }}
-	if l.Kind != results.Batch {
+	if l.Size != nil {
+		speedup = column{Name: "runs", cell: func(c *analysis.Candidate) cell { return cell{Text: fmt.Sprint(len(c.Runs) + len(c.Failures))} }}
+	} else if l.Kind != results.Batch {
 		speedup.Unit = "in " + l.Speed.Name
 	}
 	return newTable(l, append(columns, speedup, column{Name: "errors", cell: errorsCell}, column{Name: "failed", Unit: "runs", cell: failuresCell}))
@@ -73,8 +86,7 @@ func figuresTable(l *analysis.Load) table {
 
 // tablesOf returns the tables that a load has figures for.
 func tablesOf(l *analysis.Load) []table {
-	of := func(figures ...*analysis.Figure) table {
-		var columns []column
+	of := func(columns []column, figures ...*analysis.Figure) table {
 		for _, f := range figures {
 			columns = append(columns, figureColumn(f))
 		}
@@ -82,8 +94,8 @@ func tablesOf(l *analysis.Load) []table {
 	}
 	return slices.DeleteFunc([]table{
 		figuresTable(l),
-		of(analysis.CPU, analysis.Throttled, analysis.ThrottledTime, analysis.Memory, analysis.Threads, analysis.GeneratorCPU, analysis.GeneratorLag),
-		of(analysis.GCCycles, analysis.GCCycle, analysis.GCPause, analysis.GCPauseMax),
+		of([]column{{Name: "live", Unit: "GOMAXPROCS", cell: liveCell}}, analysis.CPU, analysis.Throttled, analysis.ThrottledTime, analysis.Memory, analysis.Threads, analysis.GeneratorCPU, analysis.GeneratorLag),
+		of(nil, analysis.GCCycles, analysis.GCCycle, analysis.GCPause, analysis.GCPauseMax),
 	}, func(t table) bool { return len(t.Rows) == 0 })
 }
 
@@ -121,6 +133,24 @@ func speedupCell(l *analysis.Load, c *analysis.Candidate) cell {
 	return out
 }
 
+// liveCell gives the GOMAXPROCS that the runs were seen with.
+func liveCell(c *analysis.Candidate) cell {
+	var seen []int
+	for _, run := range c.Runs {
+		if run.Live != nil {
+			seen = append(seen, run.Live.GOMAXPROCS)
+		}
+	}
+	if len(seen) == 0 {
+		return cell{Text: absent}
+	}
+	low, high := slices.Min(seen), slices.Max(seen)
+	if low == high {
+		return cell{Text: fmt.Sprint(low)}
+	}
+	return cell{Text: fmt.Sprintf("%d–%d", low, high)}
+}
+
 func errorsCell(c *analysis.Candidate) cell {
 	if !slices.ContainsFunc(c.Runs, func(run results.Run) bool { return run.Errors != nil || run.Timeouts != nil }) {
 		return cell{Text: absent}
@@ -139,6 +169,8 @@ func verdict(l *analysis.Load, c *analysis.Candidate) string {
 	switch {
 	case c == l.Winner:
 		return "use this"
+	case l.Size != nil:
+		return string(c.Hold)
 	case c.Standing == analysis.Unbeaten:
 		return "not beaten"
 	case c.Standing == analysis.SetAside:

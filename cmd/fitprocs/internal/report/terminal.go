@@ -34,7 +34,7 @@ func (d *document) text(color bool) string {
 		return "\x1b[" + code + "m" + s + "\x1b[0m"
 	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "Sweep of %s.\n%s\n", d.Subject, strings.Join(d.Notes, "\n"))
+	fmt.Fprintf(&b, "%s.\n%s\n", d.Subject, strings.Join(d.Notes, "\n"))
 	for _, s := range d.Sections {
 		fmt.Fprintf(&b, "\n%s\n", paint("1", s.Title))
 		for _, t := range s.Tables {
@@ -49,6 +49,9 @@ func (d *document) text(color bool) string {
 		fmt.Fprintf(&b, "\n%s\n", paint("1", s.Headline+"."))
 		for _, reason := range s.Reasons {
 			fmt.Fprintf(&b, "  - %s\n", strings.Join(wrap(reason), "\n    "))
+		}
+		for _, snippet := range s.Snippets {
+			fmt.Fprintf(&b, "\n%s:\n\n%s\n", strings.Join(wrap(snippet.Name), "\n"), snippet.Value)
 		}
 	}
 	return b.String()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -19,11 +20,11 @@ import (
 // FileName is the name of the results within a sweep's directory.
 const FileName = "results.json"
 
-// These limits hold about 10,000 runs. The count of values is limited too,
+// These limits hold MaxServerRuns runs. The count of values is limited too,
 // since three bytes of JSON can ask for a whole Run.
 const (
-	maxFileBytes = 32 << 20
-	maxValues    = 1_000_000
+	maxFileBytes = 64 << 20
+	maxValues    = 2_000_000
 )
 
 func checkSize(data []byte) error {
@@ -40,6 +41,20 @@ func checkSize(data []byte) error {
 // [fs.ErrNotExist].
 func Load(dir string) (*Results, error) {
 	return LoadFile(filepath.Join(dir, FileName))
+}
+
+// Find reads the results that a user names: a sweep's directory, or its file
+// under any name. It returns their directory too.
+func Find(path string) (r *Results, dir string, err error) {
+	if info, statErr := os.Stat(path); statErr == nil && !info.IsDir() {
+		r, err = LoadFile(path)
+		return r, filepath.Dir(path), err
+	}
+	r, err = Load(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("there is no %s in %s; name the --out directory of a sweep", FileName, path)
+	}
+	return r, path, err
 }
 
 // LoadFile is Load for results kept under any name.

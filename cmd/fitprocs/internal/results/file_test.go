@@ -64,7 +64,7 @@ func TestParseRefuses(t *testing.T) {
 		{small, "", "line 1 is not JSON"},
 		{small, `{"schema": 1, "cpu": {}}`, "no sweep wrote it"},
 		{small, `{"schema": 2, "plan": 7}`, "upgrade fitprocs"},
-		{small, strings.Repeat(" ", maxFileBytes+1), "over 32 MiB"},
+		{small, strings.Repeat(" ", maxFileBytes+1), "over 64 MiB"},
 		{`"warnings": []`, `"warnings": [` + strings.Repeat("{},", maxValues) + "{}]", "more values"},
 		{`"warnings": []}`, `"warn`, "line 3 is not JSON"},
 		{`"rps": 5`, `"rps": "5"`, `line 3 has an unexpected string for "runs.rps"`},
@@ -77,7 +77,7 @@ func TestParseRefuses(t *testing.T) {
 		{`"errors": 0}`, `"errors": 0}, {"candidate": "1", "load": "l", "round": 1}`, "run 2 repeats round 1"},
 		{`"gomaxprocs": 1}`, `"gomaxprocs": 1}, {"name": "1"}`, "appears twice"},
 		{`"closed"`, `"open"`, "has no rate"},
-		{`"p99"`, `"mean"`, "not p99, p50 or throughput"},
+		{`"p99"`, `"mean"`, "not p99, p50, throughput"},
 	} {
 		if _, err := parse([]byte(strings.Replace(small, c.old, c.new, 1))); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.60q gives %v, want %q", c.new, err, c.want)

@@ -1,14 +1,16 @@
 package results
 
 import (
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 )
 
-// Goal is the figure by which HTTP loads are judged. A batch load is always
-// judged by its time or its metric.
+// Goal is the figure by which loads are judged. A batch load has no latency or
+// throughput, and under those goals is judged by its time or its metric.
 type Goal string
 
 // The goals.
@@ -16,6 +18,8 @@ const (
 	GoalP99        Goal = "p99"
 	GoalP50        Goal = "p50"
 	GoalThroughput Goal = "throughput"
+	GoalCPU        Goal = "cpu"    // CPU time for each request, or for a whole batch
+	GoalMemory     Goal = "memory" // peak resident memory
 )
 
 // Plan holds every setting that shapes the figures. It holds no secrets.
@@ -25,12 +29,22 @@ type Plan struct {
 	Program  []string `json:"program,omitempty"`
 	Workload string   `json:"workload,omitempty"`
 	Image    string   `json:"image,omitempty"`
-	// Env holds the KEY=value entries that every candidate gets.
+	// Env holds the KEY=value entries that every candidate gets. A variable that
+	// was passed by name or in a file has its name alone.
 	Env []string `json:"env,omitempty"`
-	// Runner is "cgroup", "systemd", "docker" or "none".
+	// Runner is "cgroup", "systemd", "docker", "kubernetes" or "none".
 	Runner string `json:"runner,omitempty"`
+	// Volumes, Network and Entrypoint are a Docker container's.
+	Volumes    []string `json:"volumes,omitempty"`
+	Network    string   `json:"network,omitempty"`
+	Entrypoint string   `json:"entrypoint,omitempty"`
+	// CopyOf is the Kubernetes workload that was copied, with its container.
+	CopyOf string `json:"copy_of,omitempty"`
+	// BeforeRun is the shell command that precedes each start of the program.
+	BeforeRun string `json:"before_run,omitempty"`
 
-	// CPUs is the quota in cores; zero is unconfined.
+	// CPUs, the quota in cores, and MemoryBytes bind the candidates that have no
+	// limit of their own. Zero is unconfined.
 	CPUs        float64 `json:"cpus,omitempty"`
 	PeriodMs    float64 `json:"period_ms,omitempty"`
 	MemoryBytes int64   `json:"memory_bytes,omitempty"`
@@ -39,6 +53,9 @@ type Plan struct {
 	Loads      []LoadSpec  `json:"loads"`
 	Goal       Goal        `json:"goal"`
 	Rounds     int         `json:"rounds"`
+	// Objective makes the sweep a search for the smallest CPU limit that holds
+	// it. Rounds is then the most runs that a candidate gets.
+	Objective *Objective `json:"objective,omitempty"`
 	// Seed fixes the order within rounds.
 	Seed      int64   `json:"seed,omitempty"`
 	DurationS float64 `json:"duration_s,omitempty"`
@@ -57,16 +74,69 @@ type Plan struct {
 	Method      string   `json:"method,omitempty"`
 	HeaderNames []string `json:"header_names,omitempty"`
 	BodySHA256  string   `json:"body_sha256,omitempty"`
+	// Requests lists the requests of a load that has several. The four fields
+	// above then describe the first.
+	Requests []Request `json:"requests,omitempty"`
+}
+
+// Request is one of the requests that make up a load.
+type Request struct {
+	URL         string   `json:"url"`
+	Method      string   `json:"method"`
+	HeaderNames []string `json:"header_names,omitempty"`
+	BodySHA256  string   `json:"body_sha256,omitempty"`
+	Weight      float64  `json:"weight"`
+}
+
+// Objective is what a service must keep to under a load.
+type Objective struct {
+	// Percentile is 50, 90, 99 or 99.9.
+	Percentile float64 `json:"percentile"`
+	Ms         float64 `json:"ms"`
+	// Errors is the share of requests that may fail, from 0 to 1.
+	Errors float64 `json:"errors"`
+}
+
+// Limits returns the CPU quota and the memory limit that bind c.
+func (p Plan) Limits(c Candidate) (cpus float64, memory int64) {
+	return cmp.Or(c.CPUs, p.CPUs), cmp.Or(c.MemoryBytes, p.MemoryBytes)
 }
 
 // Candidate is one setting under test: a number ("4"), the variable left
-// unset ("default"), or a named environment ("adaptive").
+// unset ("default"), a named environment ("adaptive"), or a combination of one
+// of those with limits, variables or a build of its own.
 type Candidate struct {
 	Name string `json:"name"`
 	// GOMAXPROCS is the value that the candidate fixes, or zero.
 	GOMAXPROCS int `json:"gomaxprocs,omitempty"`
 	// Env holds the KEY=value entries of a named environment.
 	Env []string `json:"env,omitempty"`
+
+	CPUs        float64 `json:"cpus,omitempty"`
+	MemoryBytes int64   `json:"memory_bytes,omitempty"`
+	Build       Build   `json:"build,omitzero"`
+	// Setting is the name without the CPU limit and the build, where it has either.
+	Setting string `json:"setting,omitempty"`
+}
+
+// Environment returns the variables that the candidate sets.
+func (c Candidate) Environment() []string {
+	fixes := func(entry string) bool { return strings.HasPrefix(entry, "GOMAXPROCS=") }
+	if c.GOMAXPROCS == 0 || slices.ContainsFunc(c.Env, fixes) {
+		return c.Env
+	}
+	return append([]string{"GOMAXPROCS=" + strconv.Itoa(c.GOMAXPROCS)}, c.Env...)
+}
+
+// AdaptiveMode is the entry of an environment that turns adaptive mode on.
+const AdaptiveMode = "FITPROCS_MODE=adaptive"
+
+// Build is one of several programs or images in a sweep. A program gets the
+// plan's Program as its arguments.
+type Build struct {
+	Name    string `json:"name"`
+	Program string `json:"program,omitempty"`
+	Image   string `json:"image,omitempty"`
 }
 
 // Kind says how a load is applied and what it yields.
@@ -98,6 +168,9 @@ type LoadSpec struct {
 	Metric *Metric `json:"metric,omitempty"`
 }
 
+// RateName is the name of an open load at the given rate.
+func RateName(rate float64) string { return strconv.FormatFloat(rate, 'f', -1, 64) + "/s" }
+
 // Metric is a figure read from a batch program's output.
 type Metric struct {
 	// Name labels the figure, with its unit: "completions/s".
@@ -108,14 +181,14 @@ type Metric struct {
 }
 
 // Conflicts names, as in the JSON, the settings that keep the runs of p from
-// being continued under other. Rounds, the seed and the goal may differ: they
-// do not change what a run measures.
+// being continued under other. Rounds, the seed, the goal and the objective
+// may differ: they do not change what a run measures.
 func (p Plan) Conflicts(other Plan) []string {
 	var names []string
 	a, b := reflect.ValueOf(p.reread()), reflect.ValueOf(other.reread())
 	for field := range a.Type().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if slices.Contains([]string{"rounds", "seed", "goal"}, name) {
+		if slices.Contains([]string{"rounds", "seed", "goal", "objective"}, name) {
 			continue
 		}
 		if !reflect.DeepEqual(a.FieldByIndex(field.Index).Interface(), b.FieldByIndex(field.Index).Interface()) {

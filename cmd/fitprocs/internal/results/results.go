@@ -22,10 +22,14 @@ type Results struct {
 	// Runs are in the order in which they ran, failed ones included. A
 	// candidate, load and round have at most one.
 	Runs []Run `json:"runs"`
+	// RateRuns are the runs above the plan's rate with which a sizing finds the
+	// rate at which its limit stops holding.
+	RateRuns []RateRun `json:"rate_runs,omitempty"`
 
-	// Recommendations, one a load, and Warnings follow from the rest. They
+	// Recommendations, one a load, Sizing and Warnings follow from the rest. They
 	// are saved for scripts, and worked out again by every report.
 	Recommendations []Recommendation `json:"recommendations"`
+	Sizing          *Sizing          `json:"sizing,omitempty"`
 	Warnings        []Warning        `json:"warnings"`
 }
 
@@ -45,6 +49,31 @@ type Machine struct {
 	// two were kept on separate cores.
 	ProgramCPUs   string `json:"program_cpus,omitempty"`
 	GeneratorCPUs string `json:"generator_cpus,omitempty"`
+	// Node and GeneratorNode are where the two ran in a cluster.
+	Node          string `json:"node,omitempty"`
+	GeneratorNode string `json:"generator_node,omitempty"`
+	// GeneratorLimit is the generator's own CPU limit there.
+	GeneratorLimit float64 `json:"generator_limit,omitempty"`
+}
+
+// RateRun is a run at a rate of its own.
+type RateRun struct {
+	Rate float64 `json:"rate"`
+	Run  Run     `json:"run"`
+}
+
+// Sizing is the smallest CPU limit that holds the plan's objective, and the best
+// setting there. With none, all but the reason is null.
+type Sizing struct {
+	CPUs      *float64 `json:"cpus"`
+	Candidate *string  `json:"candidate"`
+	Reason    string   `json:"reason"`
+	// PeakMemoryBytes is the most that any of the setting's runs had resident.
+	PeakMemoryBytes *int64 `json:"peak_memory_bytes"`
+	// HeldAtRate is the highest rate at which a run held the objective, and
+	// MissedAtRate the next at which one did not.
+	HeldAtRate   *float64 `json:"held_at_rate"`
+	MissedAtRate *float64 `json:"missed_at_rate"`
 }
 
 // Recommendation is the verdict on one load. With no clear winner, Candidate

@@ -14,6 +14,12 @@ type Run struct {
 	// Failure says why the run gave no sample: the program died, or never got
 	// ready. Statistics leave such a run out and count it against its candidate.
 	Failure string `json:"failure,omitempty"`
+	// ProgramID is a digest of the program or the image that ran.
+	ProgramID string `json:"program_id,omitempty"`
+	// Live is what the program really ran with. Unverified says why that could
+	// not be read.
+	Live       *Live  `json:"live,omitempty"`
+	Unverified string `json:"unverified,omitempty"`
 
 	// ElapsedS is the measured time. It is the figure of a batch load, unless
 	// that has a Metric.
@@ -25,6 +31,10 @@ type Run struct {
 	Requests *int64 `json:"requests,omitempty"`
 	Errors   *int64 `json:"errors,omitempty"`
 	Timeouts *int64 `json:"timeouts,omitempty"`
+	// Redirects counts the answers that pointed elsewhere. They are no errors.
+	Redirects int64 `json:"redirects,omitempty"`
+	// Queued counts the requests of an open load that found every connection busy.
+	Queued int64 `json:"queued,omitempty"`
 	// FirstError is an example, such as "status 500".
 	FirstError string `json:"first_error,omitempty"`
 	// RPS counts successful answers a second.
@@ -54,6 +64,27 @@ type Run struct {
 	// included.
 	OtherCores *float64 `json:"other_cores,omitempty"`
 }
+
+// Live holds the settings of a Go process, read from its memory.
+type Live struct {
+	GOMAXPROCS int `json:"gomaxprocs"`
+	// GOMEMLIMIT is in bytes. It and GOGC are as the variables take them, "off"
+	// included, or empty where they could not be read.
+	GOMEMLIMIT string `json:"gomemlimit,omitempty"`
+	GOGC       string `json:"gogc,omitempty"`
+	// Fitprocs is empty for a program without the library.
+	Fitprocs Library `json:"fitprocs,omitempty"`
+}
+
+// Library says how far fitprocs acts in a program.
+type Library string
+
+// The states of the library.
+const (
+	Linked       Library = "linked"
+	Running      Library = "running"
+	SettingProcs Library = "setting-gomaxprocs"
+)
 
 // Point is the latency within which a percentage of requests were answered.
 type Point struct {

@@ -15,6 +15,8 @@ const (
 	MaxLoads      = 32
 	MaxRounds     = 1000
 	MaxNameBytes  = 200
+	// MaxServerRuns is how many runs against a server one file holds.
+	MaxServerRuns = 20_000
 	// MaxFigure bounds the size of every number in a run.
 	MaxFigure = 1e18
 )
@@ -29,8 +31,8 @@ func (p Plan) Validate() error {
 		return fmt.Errorf("there are %d loads, and a sweep takes 1 to %d", len(p.Loads), MaxLoads)
 	case p.Rounds < 1 || p.Rounds > MaxRounds:
 		return fmt.Errorf("there are %d rounds, and a sweep takes 1 to %d", p.Rounds, MaxRounds)
-	case !slices.Contains([]Goal{GoalP99, GoalP50, GoalThroughput}, p.Goal):
-		return fmt.Errorf("the goal is %.40q, not p99, p50 or throughput", p.Goal)
+	case !slices.Contains([]Goal{GoalP99, GoalP50, GoalThroughput, GoalCPU, GoalMemory}, p.Goal):
+		return fmt.Errorf("the goal is %.40q, not p99, p50, throughput, cpu or memory", p.Goal)
 	case !(p.CPUs >= 0 && p.CPUs <= MaxFigure):
 		return fmt.Errorf("the quota is %v CPUs", p.CPUs)
 	}
@@ -39,8 +41,8 @@ func (p Plan) Validate() error {
 		if err := candidates.add("candidate", c.Name); err != nil {
 			return err
 		}
-		if c.GOMAXPROCS < 0 {
-			return fmt.Errorf("candidate %q has a GOMAXPROCS of %d", c.Name, c.GOMAXPROCS)
+		if err := checkFigures("", reflect.ValueOf(c)); err != nil {
+			return fmt.Errorf("candidate %q: %w", c.Name, err)
 		}
 	}
 	for _, l := range p.Loads {
@@ -53,6 +55,22 @@ func (p Plan) Validate() error {
 		if l.Kind == Open && !(l.Rate > 0) {
 			return fmt.Errorf("load %q is open but has no rate", l.Name)
 		}
+	}
+	return p.validateObjective()
+}
+
+func (p Plan) validateObjective() error {
+	switch o := p.Objective; {
+	case o == nil:
+		return nil
+	case !slices.Contains([]float64{50, 90, 99, 99.9}, o.Percentile):
+		return fmt.Errorf("the objective is for p%v, not p50, p90, p99 or p99.9", o.Percentile)
+	case !(o.Ms > 0 && o.Ms <= MaxFigure && o.Errors >= 0 && o.Errors < 1):
+		return fmt.Errorf("the objective allows %v ms, and errors in %v of the requests", o.Ms, o.Errors)
+	case len(p.Loads) != 1 || p.Loads[0].Kind != Open:
+		return errors.New("an objective needs one load, at a fixed rate")
+	case slices.ContainsFunc(p.Candidates, func(c Candidate) bool { return c.CPUs == 0 }):
+		return errors.New("an objective needs a CPU limit for each candidate")
 	}
 	return nil
 }
@@ -88,6 +106,14 @@ func (r *Results) validate() error {
 			return fmt.Errorf("run %d repeats round %d of candidate %q under load %q", i+1, s.round, s.candidate, s.load)
 		}
 		taken[s] = true
+	}
+	for i, above := range r.RateRuns {
+		if !(above.Rate > 0 && above.Rate <= MaxFigure) {
+			return fmt.Errorf("rate run %d is at %v requests a second", i+1, above.Rate)
+		}
+		if err := above.Run.validate(r.Plan); err != nil {
+			return fmt.Errorf("rate run %d: %w", i+1, err)
+		}
 	}
 	return nil
 }

@@ -10,58 +10,73 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/fitprocs/fitprocs/internal/cgroup"
 )
+
+// A group is a cgroup that we made, by the directory of each controller. On v2
+// the three are one. A controller that is not used has "".
+type group struct {
+	v2                   bool
+	cpu, cpuacct, memory string
+}
+
+func (g *group) dirs() []string {
+	dirs := []string{g.cpu, g.cpuacct, g.memory}
+	slices.Sort(dirs)
+	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return dir == "" })
+}
 
 // makeGroup makes a cgroup with the given limits, as near to our own as the
 // kernel allows, so that the limits which bind the user bind the program too.
 func makeGroup(name string, l Limits) (*group, error) {
-	parent, err := locate(os.Getpid())
+	own, err := cgroup.Self().Dirs()
 	if err != nil {
 		return nil, err
 	}
+	g := &group{v2: !own.V1, cpu: filepath.Join(own.CPU[0], name)}
 	switch {
-	case parent.v2:
-		dir, err := v2Parent(parent, l)
+	case g.v2:
+		parent, err := v2Parent(own.CPU, l)
 		if err != nil {
 			return nil, err
 		}
-		parent.cpu, parent.cpuacct, parent.memory = dir, dir, dir
-	case l.Memory == 0:
-		parent.memory = ""
-	case parent.memory == "":
+		g.cpu = filepath.Join(parent, name)
+		g.memory = g.cpu
+	case l.Memory > 0 && len(own.Memory) == 0:
 		return nil, errors.New("the memory controller is not mounted")
+	case l.Memory > 0:
+		g.memory = filepath.Join(own.Memory[0], name)
 	}
-	g := *parent
-	for _, dir := range []*string{&g.cpu, &g.cpuacct, &g.memory} {
-		if *dir != "" {
-			*dir = filepath.Join(*dir, name)
-		}
+	if own.V1 && len(own.CPUAcct) > 0 {
+		g.cpuacct = filepath.Join(own.CPUAcct[0], name)
 	}
 	if err := g.create(l); err != nil {
 		return nil, errors.Join(err, g.remove())
 	}
-	return &g, nil
+	return g, nil
 }
 
-// v2Parent returns the nearest cgroup whose children have the controllers. On
-// v2 that cannot be one with processes in it, unless it is the true root.
-func v2Parent(own *group, l Limits) (string, error) {
+// v2Parent returns the nearest cgroup of a chain whose children have the
+// controllers. That cannot be one with processes in it, unless it is the true root.
+func v2Parent(chain []string, l Limits) (string, error) {
 	needed := []string{"cpu"}
 	if l.Memory > 0 {
 		needed = append(needed, "memory")
 	}
-	for _, dir := range own.lineage() {
-		enabled := strings.Fields(readText(dir, "cgroup.subtree_control"))
-		if !slices.ContainsFunc(needed, func(c string) bool { return !slices.Contains(enabled, c) }) {
+	for _, dir := range chain {
+		enabled, _ := os.ReadFile(filepath.Join(dir, "cgroup.subtree_control"))
+		if !slices.ContainsFunc(needed, func(c string) bool { return !slices.Contains(strings.Fields(string(enabled)), c) }) {
 			return dir, nil
 		}
 	}
 	// Only the true root has no type. Enabling cpu in a container's root, which
 	// has processes, would make it a threaded domain for good.
-	if readText(own.top, "cgroup.type") != "" {
-		return "", fmt.Errorf("no cgroup from %s upwards gives its children %s", own.cpu, strings.Join(needed, " and "))
+	top := chain[len(chain)-1]
+	if _, err := os.Stat(filepath.Join(top, "cgroup.type")); err == nil {
+		return "", fmt.Errorf("no cgroup from %s upwards gives its children %s", chain[0], strings.Join(needed, " and "))
 	}
-	return own.top, write(own.top, "cgroup.subtree_control", "+"+strings.Join(needed, " +"))
+	return top, write(top, "cgroup.subtree_control", "+"+strings.Join(needed, " +"))
 }
 
 func write(dir, name string, value any) error {
@@ -145,12 +160,14 @@ func removeCgroup(top string) error {
 // clearStaleCgroups looks through whole hierarchies, since the killed sweep
 // may have run from another login, and so below another parent.
 func clearStaleCgroups() []string {
-	own, err := locate(os.Getpid())
-	if err != nil {
-		return nil
+	own, _ := cgroup.Self().Dirs()
+	var tops, cleared []string
+	for _, chain := range [][]string{own.CPU, own.CPUAcct, own.Memory} {
+		if len(chain) > 0 {
+			tops = append(tops, chain[len(chain)-1])
+		}
 	}
-	var cleared []string
-	for _, top := range append([]string{own.top}, own.otherTops...) {
+	for _, top := range slices.Compact(tops) {
 		for _, dir := range subtree(top) {
 			if isStale(filepath.Base(dir)) && removeCgroup(dir) == nil {
 				cleared = append(cleared, "cgroup "+dir)

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,10 +24,14 @@ const (
 
 // docker runs programs in containers. It never pulls an image.
 type docker struct {
-	Config
-	// entrypoint is set when Image is one that we made, and must remove.
-	entrypoint string
+	Container
+	// made holds the image that we made around each local program, and must remove.
+	made map[string]madeImage
+	// ids holds the ID of each image, so that a tag that moves changes nothing.
+	ids map[string]string
 }
+
+type madeImage struct{ tag, entrypoint, digest string }
 
 func (*docker) Kind() string   { return Docker }
 func (*docker) String() string { return "docker" }
@@ -38,14 +43,19 @@ func dockerDo(timeout time.Duration, stdin io.Reader, args ...string) (string, e
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "docker", args...)
 	var stderr tail.Buffer
-	cmd.Stdin, cmd.Stderr = stdin, &stderr
+	var stdout strings.Builder
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), setsProcs)
 	ownGroup(cmd)
-	out, err := cmd.Output()
+	err := startChild(cmd)
+	if err == nil {
+		err = cmd.Wait()
+		forgetChild(cmd)
+	}
 	if err != nil {
 		return "", stderr.Explain(fmt.Errorf("docker %s: %w", args[0], err))
 	}
-	return strings.TrimSpace(string(out)), nil
+	return strings.TrimSpace(stdout.String()), nil
 }
 
 func setsProcs(entry string) bool { return strings.HasPrefix(entry, "GOMAXPROCS=") }
@@ -60,35 +70,69 @@ func openDocker(ctx context.Context, c Config) (Runner, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	r := &docker{Config: c}
-	if c.Image != "" {
-		if _, err := dockerDo(dockerTimeout, nil, "image", "inspect", "--format", "{{.Id}}", "--", c.Image); err != nil {
-			return nil, fmt.Errorf("there is no image %q here, and a sweep pulls nothing; docker pull or build it first", c.Image)
+	r := &docker{Container: c.Container, made: map[string]madeImage{}, ids: map[string]string{}}
+	for _, image := range c.Images {
+		id, err := dockerDo(dockerTimeout, nil, "image", "inspect", "--format", "{{.Id}}", "--", image)
+		if err != nil {
+			return nil, fmt.Errorf("there is no image %q here, and a sweep pulls nothing; docker pull or build it first", image)
 		}
-		return r, nil
+		r.ids[image] = id
 	}
-	var err error
-	r.Image = newName()
-	r.entrypoint, err = importImage(r.Image, c.Binary)
-	return r, err
+	for _, binary := range c.Binaries {
+		if err := r.wrap(binary); err != nil {
+			return nil, errors.Join(err, r.Close())
+		}
+	}
+	return r, nil
 }
 
-func (r *docker) Close() error {
-	if r.entrypoint == "" {
+func (r *docker) wrap(binary string) (err error) {
+	if _, done := r.made[binary]; done {
 		return nil
 	}
-	_, err := dockerDo(dockerTimeout, nil, "rmi", "--force", r.Image)
+	image := madeImage{tag: newName()}
+	if image.digest, err = new(digests).Identify(Program{Args: []string{binary}}); err != nil {
+		return err
+	}
+	if image.entrypoint, err = importImage(image.tag, binary); err == nil {
+		r.made[binary] = image
+	}
 	return err
 }
 
-func (r *docker) createArgs(name string, p Program) []string {
-	args := []string{"create", "--name", name, "--label", dockerLabel, "--pull", "never", "--log-driver", "none", "--no-healthcheck"}
-	if runtime.GOOS == "linux" {
-		args = append(args, "--network", "host")
-	} else if r.Port != "" {
+func (r *docker) Identify(p Program) (string, error) {
+	if p.Image != "" {
+		return r.ids[p.Image], nil
+	}
+	return r.made[p.Args[0]].digest, nil
+}
+
+func (r *docker) Close() error {
+	var all error
+	for _, image := range r.made {
+		_, err := dockerDo(dockerTimeout, nil, "rmi", "--force", image.tag)
+		all = errors.Join(all, err)
+	}
+	return all
+}
+
+// createArgs also returns the command's input: the variables, which ps would show
+// among its arguments.
+func (r *docker) createArgs(name string, p Program) (args []string, envFile string) {
+	args = []string{"create", "--name", name, "--env-file", "/dev/stdin", "--label", dockerLabel, "--pull", "never", "--log-driver", "none", "--no-healthcheck"}
+	if runtime.GOOS == "linux" || r.Network != "" {
+		args = append(args, "--network", cmp.Or(r.Network, "host"))
+	}
+	if runtime.GOOS != "linux" && r.Port != "" {
 		args = append(args, "--publish", "127.0.0.1:"+r.Port+":"+r.Port)
 	}
-	l := r.Limits
+	for _, volume := range r.Volumes {
+		args = append(args, "--volume", volume)
+	}
+	if r.Entrypoint != "" {
+		args = append(args, "--entrypoint", r.Entrypoint)
+	}
+	l := p.Limits
 	if l.CPUs > 0 {
 		args = append(args, "--cpu-quota", fmt.Sprint(l.quotaMicros()), "--cpu-period", fmt.Sprint(l.Period.Microseconds()))
 	}
@@ -99,17 +143,21 @@ func (r *docker) createArgs(name string, p Program) []string {
 		args = append(args, "--cpuset-cpus", CoreList(l.Cores))
 	}
 	env := p.Env
-	if !slices.ContainsFunc(env, setsProcs) {
+	if !slices.ContainsFunc(env, setsProcs) && !p.KeepProcs {
 		env = append(slices.Clone(env), "GOMAXPROCS") // a bare name unsets the image's value
 	}
 	for _, entry := range env {
-		args = append(args, "--env", entry)
+		if strings.ContainsAny(entry, "\r\n") || !strings.Contains(entry, "=") { // a file cannot say these
+			args = append(args, "--env", entry)
+		} else {
+			envFile += entry + "\n"
+		}
 	}
-	command := slices.Clone(p.Args)
-	if r.entrypoint != "" {
-		command[0] = r.entrypoint
+	if p.Image != "" {
+		return slices.Concat(args, []string{"--", r.ids[p.Image]}, p.Args), envFile
 	}
-	return append(append(args, "--", r.Image), command...)
+	image := r.made[p.Args[0]]
+	return slices.Concat(args, []string{"--", image.tag, image.entrypoint}, p.Args[1:]), envFile
 }
 
 func (r *docker) Start(ctx context.Context, p Program) (*Process, error) {
@@ -119,14 +167,21 @@ func (r *docker) Start(ctx context.Context, p Program) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	proc := &Process{done: make(chan struct{}), sample: func() Usage { return Usage{} }}
-	if _, err := dockerDo(dockerTimeout, nil, r.createArgs(name, p)...); err != nil {
+	proc := &Process{done: make(chan struct{}), sample: func() Usage { return Usage{} }, members: func() []int { return nil }}
+	create, envFile := r.createArgs(name, p)
+	if _, err := dockerDo(dockerTimeout, strings.NewReader(envFile), create...); err != nil {
 		g.close(g.family)
 		return nil, err
 	}
 	proc.stop = sync.OnceValue(func() error {
+		if _, err := dockerDo(dockerTimeout, nil, "kill", "--signal", "TERM", name); err == nil {
+			select {
+			case <-g.exited:
+			case <-time.After(p.stopTimeout()):
+			}
+		}
 		_, err := dockerDo(dockerTimeout, nil, remove...)
-		g.terminate()
+		g.terminate(outputGrace)
 		g.close(g.family)
 		<-proc.done
 		return err
@@ -138,7 +193,7 @@ func (r *docker) Start(ctx context.Context, p Program) (*Process, error) {
 	}()
 	err = g.release([]string{"docker", "start", "--attach", name}, nil)
 	if err == nil {
-		err = r.attend(ctx, name, proc)
+		err = watchContainer(ctx, name, p.Limits, proc)
 	}
 	if err != nil {
 		return nil, errors.Join(err, proc.stop())
@@ -154,7 +209,10 @@ type container struct {
 		OOMKilled             bool
 		StartedAt, FinishedAt time.Time
 	}
-	HostConfig struct{ CPUQuota, Memory int64 }
+	HostConfig      struct{ CPUQuota, Memory int64 }
+	NetworkSettings struct {
+		Networks map[string]struct{ IPAddress string }
+	}
 }
 
 func inspect(name string) (container, error) {
@@ -179,26 +237,32 @@ func containerExit(name string, exitErr error) Exit {
 	return Exit{Err: exitErr, Elapsed: max(0, c.State.FinishedAt.Sub(c.State.StartedAt))}
 }
 
-// attend waits for the container to start, confirms its limits, and finds its
+// watchContainer waits for the container to start, confirms its limits, and finds its
 // counters, which can be read only where the engine shares our kernel.
-func (r *docker) attend(ctx context.Context, name string, proc *Process) error {
+func watchContainer(ctx context.Context, name string, l Limits, proc *Process) error {
 	c, err := awaitStart(ctx, name, proc.done)
 	if err != nil {
 		return err
 	}
 	// The engine drops a limit that its kernel lacks.
-	if c.HostConfig.CPUQuota != r.Limits.quotaMicros() || c.HostConfig.Memory != r.Limits.Memory {
+	if c.HostConfig.CPUQuota != l.quotaMicros() || c.HostConfig.Memory != l.Memory {
 		return fmt.Errorf("%w: the Docker engine dropped them; `docker info` says what its kernel lacks", ErrNoQuota)
 	}
 	proc.started = c.State.StartedAt
+	if runtime.GOOS == "linux" { // elsewhere its network is in a virtual machine
+		for _, network := range c.NetworkSettings.Networks {
+			proc.address = network.IPAddress
+		}
+	}
 	gauge, err := newGauge(c.State.Pid, c.ID)
 	if err != nil {
 		return nil
 	}
 	// The cgroup of a short program may go while it is being read.
-	if err := gauge.confirm(r.Limits); err != nil && len(gauge.members()) > 0 {
+	if err := gauge.confirm(l); err != nil && len(gauge.members()) > 0 {
 		return fmt.Errorf("%w: %w", ErrNoQuota, err)
 	}
+	proc.members = gauge.members
 	proc.sample = func() Usage {
 		return gauge.count(processUsage(gauge.members()))
 	}

@@ -18,11 +18,11 @@ import (
 )
 
 const (
-	// markName is set in the environment of every program, so that a daemon
-	// that leaves its process group and loses its parent can still be found.
+	// markName is set in the environment of every program, to tell whose a daemon
+	// is once it has left its process group and lost its parent.
 	markName = "SWEEP_RUN_ID"
 
-	stopGrace    = time.Second // from SIGTERM to SIGKILL
+	outputGrace  = time.Second // for the last of a stopped program's output
 	gateTimeout  = 30 * time.Second
 	cleanTimeout = 10 * time.Second
 )
@@ -40,6 +40,8 @@ type gate struct {
 	script   io.WriteCloser
 	lifeline *os.File
 	watchdog int
+	// takesUnmarked makes the orphans that have cleared their environment this gate's.
+	takesUnmarked bool
 
 	outputs []*os.File
 	copying sync.WaitGroup
@@ -50,9 +52,8 @@ type gate struct {
 }
 
 // openGate runs a shell through the wrapper command, if any. The watchdog
-// runs the shell command lastRites before it kills.
-func openGate(ctx context.Context, id string, wrapper []string, lastRites string, p Program) (*gate, error) {
-	adoptOrphans()
+// runs the shell command cleanUp before it kills.
+func openGate(ctx context.Context, id string, wrapper []string, cleanUp string, p Program) (*gate, error) {
 	argv := append(slices.Clone(wrapper), "/bin/sh", "-s")
 	g := &gate{id: id, cmd: exec.Command(argv[0], argv[1:]...), exited: make(chan struct{})}
 	g.cmd.Env = append(os.Environ(), markName+"="+id)
@@ -64,7 +65,7 @@ func openGate(ctx context.Context, id string, wrapper []string, lastRites string
 	defer report.Close()
 
 	// A failed write shows below, as a missing answer.
-	_, _ = fmt.Fprintf(g.script, "( (trap '' TERM HUP INT; read line <&4; %s\nkill -9 0) >/dev/null 2>&1 3>&- & echo $! >&3 )\n", lastRites)
+	_, _ = fmt.Fprintf(g.script, "( (trap '' TERM HUP INT; read line <&4; %s\nkill -9 0) >/dev/null 2>&1 3>&- & echo $! >&3 )\n", cleanUp)
 	_ = report.SetReadDeadline(time.Now().Add(gateTimeout))
 	defer context.AfterFunc(ctx, func() { _ = report.Close() })()
 	line, err := bufio.NewReader(report).ReadString('\n')
@@ -96,7 +97,7 @@ func (g *gate) start(p Program) (*os.File, error) {
 		g.script, failure = g.cmd.StdinPipe()
 	}
 	if failure == nil {
-		failure = g.cmd.Start()
+		failure = startChild(g.cmd)
 	}
 	if failure != nil {
 		closeAll(report, lifeline, stdout, stderr)
@@ -151,7 +152,7 @@ func shellWords(words []string) string {
 
 // family lists the gate's process and its descendants.
 func (g *gate) family() []int {
-	roots := markedChildren(markName + "=" + g.id)
+	roots := orphans(g.id, g.takesUnmarked)
 	select {
 	case <-g.exited:
 	default:
@@ -160,12 +161,12 @@ func (g *gate) family() []int {
 	return descendants(roots)
 }
 
-// terminate asks the program to stop, and gives it a moment to.
-func (g *gate) terminate() {
+// terminate asks the program to stop, and gives it time to.
+func (g *gate) terminate(timeout time.Duration) {
 	signalGroup(g.pid(), false)
 	select {
 	case <-g.exited:
-	case <-time.After(stopGrace):
+	case <-time.After(timeout):
 	}
 }
 
@@ -185,9 +186,10 @@ func (g *gate) close(members func() []int) {
 			break
 		}
 	}
+	forgetChild(g.cmd)
 	closeAll(g.lifeline)
 	for _, f := range g.outputs {
-		_ = f.SetReadDeadline(time.Now().Add(stopGrace))
+		_ = f.SetReadDeadline(time.Now().Add(outputGrace))
 	}
 	g.copying.Wait()
 	closeAll(g.outputs...)

@@ -26,15 +26,15 @@ type gauge struct {
 // newGauge finds the cgroup of a process. It must have been made for that
 // process and so bear its name: any other holds strangers.
 func newGauge(pid int, name string) (*gauge, error) {
-	place, err := locate(pid)
+	process := cgroup.NewHost("").Process(pid)
+	dirs, err := process.Dirs()
 	if err != nil {
 		return nil, err
 	}
-	if !strings.Contains(place.cpu, name) {
+	if !strings.Contains(dirs.CPU[0], name) {
 		return nil, errors.New("the program got no cpu cgroup of its own")
 	}
-	process := cgroup.NewHost("").Process(pid)
-	return &gauge{dir: place.cpu, v2: place.v2, process: process, meter: process.Meter(0)}, nil
+	return &gauge{dir: dirs.CPU[0], v2: !dirs.V1, process: process, meter: process.Meter(0)}, nil
 }
 
 // confirm reads the limits back. systemd and Docker both carry on without a

@@ -18,9 +18,10 @@ import (
 // local runs programs on this host: in a cgroup that it makes, in a systemd
 // scope, or unconfined.
 type local struct {
-	kind   string
-	limits Limits
-	v2     bool // learned by probe
+	kind string
+	tool bool // its programs run beside the measured one
+	v2   bool // learned by probe
+	digests
 }
 
 func (r *local) Kind() string { return r.kind }
@@ -41,12 +42,12 @@ func (r *local) String() string {
 }
 
 // probe confines a shell and lets it go.
-func (r *local) probe(ctx context.Context) error {
+func (r *local) probe(ctx context.Context, l Limits) error {
 	if runtime.GOOS != "linux" {
 		return errors.New("only Linux has cgroups")
 	}
 	var output tail.Buffer
-	c, err := r.confine(ctx, Program{Stderr: &output})
+	c, err := r.confine(ctx, Program{Limits: l, Stderr: &output})
 	if err != nil {
 		return output.Explain(err)
 	}
@@ -59,12 +60,12 @@ func (r *local) Start(ctx context.Context, p Program) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	proc := &Process{done: make(chan struct{}), started: time.Now(), sample: c.usage}
+	proc := &Process{done: make(chan struct{}), started: time.Now(), sample: c.usage, members: c.programs}
 	if err := c.gate.release(p.Args, p.Env); err != nil {
 		return nil, errors.Join(err, c.close())
 	}
 	proc.stop = sync.OnceValue(func() error {
-		c.gate.terminate()
+		c.gate.terminate(p.stopTimeout())
 		return c.close()
 	})
 	go func() {
@@ -89,27 +90,28 @@ func (r *local) confine(ctx context.Context, p Program) (*cell, error) {
 		if _, err := exec.LookPath("systemd-run"); err != nil {
 			return nil, errors.New("systemd-run is not installed")
 		}
-		wrapper = scopeCommand(id, r.limits, os.Geteuid() != 0)
+		wrapper = scopeCommand(id, p.Limits, os.Geteuid() != 0)
 	}
-	var lastRites string
+	var cleanUp string
 	if p.Scratch != "" {
-		lastRites = shellWords([]string{"rm", "-rf", "--", p.Scratch})
+		cleanUp = shellWords([]string{"rm", "-rf", "--", p.Scratch})
 	}
-	g, err := openGate(ctx, id, wrapper, lastRites, p)
+	g, err := openGate(ctx, id, wrapper, cleanUp, p)
 	if err != nil {
 		return nil, err
 	}
+	g.takesUnmarked = !r.tool
 	c := &cell{gate: g}
-	if err := r.enclose(c); err != nil {
+	if err := r.enclose(c, p.Limits); err != nil {
 		return nil, errors.Join(err, c.close())
 	}
 	return c, nil
 }
 
-func (r *local) enclose(c *cell) (err error) {
+func (r *local) enclose(c *cell, l Limits) (err error) {
 	pid := c.gate.pid()
 	if r.kind == Cgroup {
-		if c.made, err = makeGroup(c.gate.id, r.limits); err != nil {
+		if c.made, err = makeGroup(c.gate.id, l); err != nil {
 			return err
 		}
 		if err := c.made.add(pid); err != nil {
@@ -120,12 +122,12 @@ func (r *local) enclose(c *cell) (err error) {
 		if c.gauge, err = newGauge(pid, c.gate.id); err != nil {
 			return err
 		}
-		if err := c.gauge.confirm(r.limits); err != nil {
+		if err := c.gauge.confirm(l); err != nil {
 			return err
 		}
 	}
-	if len(r.limits.Cores) > 0 {
-		return setAffinity(pid, r.limits.Cores)
+	if len(l.Cores) > 0 {
+		return setAffinity(pid, l.Cores)
 	}
 	return nil
 }
@@ -153,8 +155,13 @@ func (c *cell) members() []int {
 	return c.gate.family()
 }
 
+// programs lists the members but for the watchdog.
+func (c *cell) programs() []int {
+	return slices.DeleteFunc(c.members(), func(pid int) bool { return pid == c.gate.watchdog })
+}
+
 func (c *cell) usage() Usage {
-	u := processUsage(slices.DeleteFunc(c.members(), func(pid int) bool { return pid == c.gate.watchdog }))
+	u := processUsage(c.programs())
 	if c.gauge != nil {
 		return c.gauge.count(u)
 	}
@@ -168,7 +175,8 @@ func (c *cell) usage() Usage {
 }
 
 func (c *cell) close() error {
-	c.gate.close(c.members)
+	// A descendant may have moved to another cgroup.
+	c.gate.close(func() []int { return append(c.members(), c.gate.family()...) })
 	if c.made != nil {
 		return c.made.remove()
 	}

@@ -14,11 +14,26 @@ type Process struct {
 	started time.Time
 	exit    Exit // valid once done is closed
 
-	sample func() Usage
-	stop   func() error
+	address string
+	members func() []int
+	sample  func() Usage
+	stop    func() error
 
 	mu   sync.Mutex
 	last Usage
+}
+
+// Neighbour returns the container whose process IDs this one shares, as an
+// ephemeral container in a pod does. It can be read, but not stopped or awaited.
+func Neighbour() *Process {
+	const first = 1
+	process := cgroup.NewHost("").Process(first)
+	g := &gauge{meter: process.Meter(0)}
+	if quota, err := process.CPU(); err == nil && quota.Cores > 0 {
+		g.throttling = process.ThrottleMeter(nil)
+	}
+	members := func() []int { return descendants([]int{first}) }
+	return &Process{started: time.Now(), members: members, sample: func() Usage { return g.count(processUsage(members())) }}
 }
 
 // Exit is how a program ended.
@@ -48,6 +63,12 @@ func (p *Process) Wait() Exit {
 	<-p.done
 	return p.exit
 }
+
+// Address is the program's IP address on a network of its own, or "" on the host's.
+func (p *Process) Address() string { return p.address }
+
+// PIDs lists the program's processes, where they are visible.
+func (p *Process) PIDs() []int { return p.members() }
 
 // Usage reads the counters. Those that went with the program, as a
 // container's do, keep their last reading.

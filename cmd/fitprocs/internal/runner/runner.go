@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,37 +39,61 @@ func (l Limits) quotaMicros() int64 {
 
 func (l Limits) confining() bool { return l.CPUs > 0 || l.Memory > 0 }
 
-// Config says what a runner will run, and how.
+// Config says how a runner will run its programs.
 type Config struct {
-	Kind   string
+	Kind string
+	// Limits are the largest that a program will get. Open tries them.
 	Limits Limits
-	// Image is the Docker image to run. Without one, the Docker runner makes
-	// an image around the local program Binary.
-	Image  string
-	Binary string
+	// Images are the Docker images that programs will name, and Binaries the local
+	// programs that they will start. The Docker runner makes an image around each.
+	Images, Binaries []string
+	Container        Container
+}
+
+// Container holds what only Docker has.
+type Container struct {
+	// Volumes are as docker run --volume takes them.
+	Volumes []string
+	// Network is empty for the host's.
+	Network    string
+	Entrypoint string
 	// Port is where the program listens, for systems whose containers cannot
 	// share the host's network.
 	Port string
 }
 
+func (c Config) needsDocker() bool {
+	return len(c.Images)+len(c.Container.Volumes) > 0 || c.Container.Network != "" || c.Container.Entrypoint != ""
+}
+
 // Program is one start of a command.
 type Program struct {
-	Args []string
+	// Args go to the entry point of Image, if there is one.
+	Args  []string
+	Image string
 	// Env holds KEY=value entries, which are added to an environment that has
-	// no GOMAXPROCS.
-	Env            []string
+	// no GOMAXPROCS, unless KeepProcs keeps an image's.
+	Env       []string
+	KeepProcs bool
+	Limits    Limits
+	// StopTimeout is the time from SIGTERM to SIGKILL; zero is a second.
+	StopTimeout    time.Duration
 	Stdout, Stderr io.Writer
 	// Scratch is a directory of the caller's that must not outlast it, even
 	// through a SIGKILL.
 	Scratch string
 }
 
-// A Runner starts programs under one set of limits.
+func (p Program) stopTimeout() time.Duration { return cmp.Or(p.StopTimeout, time.Second) }
+
+// A Runner starts programs by one means of setting limits.
 type Runner interface {
 	// Kind is one of the kinds but Auto.
 	Kind() string
 	// String describes the means, such as "cgroup v2".
 	String() string
+	// Identify returns a digest that changes when the program that p runs does.
+	Identify(p Program) (string, error)
 	// Start starts p and confirms its limits. The caller must stop the process.
 	Start(ctx context.Context, p Program) (*Process, error)
 	// Close removes what the runner made for all its programs.
@@ -92,7 +117,7 @@ func Open(ctx context.Context, c Config) (Runner, error) {
 		}
 		refusals = append(refusals, fmt.Sprintf("%s: %v", kind, err))
 	}
-	if c.Image != "" || !c.Limits.confining() {
+	if c.needsDocker() || !c.Limits.confining() {
 		return nil, fmt.Errorf("cannot run the program with %s", strings.Join(refusals, "\n"))
 	}
 	return nil, fmt.Errorf("%w here:\n%s\n%s", ErrNoQuota, strings.Join(refusals, "\n"), c.advice())
@@ -109,7 +134,7 @@ func (c Config) kinds() []string {
 	switch {
 	case c.Kind != Auto:
 		return []string{c.Kind}
-	case c.Image != "":
+	case c.needsDocker():
 		return []string{Docker}
 	case c.Limits.confining():
 		return []string{Cgroup, Systemd, Docker}
@@ -125,16 +150,36 @@ func open(ctx context.Context, kind string, c Config) (Runner, error) {
 		if c.Limits.confining() {
 			return nil, errors.New("this runner sets no limits")
 		}
-		return &local{kind: None, limits: c.Limits}, nil
+		return &local{kind: None}, nil
 	}
-	r := &local{kind: kind, limits: c.Limits}
-	return r, r.probe(ctx)
+	r := &local{kind: kind}
+	return r, r.probe(ctx, c.Limits)
 }
 
-// Unconfined starts p outside any limits, with the same care for what it
-// leaves behind.
-func Unconfined(ctx context.Context, p Program) (*Process, error) {
-	return (&local{kind: None}).Start(ctx, p)
+// StartTool starts p outside any limits, beside the measured program and with
+// the same care for what it leaves behind.
+func StartTool(ctx context.Context, p Program) (*Process, error) {
+	return (&local{kind: None, tool: true}).Start(ctx, p)
+}
+
+// ErrOvertime is the error of a tool that [RunTool] had to stop.
+var ErrOvertime = errors.New("it was still running")
+
+// RunTool runs p to its end, for no longer than limit.
+func RunTool(ctx context.Context, p Program, limit time.Duration) error {
+	proc, err := StartTool(ctx, p)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-proc.Done():
+		err = proc.Wait().Err
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	case <-time.After(limit):
+		err = fmt.Errorf("%w after %v", ErrOvertime, limit)
+	}
+	return errors.Join(err, proc.Stop())
 }
 
 // ClearStale removes the cgroups, containers and images of sweeps that were

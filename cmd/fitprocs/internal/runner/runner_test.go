@@ -12,13 +12,14 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/tail"
+	"github.com/fitprocs/fitprocs/internal/cgroup"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
 var fifth = Limits{CPUs: 0.2, Period: 50 * time.Millisecond}
 
 // opened returns a runner for /bin/sh, or skips where the machine has none.
-func opened(t *testing.T, kind string, l Limits) Runner {
+func opened(t *testing.T, kind string, l Limits) limited {
 	t.Helper()
 	testenv.Linux(t)
 	switch kind {
@@ -27,7 +28,7 @@ func opened(t *testing.T, kind string, l Limits) Runner {
 	case Docker:
 		testenv.Docker(t)
 	}
-	r, err := Open(t.Context(), Config{Kind: kind, Limits: l, Binary: "/bin/sh"})
+	r, err := Open(t.Context(), Config{Kind: kind, Limits: l, Binaries: []string{"/bin/sh"}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,13 +37,19 @@ func opened(t *testing.T, kind string, l Limits) Runner {
 			t.Error(err)
 		}
 	})
-	return r
+	return limited{r, l}
 }
 
-func shell(t *testing.T, r Runner, script string, env ...string) (*Process, *tail.Buffer) {
+// limited is a runner with the limits for its programs.
+type limited struct {
+	Runner
+	limits Limits
+}
+
+func shell(t *testing.T, r limited, script string, env ...string) (*Process, *tail.Buffer) {
 	t.Helper()
 	var out tail.Buffer
-	proc, err := r.Start(t.Context(), Program{Args: []string{"/bin/sh", "-c", script}, Env: env, Stdout: &out, Stderr: &out})
+	proc, err := r.Start(t.Context(), Program{Args: []string{"/bin/sh", "-c", script}, Env: env, Limits: r.limits, Stdout: &out, Stderr: &out})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -104,16 +111,16 @@ func TestProgramGetsItsEnvironmentAndGivesItsStatus(t *testing.T) {
 
 func TestStopLeavesNoDescendant(t *testing.T) {
 	testenv.Tool(t, "setsid")
-	// A child, a daemon with neither our group nor a parent, and a deaf leader.
-	const script = `sleep 60 & echo $!; (setsid sleep 60 & echo $!); trap '' TERM; echo $$; exec sleep 60`
+	// A child, two daemons with neither our group nor a parent, of which one has no
+	// environment either, and a deaf leader.
+	const script = `sleep 60 & echo $!; (setsid sleep 60 & echo $!; env -i setsid sleep 60 & echo $!); trap '' TERM; echo $$; exec sleep 60`
 	for kind, limits := range map[string]Limits{None: {}, Cgroup: fifth} {
 		t.Run(kind, func(t *testing.T) {
-			t.Parallel()
 			proc, out := shell(t, opened(t, kind, limits), script)
-			eventually(t, "three processes", func() bool { return len(strings.Fields(out.String())) == 3 && proc.Usage().PeakThreads >= 3 })
+			eventually(t, "four processes", func() bool { return len(strings.Fields(out.String())) == 4 && proc.Usage().PeakThreads >= 4 })
 			pids := strings.Fields(out.String())
-			leader, _ := strconv.Atoi(pids[2])
-			group, err := locate(leader)
+			leader, _ := strconv.Atoi(pids[3])
+			group, err := cgroup.NewHost("").Process(leader).Dirs()
 			stop(t, proc)
 			for _, word := range pids {
 				if pid, _ := strconv.Atoi(word); exists(pid) {
@@ -126,7 +133,7 @@ func TestStopLeavesNoDescendant(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			for _, dir := range []string{group.cpu, group.cpuacct} {
+			for _, dir := range []string{group.CPU[0], group.CPUAcct[0]} {
 				if _, err := os.Stat(dir); err == nil {
 					t.Errorf("%s is left", dir)
 				}
@@ -149,8 +156,8 @@ func TestDockerRefusals(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, c := range map[string]Config{
-		"pulls nothing":          {Kind: Auto, Image: newName()},
-		"not a Linux executable": {Kind: Docker, Binary: script},
+		"pulls nothing":          {Kind: Auto, Images: []string{newName()}},
+		"not a Linux executable": {Kind: Docker, Binaries: []string{script}},
 	} {
 		if _, err := Open(t.Context(), c); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -222,5 +229,55 @@ func TestScopeCommand(t *testing.T) {
 func TestCoreList(t *testing.T) {
 	if got := CoreList([]int{0, 1, 2, 5, 7, 8}); got != "0-2,5,7-8" {
 		t.Errorf("CoreList = %q", got)
+	}
+}
+
+func TestStopTimeoutLetsAProgramFinish(t *testing.T) {
+	const script = `trap 'i=0; while [ $i -lt 300000 ]; do i=$((i+1)); done; echo saved; exit' TERM; echo up; while :; do :; done`
+	for _, kind := range []string{None, Docker} {
+		t.Run(kind, func(t *testing.T) {
+			for timeout, saves := range map[time.Duration]bool{time.Millisecond: false, time.Minute: true} {
+				var out tail.Buffer
+				proc, err := opened(t, kind, Limits{}).Start(t.Context(), Program{Args: []string{"/bin/sh", "-c", script}, StopTimeout: timeout, Stdout: &out})
+				if err != nil {
+					t.Fatal(err)
+				}
+				eventually(t, "the start", func() bool { return out.String() != "" })
+				stop(t, proc)
+				// The engine's own delay may let it finish regardless.
+				if saved := strings.Contains(out.String(), "saved"); saved != saves && (saves || kind == None) {
+					t.Errorf("with a stop timeout of %v, it printed %q", timeout, &out)
+				}
+			}
+		})
+	}
+}
+
+func TestDigestFollowsProgramsAndScripts(t *testing.T) {
+	testenv.Linux(t)
+	t.Chdir(t.TempDir())
+	write := func(name, text string, mode os.FileMode) {
+		if err := os.WriteFile(name, []byte(text), mode); err != nil {
+			t.Fatal(err)
+		}
+	}
+	files := map[string]os.FileMode{"server": 0o755, "start.sh": 0o644, "data.db": 0o644}
+	for name, mode := range files {
+		write(name, "first", mode)
+	}
+	var d digests
+	identify := func() string {
+		id, err := d.Identify(Program{Args: []string{"sh", "-c", "sh start.sh; exec ./server data.db"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return id
+	}
+	for name, mode := range files {
+		before := identify()
+		write(name, "the second", mode)
+		if changed := identify() != before; changed != (name != "data.db") {
+			t.Errorf("after a change of %s, the digest has changed: %t", name, changed)
+		}
 	}
 }

@@ -4,14 +4,19 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"sync"
 
 	"golang.org/x/sys/unix"
 )
 
-// adoptOrphans makes this process the parent of its orphaned descendants, so
-// that it can find, end and reap them.
-var adoptOrphans = sync.OnceFunc(func() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) })
+// adoptOrphans sets whether this process becomes the parent of its orphaned
+// descendants, so that it can find, end and reap them.
+func adoptOrphans(on bool) {
+	var flag uintptr
+	if on {
+		flag = 1
+	}
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, flag, 0, 0, 0)
+}
 
 // UsableCores lists the CPUs on which this process may run, where the system tells.
 func UsableCores() []int {

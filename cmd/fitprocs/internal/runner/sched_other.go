@@ -4,7 +4,7 @@ package runner
 
 import "errors"
 
-func adoptOrphans() {}
+func adoptOrphans(bool) {}
 
 // UsableCores lists the CPUs on which this process may run, where the system tells.
 func UsableCores() []int { return nil }

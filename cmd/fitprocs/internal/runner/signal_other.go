@@ -9,6 +9,7 @@ import "os/exec"
 func ownGroup(*exec.Cmd)    {}
 func signalGroup(int, bool) {}
 func killAll([]int)         {}
+func inOurGroup(int) bool   { return true }
 func exists(int) bool       { return true }
 func reaped(int) bool       { return true }
 func groupReaped(int) bool  { return true }

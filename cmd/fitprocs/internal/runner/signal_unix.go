@@ -26,6 +26,11 @@ func killAll(pids []int) {
 	}
 }
 
+func inOurGroup(pid int) bool {
+	pgid, err := syscall.Getpgid(pid)
+	return err == nil && pgid == syscall.Getpgrp()
+}
+
 func exists(pid int) bool { return !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }
 
 // reaped collects a dead orphan, and reports whether pid is no longer our child.

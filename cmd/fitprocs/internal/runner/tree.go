@@ -2,6 +2,7 @@ package runner
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -49,13 +50,17 @@ func descendants(roots []int) []int {
 	return all
 }
 
-// markedChildren lists our own children, adopted ones included, that have the
-// given entry in their environment.
-func markedChildren(entry string) []int {
-	return slices.DeleteFunc(children(os.Getpid()), func(pid int) bool {
-		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		return !slices.Contains(strings.Split(string(env), "\x00"), entry)
+// subtree lists dir and the cgroups below it, deepest first.
+func subtree(dir string) []string {
+	var dirs []string
+	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() {
+			dirs = append(dirs, path)
+		}
+		return nil
 	})
+	slices.Reverse(dirs)
+	return dirs
 }
 
 // processUsage sums what /proc shows of the given processes.

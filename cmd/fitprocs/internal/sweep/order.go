@@ -1,10 +1,11 @@
 package sweep
 
 import (
-	"math"
+	"iter"
 	"math/rand/v2"
 	"slices"
 
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
@@ -15,6 +16,32 @@ type trial struct {
 	loads     []results.LoadSpec
 	// seed is the round's, so that every candidate meets the same arrivals.
 	seed uint64
+	// rate, if it is set, replaces the load's in a search for the highest that holds.
+	rate float64
+}
+
+// schedule returns the trials that r still needs, and their number. A search
+// chooses each from the runs so far, and its number is 0.
+func schedule(r *results.Results) (iter.Seq[trial], int) {
+	if r.Plan.Objective == nil {
+		trials := pending(r.Plan, r.Runs)
+		return slices.Values(trials), len(trials)
+	}
+	return func(yield func(trial) bool) {
+		for next := analysis.NextSizingRun(r); next != nil; next = analysis.NextSizingRun(r) {
+			if !yield(trial{next.Round, indexOf(r.Plan, next.Candidate), r.Plan.Loads, roundRandom(r.Plan, next.Round).Uint64(), next.Rate}) {
+				return
+			}
+		}
+	}, 0
+}
+
+func indexOf(plan results.Plan, candidate string) int {
+	return slices.IndexFunc(plan.Candidates, func(c results.Candidate) bool { return c.Name == candidate })
+}
+
+func roundRandom(plan results.Plan, round int) *rand.Rand {
+	return rand.New(rand.NewPCG(uint64(plan.Seed), uint64(round)))
 }
 
 // pending returns the trials of a plan that have no runs yet. Every round has
@@ -34,12 +61,12 @@ func pending(plan results.Plan, done []results.Run) []trial {
 	}
 	var trials []trial
 	for round := 1; round <= plan.Rounds; round++ {
-		random := rand.New(rand.NewPCG(uint64(plan.Seed), uint64(round)))
+		random := roundRandom(plan, round)
 		seed := random.Uint64()
 		var batch []trial
 		for candidate := range plan.Candidates {
 			for loads := range slices.Chunk(plan.Loads, together) {
-				batch = append(batch, trial{round, candidate, loads, seed})
+				batch = append(batch, trial{round: round, candidate: candidate, loads: loads, seed: seed})
 			}
 		}
 		random.Shuffle(len(batch), func(i, j int) { batch[i], batch[j] = batch[j], batch[i] })
@@ -48,25 +75,4 @@ func pending(plan results.Plan, done []results.Run) []trial {
 		})...)
 	}
 	return trials
-}
-
-// splitCores sets a quarter of the cores aside for the generator, if the
-// program can do without them. Under a quota it must keep more cores than the
-// quota, or no GOMAXPROCS could be throttled; without one, enough for every
-// candidate.
-func splitCores(cores []int, plan results.Plan) (program, generator []int) {
-	needed := int(math.Ceil(plan.CPUs)) + 1
-	if plan.CPUs == 0 {
-		for _, c := range plan.Candidates {
-			if c.GOMAXPROCS == 0 { // it takes all that there are
-				return nil, nil
-			}
-			needed = max(needed, c.GOMAXPROCS)
-		}
-	}
-	keep := len(cores) - len(cores)/4
-	if keep == len(cores) || keep < needed {
-		return nil, nil
-	}
-	return cores[:keep], cores[keep:]
 }

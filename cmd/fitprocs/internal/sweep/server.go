@@ -5,211 +5,169 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"net/http"
 	"slices"
-	"sync/atomic"
 	"time"
 
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/gctrace"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/load"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/runner"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/tail"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/testbed"
 )
-
-var errServerEnded = errors.New("the server ended")
-
-// A failure is the fault of the program under one candidate. Unlike the
-// faults of the machine, --keep-going goes past it.
-type failure struct{ error }
-
-// output watches what a program prints.
-type output struct {
-	tail.Buffer
-	// gc gathers the collections of the load being measured, if any.
-	gc atomic.Pointer[gctrace.Tally]
-}
-
-// start starts a candidate. Each line of its output also goes to watch, if any.
-func (s *session) start(ctx context.Context, t trial, out *output, watch func([]byte)) (*runner.Process, func() error, error) {
-	each := func(line []byte) {
-		if s.gc {
-			if cycle, ok := gctrace.Parse(line); ok {
-				if tally := out.gc.Load(); tally != nil {
-					tally.Add(cycle)
-				}
-				return
-			}
-		}
-		fmt.Fprintf(out, "%s\n", line)
-		if watch != nil {
-			watch(line)
-		}
-	}
-	inherited := os.Getenv("GODEBUG")
-	if s.means.Kind() == runner.Docker {
-		inherited = ""
-	}
-	stdout, stderr := &tail.Lines{Each: each}, &tail.Lines{Each: each}
-	proc, err := s.means.Start(ctx, runner.Program{
-		Args: s.args, Env: environment(s.candidates[t.candidate], s.env, s.gc, inherited),
-		Stdout: stdout, Stderr: stderr,
-	})
-	stop := func() error {
-		err := proc.Stop()
-		stdout.Flush()
-		stderr.Flush()
-		return err
-	}
-	return proc, stop, err
-}
 
 // A phase is one load within a trial.
 type phase struct {
-	spec   results.LoadSpec
 	driver load.Driver
 	meter  meter
 	gc     *gctrace.Tally
 }
 
-// measureServer returns any finished runs even with an error, which is then
-// one of cleaning up.
-func (s *session) measureServer(ctx context.Context, t trial) ([]results.Run, error) {
-	if err := s.checkPort(ctx); err != nil {
-		return nil, err
-	}
-	var out output
-	proc, stop, err := s.start(ctx, t, &out, nil)
-	if err != nil {
-		return nil, err
-	}
-	alive, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	go func() {
-		<-proc.Done()
-		cancel(errServerEnded)
-	}()
+func (s *session) measureServer(ctx context.Context, t trial, out *output) ([]results.Run, error) {
+	return s.withProgram(ctx, t, out, func(server testbed.Instance) ([]results.Run, error) {
+		alive, cancel := context.WithCancel(ctx)
+		defer cancel()
+		go func() {
+			select {
+			case <-server.Done():
+				cancel()
+			case <-alive.Done():
+			}
+		}()
 
-	stage := "before it was ready"
-	var runs []results.Run
-	if err = load.AwaitReady(alive, s.ready, s.readyTimeout); err != nil {
-		err = failure{err}
-	} else {
-		stage = "under load"
-		runs, err = s.applyLoads(alive, t, proc, &out)
-	}
-	if err != nil || anyErrors(runs) {
-		select {
-		case <-alive.Done():
-		case <-time.After(s.deathNotice()):
+		stage := "before it was ready"
+		var runs []results.Run
+		err := server.AwaitReady(alive, s.probe(server), s.ReadyTimeout)
+		if err == nil {
+			stage = "under load"
+			runs, err = s.applyLoads(alive, t, server, out)
 		}
-	}
-	if errors.Is(context.Cause(alive), errServerEnded) {
-		runs, err = nil, failure{fmt.Errorf("the server ended %s (%w); it must stay in the foreground until it is signalled: run it by hand with the same settings",
-			stage, cmp.Or(proc.Wait().Err, errors.New("exit status 0")))}
-	}
-	stopErr := stop()
-	if f, ok := errors.AsType[failure](err); ok && stopErr == nil {
-		return nil, failure{out.Explain(f.error)}
-	}
-	return runs, cmp.Or(stopErr, err)
-}
-
-// deathNotice is how long news of a server's end may lag the errors it causes.
-func (s *session) deathNotice() time.Duration {
-	if s.means.Kind() == runner.Docker {
-		return time.Second
-	}
-	return 50 * time.Millisecond
+		if err == nil && !anyErrors(runs) && alive.Err() == nil || ctx.Err() != nil {
+			return runs, err
+		}
+		if exit := server.Ended(); exit != nil {
+			return nil, testbed.Failure{Err: fmt.Errorf("the server ended %s (%w); it must stay in the foreground until it is signalled: run it by hand with the same settings",
+				stage, cmp.Or(exit.Err, errors.New("exit status 0")))}
+		}
+		return runs, err
+	})
 }
 
 func anyErrors(runs []results.Run) bool {
 	return slices.ContainsFunc(runs, func(r results.Run) bool { return r.Errors != nil && *r.Errors > 0 })
 }
 
-// checkPort makes sure that what will answer is the program, and nothing else.
-func (s *session) checkPort(ctx context.Context) error {
-	if !load.Listening(ctx, s.ready.URL) {
-		return nil
+// requests returns the requests as they reach one start of the server.
+func (s *session) requests(server testbed.Instance) []load.Weighted {
+	all := slices.Clone(s.Requests)
+	for i := range all {
+		all[i].URL, all[i].Timeout = server.Endpoint(all[i].URL), s.Timeout
 	}
-	return fmt.Errorf("something else already listens on %s, so the figures would be its own; stop it or choose another port (if it is a proxy in front of the server, name the server itself with --ready-url)", load.Address(s.ready.URL))
+	return all
 }
 
-func (s *session) applyLoads(ctx context.Context, t trial, proc *runner.Process, out *output) ([]results.Run, error) {
+func (s *session) probe(server testbed.Instance) load.Target {
+	t := s.requests(server)[0].Target
+	if s.ReadyURL != nil {
+		t.URL, t.Method, t.Body = server.Endpoint(s.ReadyURL), http.MethodGet, nil
+	}
+	return t
+}
+
+func (s *session) applyLoads(ctx context.Context, t trial, server testbed.Instance, out *output) ([]results.Run, error) {
+	requests := s.requests(server)
 	var phases []*phase
 	for _, spec := range t.loads {
-		driver, err := s.newDriver(spec, t.seed)
+		spec.Rate = cmp.Or(t.rate, spec.Rate)
+		driver, err := server.Generate(ctx, load.Job{Driver: s.Driver, Command: s.LoadCommand, Target: requests[0].Target, Mix: requests, Spec: spec, Seed: t.seed})
 		if err != nil {
 			return nil, err
 		}
 		defer driver.Close()
-		phases = append(phases, &phase{spec: spec, driver: driver, gc: s.newGCTally()})
+		phases = append(phases, &phase{driver: driver, gc: out.newTally()})
 	}
 	// The warm-up ends with the last load, so that even the first turn follows
 	// a change of load.
 	for _, p := range phases {
-		if s.warmup > 0 {
-			if err := p.driver.Apply(ctx, s.warmup/time.Duration(len(phases))); err != nil {
+		if s.Warmup > 0 {
+			if _, err := p.driver.Apply(ctx, s.Warmup/time.Duration(len(phases))); err != nil {
 				return nil, err
 			}
 		}
-	}
-	for _, p := range phases {
 		p.driver.Reset()
 	}
-	turn := cmp.Or(s.alternate, s.duration)
-	before := s.read(proc)
-	for left := s.duration; left > 0; left -= turn {
-		for _, p := range phases {
-			out.gc.Store(p.gc)
-			if err := p.driver.Apply(ctx, min(turn, left)); err != nil {
-				return nil, err
-			}
-			after := s.read(proc)
-			p.meter.add(before, after)
-			before = after
-		}
+	if err := s.takeTurns(ctx, phases, server, out); err != nil {
+		return nil, err
 	}
-	out.gc.Store(nil)
-	return s.reportPhases(t, phases)
-}
-
-func (s *session) newGCTally() *gctrace.Tally {
-	if !s.gc {
-		return nil
-	}
-	return gctrace.NewTally()
-}
-
-func (s *session) reportPhases(t trial, phases []*phase) ([]results.Run, error) {
 	var runs []results.Run
 	for _, p := range phases {
-		run := s.newRun(t, p.spec)
-		p.meter.report(&run, true)
-		p.driver.Report(&run)
-		if p.gc != nil {
-			run.GC = p.gc.Summary()
-		}
-		if err := unusable(run); err != nil {
-			return nil, failure{err}
+		run := p.run()
+		if err := s.checkUsable(run, p.meter.last.Proxied); err != nil {
+			return nil, err
 		}
 		runs = append(runs, run)
 	}
-	return runs, nil
+	// An interrupt does not cost the runs that have just finished.
+	live, err := server.Live(context.WithoutCancel(ctx))
+	return s.withLive(t, runs, live, err)
 }
 
-// unusable says why a run measured a broken server and not a slow one.
-// Time-outs alone are a result: that of a candidate which cannot keep up.
-func unusable(run results.Run) error {
-	if run.Requests == nil || run.Errors == nil {
-		return nil
+func (s *session) takeTurns(ctx context.Context, phases []*phase, server testbed.Instance, out *output) error {
+	defer out.gc.Store(nil)
+	before, err := server.Usage(ctx)
+	if err != nil {
+		return err
 	}
-	requests, broken := *run.Requests, *run.Errors-*cmp.Or(run.Timeouts, new(int64))
-	switch {
-	case requests == 0:
-		return errors.New("no request was completed; raise --duration or --rate")
-	case broken*2 > requests:
-		return fmt.Errorf("%d of %d requests failed, the first with %q, so the figures would describe its errors; mend the server, or check the request", *run.Errors, requests, run.FirstError)
+	turn := cmp.Or(s.Alternate, s.Duration)
+	for left := s.Duration; left > 0; left -= turn {
+		for _, p := range phases {
+			out.gc.Store(p.gc)
+			loaded, err := p.driver.Apply(ctx, min(turn, left))
+			if err != nil {
+				return err
+			}
+			after, err := server.Usage(ctx)
+			if err != nil {
+				return err
+			}
+			p.meter.add(before, after, loaded)
+			before = after
+		}
+	}
+	return nil
+}
+
+func (p *phase) run() results.Run {
+	var run results.Run
+	p.driver.Report(&run)
+	p.meter.report(&run)
+	if p.gc != nil {
+		run.GC = p.gc.Summary()
+	}
+	return run
+}
+
+// checkUsable says why a run measured a broken server and not a slow one.
+// Time-outs alone are a result: that of a candidate which cannot keep up.
+func (s *session) checkUsable(run results.Run, proxied bool) error {
+	// No server answers a request in this little CPU time, which a quota's cgroup counts exactly.
+	const leastMs = 0.005
+	if each := analysis.CPUPerRequest.Of(run); proxied && run.Throttling != nil && each != nil && *each < leastMs {
+		return errors.New("something else answers the load: the program does not listen on the port of --url, and used next to no CPU; check the URL, and stop any older copy of the server")
+	}
+	if run.Requests != nil && run.Errors != nil {
+		requests, broken := *run.Requests, *run.Errors-*cmp.Or(run.Timeouts, new(int64))
+		switch {
+		case requests == 0:
+			return testbed.Failure{Err: errors.New("no request was completed; raise --duration or --rate")}
+		case broken*2 > requests:
+			return testbed.Failure{Err: fmt.Errorf("%d of %d requests failed, the first with %q, so the figures would describe its errors; mend the server, or check the request", *run.Errors, requests, run.FirstError)}
+		}
+	}
+	if s.Objective != nil {
+		if f := analysis.ObjectiveFigure(*s.Objective); f.Of(run) == nil || run.RPS == nil {
+			return fmt.Errorf("the objective needs both %s and rps, and the load did not give them; have the load command print them", f.Name)
+		}
 	}
 	return nil
 }

@@ -1,72 +1,146 @@
-// Package sweep measures a program under each candidate setting, in shuffled
-// rounds, and saves every run.
+// Package sweep measures a program under each candidate setting. It knows no
+// flags, and leaves the machine to a testbed and the disk to a Recorder.
 package sweep
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/report"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/testbed"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/version"
 )
 
-// Run carries out the sweep that the flags and args describe, prints its table
-// and writes its files. It stops early, with every finished run saved, when
-// ctx ends.
-func Run(ctx context.Context, o *Options, args []string, stdout, stderr io.Writer) error {
-	setup, err := newSetup(*o, args)
-	if err != nil {
-		return cli.WithStatus(cli.ExitUsage, err)
-	}
-	release, err := claim(setup.out)
-	if err != nil {
-		return err
-	}
-	defer release()
-	saved, err := setup.earlier()
-	if err != nil {
-		return err
-	}
-	if setup.resume && saved == nil {
-		cli.Warnf(stderr, "%s holds no runs to resume, so this sweep starts afresh; if you meant another, check --out", setup.out)
-	}
-
-	s := &session{setup: setup, stdout: stdout, stderr: stderr}
-	if err := s.open(ctx, saved); err != nil {
-		return errors.Join(err, s.close())
-	}
-	err = s.measure(ctx)
-	return s.conclude(errors.Join(err, s.close()))
+// A Recorder follows a sweep. An error from it ends the sweep.
+type Recorder interface {
+	// Begin tells how many times the program will be started, or 0 for a search.
+	Begin(r *results.Results, trials int) error
+	// Trying names the trial that starts.
+	Trying(label string)
+	// Record tells of runs that have been added to r.
+	Record(r *results.Results, runs []results.Run) error
 }
 
-// conclude reports whatever was measured before stopped, which may be nil.
-func (s *session) conclude(stopped error) error {
-	r := s.results
-	if _, full := errors.AsType[unsaved](stopped); full || len(r.Runs) == 0 || s.RunsOnly {
-		return stopped
+type noRecorder struct{}
+
+func (noRecorder) Begin(*results.Results, int) error            { return nil }
+func (noRecorder) Trying(string)                                {}
+func (noRecorder) Record(*results.Results, []results.Run) error { return nil }
+
+// A session is a sweep under way.
+type session struct {
+	Spec
+	bed      testbed.Testbed
+	launches []testbed.Launch
+	results  *results.Results
+}
+
+// Run carries out a sweep, and leaves the testbed open. If it stops early, as
+// when ctx ends, it returns the finished runs beside the error. The results are
+// nil if it did not begin.
+func Run(ctx context.Context, spec Spec, bed testbed.Testbed) (*results.Results, error) {
+	if err := spec.Validate(); err != nil {
+		return nil, err
 	}
-	out := cli.ShellQuote(s.out)
-	err := report.Write(s.out, r)
-	if err != nil {
-		err = fmt.Errorf("%w\nthe runs are saved; `fitprocs report %s` writes the reports again", err, out)
+	where := bed.Describe()
+	r := &results.Results{Schema: cli.Schema, Version: version.String(), Started: time.Now(), Command: spec.Command, Machine: where.Machine, Plan: spec.Plan()}
+	r.Plan.Runner = where.Kind
+	if spec.Earlier != nil {
+		if err := spec.resume(r); err != nil {
+			return nil, err
+		}
 	}
-	err = errors.Join(stopped, err, report.Print(s.stdout, s.stderr, r))
-	switch {
-	case stopped != nil && !s.Disposable:
-		return fmt.Errorf("%w\nevery finished run (%d) is saved; to go on, repeat the command with --resume --out %s", err, len(r.Runs), out)
-	case err != nil:
-		return err
-	case !slices.ContainsFunc(r.Runs, func(run results.Run) bool { return run.Failure == "" }):
-		return errors.New("every run failed; sweep without --keep-going to see the program's output")
+	s := &session{Spec: spec.withDefaults(), bed: bed, launches: spec.Launches(), results: r}
+	if s.Recorder == nil {
+		s.Recorder = noRecorder{}
 	}
-	fmt.Fprintf(s.stderr, "The results are in %s; open %s.\n", cli.Printable(s.out), cli.Printable(filepath.Join(s.out, report.PageName)))
-	if s.check == "" {
-		return nil
+	trials, count := schedule(r)
+	if err := s.Recorder.Begin(r, count); err != nil {
+		return nil, err
 	}
-	return report.Check(r, s.check)
+	for t := range trials {
+		if err := s.try(ctx, t); err != nil {
+			return r, err
+		}
+	}
+	return r, nil
+}
+
+// resume moves the earlier runs into r, if they are samples of the same thing.
+func (s Spec) resume(r *results.Results) error {
+	saved := s.Earlier
+	// An older release may have saved what is now left out.
+	differences := s.redactPlan(saved.Plan).Conflicts(r.Plan)
+	a, b := saved.Machine, r.Machine
+	if a.CPUModel != b.CPUModel || a.CPUs != b.CPUs || a.ProgramCPUs != b.ProgramCPUs {
+		differences = append(differences, "the machine's CPUs")
+	}
+	if a.GoVersion != b.GoVersion {
+		differences = append(differences, "the program's Go version")
+	}
+	if (saved.Plan.Objective == nil) != (r.Plan.Objective == nil) {
+		differences = append(differences, "having an objective")
+	}
+	if len(differences) > 0 {
+		return fmt.Errorf("cannot resume: the saved sweep differs in %s; choose another --out, or add --resume and --out to its command:\n%s",
+			strings.Join(differences, ", "), saved.Command)
+	}
+	r.Started, r.Runs, r.RateRuns, r.Plan.Seed = saved.Started, slices.Clone(saved.Runs), slices.Clone(saved.RateRuns), saved.Plan.Seed
+	for _, run := range r.Runs {
+		r.Plan.Rounds = max(r.Plan.Rounds, run.Round)
+	}
+	return nil
+}
+
+// try measures a trial, and records whatever it finished.
+func (s *session) try(ctx context.Context, t trial) error {
+	name := s.results.Plan.Candidates[t.candidate].Name
+	label := fmt.Sprintf("round %d, candidate %s", t.round, name)
+	s.Recorder.Trying(label)
+	started := time.Now()
+	runs, err := s.measure(ctx, t)
+	if ctx.Err() == nil && s.survives(ctx, err) {
+		// The program's output is left out: it may hold anything.
+		cause, _, _ := strings.Cut(err.Error(), "\n")
+		cause, _, _ = strings.Cut(cause, "; ")
+		runs, err = slices.Repeat([]results.Run{{Failure: cause}}, len(t.loads)), nil
+	}
+	for i := range runs {
+		run := &runs[i]
+		run.Candidate, run.Load, run.Round, run.Started = name, t.loads[i].Name, t.round, started
+		run.Failure, run.FirstError = s.Redact(run.Failure), s.Redact(run.FirstError)
+		if t.rate > 0 {
+			s.results.RateRuns = append(s.results.RateRuns, results.RateRun{Rate: t.rate, Run: *run})
+		} else {
+			s.results.Runs = append(s.results.Runs, *run)
+		}
+	}
+	if len(runs) > 0 {
+		if err := s.Recorder.Record(s.results, runs); err != nil {
+			return err
+		}
+	}
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%s: %w", label, err)
+	}
+	return context.Cause(ctx)
+}
+
+// survives reports whether the sweep goes on past an error. To a search, a failure
+// under a smaller limit or a higher rate is a result, provided that the program still
+// works where it first did. If not, the fault may be a database that has gone down.
+func (s *session) survives(ctx context.Context, err error) bool {
+	if _, failed := errors.AsType[testbed.Failure](err); !failed || s.KeepGoing {
+		return failed
+	}
+	if s.Objective == nil || len(s.results.Runs) == 0 || errors.Is(err, errOverridden) {
+		return false
+	}
+	_, err = s.measure(ctx, trial{candidate: indexOf(s.results.Plan, s.results.Runs[0].Candidate), loads: s.Loads})
+	return err == nil
 }

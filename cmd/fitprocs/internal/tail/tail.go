@@ -4,6 +4,7 @@ package tail
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 	"sync"
@@ -16,18 +17,22 @@ const (
 	quotedLineBytes = 300
 )
 
-// Buffer keeps the last 64 KiB written to it. It is safe for concurrent use.
+// Buffer keeps the end of what is written to it. It is safe for concurrent use.
 type Buffer struct {
+	Size int // how many bytes; zero is 64 KiB
+
 	mu   sync.Mutex
 	data []byte
 }
+
+func (b *Buffer) size() int { return cmp.Or(b.Size, keptBytes) }
 
 func (b *Buffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.data = append(b.data, p...)
-	if len(b.data) > 2*keptBytes {
-		b.data = append(b.data[:0], b.data[len(b.data)-keptBytes:]...)
+	if len(b.data) > 2*b.size() {
+		b.data = append(b.data[:0], b.data[len(b.data)-b.size():]...)
 	}
 	return len(p), nil
 }
@@ -35,7 +40,7 @@ func (b *Buffer) Write(p []byte) (int, error) {
 func (b *Buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return string(b.data[max(0, len(b.data)-keptBytes):])
+	return string(b.data[max(0, len(b.data)-b.size()):])
 }
 
 // Explain adds to err the lines most likely to give its cause: the head of a

@@ -1,8 +1,9 @@
 // Command app is the service in the tests' pods. It tells its live settings at
-// / and exits at /exit.
+// /, spends CPU time at /work, and exits at /exit.
 package main
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -37,6 +38,9 @@ func main() {
 		_ = json.NewEncoder(w).Encode(struct{ Procs, MemoryLimit, Resident int64 }{
 			int64(runtime.GOMAXPROCS(0)), debug.SetMemoryLimit(-1), resident(),
 		})
+	})
+	http.HandleFunc("/work", func(http.ResponseWriter, *http.Request) {
+		sha256.Sum256(make([]byte, 1<<20))
 	})
 	http.HandleFunc("/exit", func(http.ResponseWriter, *http.Request) {
 		time.AfterFunc(time.Second, func() { os.Exit(0) })

@@ -5,43 +5,40 @@ package bench
 import (
 	"context"
 	"io"
+	"net/http"
+	"net/url"
 	"os"
-	"os/signal"
-	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/load"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweep"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweepdir"
 )
 
 // Main runs a benchmark's command, whose context ends on an interrupt, and exits.
 func Main(root *cobra.Command) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := cli.UntilSignalled(context.Background())
 	root.SetContext(ctx)
 	status := cli.Run(root, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
 	os.Exit(status)
 }
 
-// Sweep sweeps a program with the given flags into dir, going on from any runs
-// that are there. `fitprocs report` makes that directory's own reports.
-func Sweep(ctx context.Context, dir string, args, program []string) (*results.Results, error) {
-	args = slices.Concat(args, []string{"--out", dir})
-	if saved, err := results.Load(dir); err == nil && len(saved.Runs) > 0 {
-		args = append(args, "--resume")
+// Sweep sweeps into dir with a kind of runner, going on from any runs that are
+// there. `fitprocs report` makes that directory's own reports.
+func Sweep(ctx context.Context, dir, runner string, spec sweep.Spec) (*results.Results, error) {
+	command := func(int64) []string { return os.Args }
+	return sweepdir.Job{Spec: spec, Command: command, Runner: runner, Pin: true, Out: dir, Resume: true, RunsOnly: true}.Run(ctx, io.Discard, os.Stderr)
+}
+
+// Request returns a load of one request: a GET or, with a body, a POST.
+func Request(addr, path string, header http.Header, body string) []load.Weighted {
+	t := load.Target{URL: &url.URL{Scheme: "http", Host: addr, Path: path}, Method: http.MethodGet, Header: header, Body: []byte(body)}
+	if body != "" {
+		t.Method = http.MethodPost
 	}
-	flags := pflag.NewFlagSet("sweep", pflag.ContinueOnError)
-	settings := sweep.Flags(flags)
-	settings.RunsOnly = true
-	if err := flags.Parse(args); err != nil {
-		return nil, err
-	}
-	if err := sweep.Run(ctx, settings, program, io.Discard, os.Stderr); err != nil {
-		return nil, err
-	}
-	return results.Load(dir)
+	return []load.Weighted{{Target: t, Weight: 1}}
 }

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"net"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/testbed/agent"
+)
+
+// agentCommand is what kubectl fitprocs sweep and size run in their pods.
+func agentCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    agent.Command,
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, stop := cli.UntilSignalled(cmd.Context())
+			defer stop()
+			listener, err := net.Listen("tcp", agent.Address)
+			if err != nil {
+				return err
+			}
+			return agent.Serve(ctx, listener, agent.Lease)
+		},
+	}
+}

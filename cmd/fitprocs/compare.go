@@ -1,0 +1,125 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/report"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweepflags"
+)
+
+const defaultTolerance = "5%"
+
+type compareOptions struct {
+	tolerances, figures         []string
+	check, failUnclear, useJSON bool
+}
+
+func compareCommand() *cobra.Command {
+	var o compareOptions
+	cmd := &cobra.Command{
+		Use:   "compare [flags] OLD_DIR [NEW_DIR]",
+		Short: "Tell from saved sweeps whether a build got slower",
+		Long: `Tell from saved sweeps whether a build got slower.
+
+It compares the latency, throughput, CPU and memory of the candidates and loads
+that two sweeps share. Given one sweep of two programs or images, it compares
+the second with the first. That is the better gate: their runs took turns, so a
+change in the machine's speed met both.`,
+		Example: `  fitprocs compare before after
+  fitprocs compare --check --tolerance 10% --figures cpu,throughput both`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: o.run,
+	}
+	fs := cmd.Flags()
+	fs.StringSliceVar(&o.tolerances, "tolerance", []string{defaultTolerance}, "the `change` that does not count, for all figures or as in 5%,p99=20%")
+	fs.StringSliceVar(&o.figures, "figures", nil, "the `figures` to compare, from "+strings.Join(analysis.ChangeFigures, ", ")+" (default: the goal, p99, throughput, cpu and memory)")
+	fs.BoolVar(&o.check, "check", false, "exit 3 if the new build is clearly worse, and 1 if there are too few runs to tell")
+	fs.BoolVar(&o.failUnclear, "fail-inconclusive", false, "like --check, and exit 3 also if the runs cannot rule out that it is worse")
+	fs.BoolVar(&o.useJSON, "json", false, "print one JSON document")
+	return cmd
+}
+
+func (o *compareOptions) run(cmd *cobra.Command, args []string) error {
+	options, err := o.parse()
+	if err != nil {
+		return cli.WithStatus(cli.ExitUsage, err)
+	}
+	before, after, err := loadPair(args)
+	if err != nil {
+		return err
+	}
+	changes, err := analysis.CompareResults(before, after, options)
+	if err != nil {
+		return err
+	}
+	for _, warning := range changes.Warnings {
+		cli.Warnf(cmd.ErrOrStderr(), "%s", warning)
+	}
+	if o.useJSON {
+		err = cli.WriteJSON(cmd.OutOrStdout(), report.NewComparison(changes))
+	} else {
+		err = report.PrintChanges(cmd.OutOrStdout(), changes)
+	}
+	switch outcome := changes.Outcome(); {
+	case err != nil || !o.check && !o.failUnclear:
+		return err
+	case outcome == analysis.Worse || outcome == analysis.Unclear && o.failUnclear:
+		return cli.WithStatus(cli.ExitCheck, errors.New("check failed. "+report.ChangesVerdict(changes)))
+	case outcome == analysis.TooFewRuns:
+		return errors.New("cannot check. " + report.ChangesVerdict(changes))
+	}
+	return nil
+}
+
+func (o *compareOptions) parse() (options analysis.ChangeOptions, err error) {
+	figure := func(flag, text string) (string, error) {
+		name := strings.ToLower(strings.TrimSpace(text))
+		if !slices.Contains(analysis.ChangeFigures, name) {
+			return "", fmt.Errorf("--%s names %.40q, which is none of %s", flag, text, strings.Join(analysis.ChangeFigures, ", "))
+		}
+		return name, nil
+	}
+	for _, text := range o.figures {
+		name, err := figure("figures", text)
+		if err != nil {
+			return options, err
+		}
+		options.Figures = append(options.Figures, name)
+	}
+	options.Tolerances = map[string]float64{}
+	for _, text := range slices.Concat([]string{defaultTolerance}, o.tolerances) {
+		name := ""
+		if typed, share, named := strings.Cut(text, "="); named {
+			if name, err = figure("tolerance", typed); err != nil {
+				return options, err
+			}
+			text = share
+		}
+		if options.Tolerances[name], err = sweepflags.ParsePercent(text); err != nil {
+			return options, fmt.Errorf("--tolerance: %w", err)
+		}
+	}
+	return options, nil
+}
+
+func loadPair(paths []string) (before, after *results.Results, err error) {
+	if before, _, err = results.Find(paths[0]); err != nil {
+		return nil, nil, err
+	}
+	if len(paths) == 2 {
+		after, _, err = results.Find(paths[1])
+		return before, after, err
+	}
+	if before, after, err = analysis.SplitBuilds(before); err != nil {
+		return nil, nil, cli.Usagef("cannot compare within %s: %w", paths[0], err)
+	}
+	return before, after, nil
+}

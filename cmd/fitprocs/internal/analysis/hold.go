@@ -1,0 +1,126 @@
+package analysis
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
+)
+
+// Hold is how a candidate stands against an objective.
+type Hold string
+
+// The ways to stand.
+const (
+	Holds  Hold = "holds"
+	Misses Hold = "does not hold"
+	// Unsure candidates are too close to the objective for their rounds to settle it.
+	Unsure Hold = "too close to call"
+	// Undecided candidates could do with more runs.
+	Undecided Hold = "undecided"
+)
+
+const (
+	// A program that uses this much of its limit has a queue that may still be
+	// growing when a short run ends.
+	exhausted = 0.97
+	// keptUp is the share of the requests that a run must answer in its time.
+	keptUp = 0.9
+	// After this many misses, no further runs could show that a candidate holds.
+	tooManyMisses = 2
+)
+
+// objective judges runs against a plan's objective.
+type objective struct {
+	results.Plan
+	latency *Figure
+}
+
+func newObjective(p results.Plan) objective {
+	return objective{p, ObjectiveFigure(*p.Objective)}
+}
+
+// ObjectiveFigure returns the latency that an objective is about.
+func ObjectiveFigure(o results.Objective) *Figure {
+	return map[float64]*Figure{50: P50, 90: P90, 99: P99, 99.9: P999}[o.Percentile]
+}
+
+// String gives the objective as people say it.
+func (o objective) String() string {
+	return fmt.Sprintf("%s within %s", o.latency.Name, o.latency.Format(o.Objective.Ms))
+}
+
+// miss says how a run at the given rate missed the objective, in words that follow
+// "it", or returns "". A certain miss is one that noise does not explain.
+func (o objective) miss(run results.Run, cpus, rate float64) (how string, certain bool) {
+	failed, total := errorCounts(run)
+	latency := o.latency.Of(run)
+	if o.Loads[0].Arrivals == "poisson" && total > 0 && o.DurationS > 0 {
+		rate = min(rate, total/o.DurationS) // random arrivals need not average the rate
+	}
+	// The last requests are answered after the run's end, and rightly so.
+	inTime := 1 - min(o.Objective.Ms/1000/max(o.DurationS, 1e-3), 1)
+	switch {
+	case run.Failure != "":
+		return "failed (" + run.Failure + ")", false
+	case run.RPS != nil && *run.RPS < keptUp*inTime*rate:
+		return fmt.Sprintf("answered only %s requests a second", Number(*run.RPS)), true
+	case run.CPUCores != nil && *run.CPUCores >= exhausted*cpus:
+		return "used all of its limit", true
+	case share(failed, total) > o.Objective.Errors:
+		return fmt.Sprintf("failed %s%% of its requests", Number(100*share(failed, total))), false
+	case latency == nil:
+		return "gave no " + o.latency.Name, true
+	case *latency > o.Objective.Ms:
+		return fmt.Sprintf("had a %s of %s", o.latency.Name, o.latency.Format(*latency)), false
+	}
+	return "", false
+}
+
+// judge sets c's Hold and Why, and returns how many of its runs missed.
+func (o objective) judge(c *Candidate) (misses int) {
+	runs := slices.Clone(c.Runs)
+	for _, failure := range c.Failures {
+		runs = append(runs, results.Run{Failure: failure})
+	}
+	for _, run := range runs {
+		how, certain := o.miss(run, c.CPUs, o.Loads[0].Rate)
+		if how != "" {
+			misses, c.Why = misses+1, how
+		}
+		if certain {
+			c.Hold = Misses
+			return misses
+		}
+	}
+	switch {
+	case misses >= tooManyMisses && 2*misses >= len(runs):
+		c.Hold = Misses
+	case misses < tooManyMisses && o.holdsAfter(c, len(c.Runs)):
+		c.Hold = Holds
+	case misses >= tooManyMisses || len(runs) >= o.Rounds || len(c.Runs) >= MinRounds && !o.holdsAfter(c, o.Rounds):
+		c.Hold = Unsure
+	default:
+		c.Hold = Undecided
+	}
+	return misses
+}
+
+// holdsAfter reports whether a one-sided t interval puts c's typical latency
+// within the objective, once it has n runs like those so far. Any candidate could pass by luck, after any of its runs
+// from the fourth on, so all those chances together come to alpha.
+func (o objective) holdsAfter(c *Candidate, n int) bool {
+	first := max(2, min(MinRounds, o.Rounds))
+	if len(c.Runs) < first || share(c.Errors, c.Requests) > o.Objective.Errors {
+		return false
+	}
+	chance := alpha / float64(len(o.Candidates)*max(1, o.Rounds-first+1))
+	values, limit := c.sample(o.latency), sample{0: o.Objective.Ms}
+	if logs, ok := values.logs(); ok {
+		values = logs
+		limit, _ = limit.logs()
+	}
+	typical := trimmedMean(values.values(), 0, 0)
+	typical.variance, typical.freedom = typical.variance*float64(len(values))/float64(n), float64(n-1)
+	return typical.interval(2*chance).High <= limit[0]
+}

@@ -1,0 +1,43 @@
+package load
+
+import (
+	"math"
+	"sort"
+	"sync/atomic"
+)
+
+// A mix hands out the requests of a load in proportion to their weights.
+type mix struct {
+	requests []*request
+	upTo     []float64 // the running sum of the weights
+	sent     atomic.Uint64
+}
+
+func newMix(job Job) (*mix, error) {
+	all := job.Mix
+	if len(all) == 0 {
+		all = []Weighted{{job.Target, 1}}
+	}
+	m := &mix{}
+	var sum float64
+	for _, w := range all {
+		req, err := newRequest(w.Target)
+		if err != nil {
+			return nil, err
+		}
+		sum += w.Weight
+		m.requests, m.upTo = append(m.requests, req), append(m.upTo, sum)
+	}
+	return m, nil
+}
+
+// next steps by the golden ratio, which keeps even a short run close to the
+// weights, and gives every candidate the same order.
+func (m *mix) next() *request {
+	last := len(m.requests) - 1
+	if last == 0 {
+		return m.requests[0]
+	}
+	_, place := math.Modf(float64(m.sent.Add(1)) * math.Phi)
+	return m.requests[sort.SearchFloat64s(m.upTo, place*m.upTo[last])]
+}

@@ -1,0 +1,97 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
+	"github.com/fitprocs/fitprocs/internal/quantity"
+)
+
+const (
+	mebibyte = 1 << 20
+	// A memory limit that no run had is suggested at memoryMargin times the peak,
+	// rounded up to memoryStep.
+	memoryMargin = 1.5
+	memoryStep   = 16 * mebibyte
+)
+
+// snippets returns the answer of a sizing as settings to paste.
+func snippets(p results.Plan, l *analysis.Load) []fact {
+	if l.Size == nil || l.Winner == nil {
+		return nil
+	}
+	cpus, memory := p.Limits(l.Winner.Candidate)
+	note := ""
+	if memory == 0 && l.Size.PeakMemory() > 0 {
+		memory = int64(math.Ceil(memoryMargin*float64(l.Size.PeakMemory())/memoryStep)) * memoryStep
+		note = " (the memory is half as much again as the peak; add --memory to test it)"
+	}
+	resources := fmt.Sprintf("cpu: %.0fm", math.Ceil(cpus*1000-1e-6))
+	flags := []string{"--cpus", quantity.FormatNumber(cpus)}
+	if p.PeriodMs != 0 && p.PeriodMs != 100 {
+		flags = []string{"--cpu-period", fmt.Sprintf("%.0f", p.PeriodMs*1000), "--cpu-quota", fmt.Sprintf("%.0f", cpus*p.PeriodMs*1000)}
+	}
+	if mebibytes := (memory + mebibyte - 1) / mebibyte; memory > 0 {
+		resources += fmt.Sprintf(", memory: %dMi", mebibytes)
+		flags = append(flags, "--memory", fmt.Sprintf("%dm", mebibytes))
+	}
+	// The runs had the whole limit to themselves, which only an equal request promises.
+	yaml := fmt.Sprintf("resources:\n  requests: {%s}\n  limits: {%[1]s}", resources)
+	for i, entry := range l.Winner.Environment() {
+		if i == 0 {
+			yaml += "\nenv:"
+		}
+		name, value, _ := strings.Cut(entry, "=")
+		yaml += fmt.Sprintf("\n  - {name: %s, value: %s}", cli.Printable(name), strconv.Quote(value))
+		flags = append(flags, "--env", cli.Printable(cli.ShellQuote(entry)))
+	}
+	return []fact{{"For the container in Kubernetes" + note, yaml}, {"For docker run", strings.Join(flags, " ")}}
+}
+
+// sizingCharts draws latency against the limit, with a series for each setting.
+func sizingCharts(l *analysis.Load) []chart {
+	objective := l.Size.Objective.Ms
+	c := chart{
+		name: "sizing", title: l.Goal.Name + " against the CPU limit, ms (log scale)", xLabel: "CPU limit", log: true, legend: true, dots: true,
+		caption: "Each dot is the median of a setting's runs. Those above the dashed line miss the objective; limits that the search had no need of are left out.",
+		level:   &tick{objective, "objective " + l.Goal.Format(objective)},
+	}
+	var limits []float64
+	for _, candidate := range l.Candidates {
+		if !slices.Contains(limits, candidate.CPUs) {
+			c.xTicks = append(c.xTicks, tick{float64(len(limits)), quantity.FormatNumber(candidate.CPUs)})
+			limits = append(limits, candidate.CPUs)
+		}
+		x := float64(len(limits) - 1)
+		if candidate == l.Winner {
+			c.band = &x
+			c.caption += " The answer is shaded."
+		}
+		median, ok := candidate.Median(l.Goal)
+		if !ok {
+			continue
+		}
+		name := shorten(cmp.Or(candidate.Setting, candidate.Name))
+		if name == strconv.Itoa(candidate.GOMAXPROCS) {
+			name = "GOMAXPROCS=" + name
+		}
+		i := slices.IndexFunc(c.series, func(s series) bool { return s.name == name })
+		if i < 0 {
+			i = len(c.series)
+			c.series = append(c.series, series{name: name, color: palette[i%len(palette)], style: i})
+		}
+		c.series[i].points = append(c.series[i].points, point{x: x, y: median, joined: true})
+	}
+	if len(c.series) == 0 {
+		return nil
+	}
+	c.xMin, c.xMax = -0.5, float64(len(limits))-0.5
+	return []chart{c}
+}

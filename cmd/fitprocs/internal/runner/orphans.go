@@ -1,0 +1,60 @@
+package runner
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// started holds the children that this package has started in process groups of
+// their own. Any other child outside our group is an orphan that we have adopted.
+var started = struct {
+	sync.Mutex
+	pids map[int]bool
+}{pids: map[int]bool{}}
+
+func startChild(cmd *exec.Cmd) error {
+	started.Lock()
+	defer started.Unlock()
+	adoptOrphans(true)
+	err := cmd.Start()
+	if err == nil {
+		started.pids[cmd.Process.Pid] = true
+	}
+	adoptOrphans(len(started.pids) > 0)
+	return err
+}
+
+func forgetChild(cmd *exec.Cmd) {
+	started.Lock()
+	defer started.Unlock()
+	delete(started.pids, cmd.Process.Pid)
+	adoptOrphans(len(started.pids) > 0)
+}
+
+// orphans lists the adopted children that bear a gate's mark and, if asked,
+// those that bear none.
+func orphans(mark string, unmarked bool) []int {
+	started.Lock()
+	defer started.Unlock()
+	return slices.DeleteFunc(children(os.Getpid()), func(pid int) bool {
+		if started.pids[pid] || inOurGroup(pid) {
+			return true
+		}
+		own := markOf(pid)
+		return own != mark && (own != "" || !unmarked)
+	})
+}
+
+func markOf(pid int) string {
+	env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	for entry := range strings.SplitSeq(string(env), "\x00") {
+		if mark, ok := strings.CutPrefix(entry, markName+"="); ok {
+			return mark
+		}
+	}
+	return ""
+}

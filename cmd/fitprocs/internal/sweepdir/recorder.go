@@ -1,0 +1,92 @@
+package sweepdir
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/report"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweep"
+	"github.com/fitprocs/fitprocs/internal/quantity"
+)
+
+// recorder saves a sweep after each trial, and shows how far it has come.
+type recorder struct {
+	dir            string
+	spec           sweep.Spec
+	stdout, stderr io.Writer
+
+	progress *progress
+	// recorded is set once there is a new run, and unsaved if the directory can take no more.
+	recorded, unsaved bool
+}
+
+func (c *recorder) Begin(r *results.Results, trials int) error {
+	// A disk that is already full should show before anything is measured.
+	if len(r.Runs) == 0 {
+		if err := report.Save(c.dir, r); err != nil {
+			return err
+		}
+	}
+	loadsAtOnce := 1
+	if r.Plan.AlternateS > 0 {
+		loadsAtOnce = len(r.Plan.Loads)
+	}
+	c.announce(r)
+	if len(r.Runs) > 0 && r.Plan.Objective == nil {
+		fmt.Fprintf(c.stderr, "Resuming after %d saved runs, with %d to go.\n", len(r.Runs), trials*loadsAtOnce)
+	} else if len(r.Runs) > 0 {
+		fmt.Fprintf(c.stderr, "Resuming after %d saved runs.\n", len(r.Runs)+len(r.RateRuns))
+	}
+	c.progress = newProgress(c.stderr, trials, time.Duration((r.Plan.WarmupS+r.Plan.DurationS*float64(loadsAtOnce))*float64(time.Second)))
+	return nil
+}
+
+// announce says what is about to be measured, and how.
+func (c *recorder) announce(r *results.Results) {
+	p := r.Plan
+	var names, limits []string
+	for _, candidate := range p.Candidates {
+		names, limits = append(names, cli.Printable(candidate.Name)), append(limits, quantity.FormatNumber(candidate.CPUs))
+	}
+	switch {
+	case p.Objective != nil:
+		fmt.Fprintf(c.stderr, "Searching the CPU limits %s (%s), starting from the largest.\n", strings.Join(slices.Compact(limits), ", "), r.Machine.Runner)
+	case p.CPUs > 0:
+		fmt.Fprintf(c.stderr, "Measuring %s; under a quota of %s (%s); rounds: %d.\n", strings.Join(names, ", "), quantity.FormatCPU(p.CPUs), r.Machine.Runner, p.Rounds)
+	default:
+		fmt.Fprintf(c.stderr, "Measuring %s; %s; rounds: %d.\n", strings.Join(names, ", "), r.Machine.Runner, p.Rounds)
+	}
+	if p.CPUs >= float64(r.Machine.CPUs) && p.CPUs > 0 {
+		cli.Warnf(c.stderr, "the quota is as large as the machine, so it will hardly throttle; lower --cpus to see what a quota does")
+	}
+	if c.spec.IsBatch() && p.Loads[0].Metric == nil {
+		fmt.Fprintln(c.stderr, "Each run is timed to the program's end.")
+	}
+}
+
+func (c *recorder) Trying(label string) { c.progress.begin(label) }
+
+func (c *recorder) Record(r *results.Results, runs []results.Run) error {
+	c.recorded = true
+	err := report.Save(c.dir, r)
+	if last := len(r.RateRuns) - 1; last >= 0 && r.RateRuns[last].Run.Started.Equal(runs[0].Started) {
+		runs = []results.Run{runs[0]}
+		runs[0].Load = results.RateName(r.RateRuns[last].Rate)
+	}
+	c.progress.end(runs)
+	if c.unsaved = err != nil; c.unsaved {
+		return rescue(r, err, c.stdout)
+	}
+	return nil
+}
+
+func (c *recorder) close() {
+	if c.progress != nil {
+		c.progress.close()
+	}
+}
