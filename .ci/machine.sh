@@ -50,7 +50,8 @@ install_missing() {
 	have nfpm || GOBIN=$tools CGO_ENABLED=0 go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 	have garble || GOBIN=$tools CGO_ENABLED=0 go install mvdan.cc/garble@v0.16.0
 	have vegeta || GOBIN=$tools CGO_ENABLED=0 go install github.com/tsenart/vegeta/v12@v12.13.0
-	have ghz || GOBIN=$tools CGO_ENABLED=0 go install github.com/bojand/ghz/cmd/ghz@v0.121.0
+	have ghz || GOBIN=$tools CGO_ENABLED=0 go install github.com/bojand/ghz/cmd/ghz@v0.121.0 ||
+		echo "ghz cannot be installed, so its test will skip" >&2
 	hash -r
 	GOTOOLCHAIN=$next_go go version
 	kernel=${TEST_KERNEL:-$(fetch_kernel)}
