@@ -1,7 +1,6 @@
 package load
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -269,7 +268,6 @@ func TestAMixKeepsItsWeights(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		served[r.Method+string(body)]++
-		w.Header()["Date"] = nil // so that all three answers have one head
 		w.Header().Set("Content-Length", "2")
 		fmt.Fprint(w, "ok")
 	})
@@ -282,27 +280,6 @@ func TestAMixKeepsItsWeights(t *testing.T) {
 			t.Errorf("served %v with %d errors (%s)", served, *run.Errors, run.FirstError)
 		}
 	}
-}
-
-func FuzzAnswer(f *testing.F) {
-	f.Add("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
-	f.Add("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n")
-	f.Fuzz(func(t *testing.T, answer string) {
-		// The second time, the head may be recognised instead of parsed.
-		c := conn{req: &request{}}
-		var outcomes [2]string
-		for i := range outcomes {
-			c.reader = bufio.NewReader(strings.NewReader(answer))
-			_, _ = c.reader.Peek(1)
-			if c.receive() == nil {
-				rest, _ := io.ReadAll(c.reader)
-				outcomes[i] = fmt.Sprintf("status %d, leaving %q", c.last.status, rest)
-			}
-		}
-		if outcomes[0] != outcomes[1] {
-			t.Errorf("the same answer gave %q", outcomes)
-		}
-	})
 }
 
 func TestLargeRequestsAndAnswers(t *testing.T) {

@@ -77,66 +77,52 @@ func isTimeout(err error) bool {
 
 // A conn is a keep-alive HTTP/1.1 connection that dials when it must.
 type conn struct {
-	req      *request // the last one
 	net      net.Conn
 	wire     io.ReadWriter
 	limit    io.LimitedReader
 	reader   *bufio.Reader
 	lastUsed time.Time
 	unwatch  func() bool
-	last     answer
-}
-
-// An answer is what matters of a response.
-type answer struct {
-	status int
-	closes bool
-	// head and size are set where the head alone fixes the whole size. Most
-	// servers repeat a head for a second at a time, and it need not be parsed again.
-	head []byte
-	size int
 }
 
 // do sends a request and reads its whole answer, whose status is 0 if there was
 // none. The ctx of the call that dials closes the connection when it ends.
 func (c *conn) do(ctx context.Context, req *request, now, deadline time.Time) (status int, err error) {
-	if req != c.req {
-		c.req, c.last.head = req, c.last.head[:0] // after HEAD, the same head has no body
-	}
 	stale := c.net != nil && now.Sub(c.lastUsed) > staleAfter
 	c.lastUsed = now
-	err = c.send(ctx, deadline)
+	err = c.send(ctx, req, deadline)
 	if err != nil && stale && !isTimeout(err) {
 		c.close()
-		err = c.send(ctx, deadline)
+		err = c.send(ctx, req, deadline)
 	}
+	var resp *http.Response
 	if err == nil {
-		err = c.receive()
+		resp, err = c.receive(req)
 	}
 	// Bytes beyond the answer would pass for the next one.
-	if err != nil || c.last.closes || c.reader.Buffered() > 0 {
+	if err != nil || resp.Close || c.reader.Buffered() > 0 {
 		c.close()
 	}
 	switch {
 	case err != nil:
 		return 0, err
-	case c.last.status >= http.StatusBadRequest:
-		return c.last.status, statusError(c.last.status)
+	case resp.StatusCode >= http.StatusBadRequest:
+		return resp.StatusCode, statusError(resp.StatusCode)
 	}
-	return c.last.status, nil
+	return resp.StatusCode, nil
 }
 
 // send writes the request and waits for the first byte of the answer.
-func (c *conn) send(ctx context.Context, deadline time.Time) error {
+func (c *conn) send(ctx context.Context, req *request, deadline time.Time) error {
 	if c.net == nil {
-		if err := c.dial(ctx, deadline); err != nil {
+		if err := c.dial(ctx, req, deadline); err != nil {
 			return err
 		}
 	}
 	if err := c.net.SetDeadline(deadline); err != nil {
 		return err
 	}
-	if _, err := c.wire.Write(c.req.bytes); err != nil {
+	if _, err := c.wire.Write(req.bytes); err != nil {
 		return err
 	}
 	c.limit.N = maxHeaderBytes
@@ -147,48 +133,32 @@ func (c *conn) send(ctx context.Context, deadline time.Time) error {
 	return err
 }
 
-// receive reads a response to its end, into c.last.
-func (c *conn) receive() error {
-	buffered, _ := c.reader.Peek(c.reader.Buffered())
-	if len(c.last.head) > 0 && bytes.HasPrefix(buffered, c.last.head) {
-		c.limit.N = math.MaxInt64
-		_, err := c.reader.Discard(c.last.size)
-		return err
-	}
-	head := c.last.head[:0]
-	if end := bytes.Index(buffered, []byte("\r\n\r\n")); end >= 0 && bytes.Count(buffered[:end], []byte("\n")) == bytes.Count(buffered[:end], []byte("\r\n")) {
-		head = append(head, buffered[:end+4]...)
-	}
-	c.last = answer{}
+// receive reads the response to req, and discards its body.
+func (c *conn) receive(req *request) (*http.Response, error) {
 	for {
-		resp, err := http.ReadResponse(c.reader, c.req.http)
+		resp, err := http.ReadResponse(c.reader, req.http)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if resp.StatusCode/100 == 1 { // interim: the answer is still to come
-			head = nil
 			continue
 		}
 		c.limit.N = math.MaxInt64
-		n, err := io.Copy(io.Discard, resp.Body)
-		c.last = answer{status: resp.StatusCode, closes: resp.Close}
-		if err == nil && !resp.Close && resp.TransferEncoding == nil && n <= maxHeaderBytes {
-			c.last.head, c.last.size = head, len(head)+int(n)
-		}
-		return cmp.Or(err, resp.Body.Close())
+		_, err = io.Copy(io.Discard, resp.Body)
+		return resp, cmp.Or(err, resp.Body.Close())
 	}
 }
 
-func (c *conn) dial(ctx context.Context, deadline time.Time) error {
+func (c *conn) dial(ctx context.Context, req *request, deadline time.Time) error {
 	dialer := net.Dialer{Deadline: deadline}
-	raw, err := dialer.DialContext(ctx, "tcp", c.req.address)
+	raw, err := dialer.DialContext(ctx, "tcp", req.address)
 	if err != nil {
 		return err
 	}
 	c.unwatch = context.AfterFunc(ctx, func() { _ = raw.Close() })
 	c.net = raw
-	if c.req.tls != nil {
-		c.net = tls.Client(raw, c.req.tls)
+	if req.tls != nil {
+		c.net = tls.Client(raw, req.tls)
 	}
 	c.wire = newWire(c.net)
 	c.limit.R = c.wire
