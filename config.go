@@ -9,122 +9,144 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// Mode says what a [Tuner] does.
+// Mode says whether a [Tuner] sets GOMAXPROCS and GOMEMLIMIT, and when.
 type Mode string
 
-// The modes.
+// The values of [Config.Mode].
 const (
-	ModeOff             Mode = "off"              // read nothing, change nothing
-	ModeObserve         Mode = "observe"          // decide and report, change nothing
-	ModeOnce            Mode = "once"             // set both values at the start
-	ModeFollow          Mode = "follow"           // and again whenever a limit changes
-	ModeAdaptive        Mode = "adaptive"         // and move GOMAXPROCS with the load
-	ModeObserveAdaptive Mode = "observe-adaptive" // report what ModeAdaptive would do
+	ModeOff             Mode = "off"              // do not read the limits, and change nothing
+	ModeObserve         Mode = "observe"          // report what ModeFollow would set, but change nothing
+	ModeOnce            Mode = "once"             // set GOMAXPROCS and GOMEMLIMIT once, at the start
+	ModeFollow          Mode = "follow"           // set them at the start and whenever a limit changes
+	ModeAdaptive        Mode = "adaptive"         // like ModeFollow, and also change GOMAXPROCS with the load
+	ModeObserveAdaptive Mode = "observe-adaptive" // report what ModeAdaptive would set, but change nothing
 )
 
-// Rounding makes a whole number of Ps from a fractional quota.
+// Rounding says how a fractional CPU limit, such as 1.5, becomes a value for GOMAXPROCS.
 type Rounding string
 
-// The roundings. None gives less than 1.
+// The values of [Config.Round]. The result is always at least 1.
 const (
-	RoundUp      Rounding = "up"   // strands no CPU that was paid for
-	RoundDown    Rounding = "down" // as automaxprocs does
-	RoundNearest Rounding = "nearest"
+	RoundUp      Rounding = "up"      // 1.5 becomes 2, so the program can use all of its limit
+	RoundDown    Rounding = "down"    // 1.5 becomes 1, as with automaxprocs
+	RoundNearest Rounding = "nearest" // 1.4 becomes 1, and 1.5 becomes 2
 )
 
-// Override says whose values a tuner may replace.
+// Override says whether a [Tuner] may replace a GOMAXPROCS or GOMEMLIMIT that something
+// else has set. The original value is put back when the limit is removed or the Tuner
+// stops.
 type Override string
 
-// The overrides. A replaced value is put back when the limit goes or the tuner stops.
+// The values of [Config.Override].
 const (
-	OverrideNone        Override = "none"
-	OverrideEnvironment Override = "env"     // a variable, such as one that a chart injected
-	OverrideProgram     Override = "program" // a call, such as a dependency's automaxprocs
-	OverrideBoth        Override = "env,program"
+	OverrideNone        Override = "none"        // replace nothing
+	OverrideEnvironment Override = "env"         // replace a value from an environment variable, as a Helm chart may set
+	OverrideProgram     Override = "program"     // replace a value from a call, as a dependency on automaxprocs makes
+	OverrideBoth        Override = "env,program" // replace either
 )
 
-// MemoryOff is the [Config.MemoryRatio] that leaves GOMEMLIMIT alone, and the
-// [Config.HeapBudgetRatio] that leaves GOGC alone.
+// MemoryOff turns a memory setting off. As [Config.MemoryRatio], it makes fitprocs leave
+// GOMEMLIMIT alone. As [Config.HeapBudgetRatio], it makes fitprocs leave GOGC alone.
 const MemoryOff = -1
 
-// Config holds a tuner's settings. The zero value works. The variable named
-// beside a field overrides it, so that operators need no rebuild.
+// Config holds the settings for [Start]. The zero value gives the defaults.
+//
+// Most fields have an environment variable, named at the end of the field's comment. The
+// variable overrides the field, so that an operator can change a setting without a new
+// build.
 type Config struct {
-	// Mode defaults to ModeFollow, or with the import fitprocs/adaptive to ModeAdaptive.
-	// FITPROCS_MODE.
+	// Mode defaults to ModeFollow, or to ModeAdaptive if the program imports
+	// fitprocs/adaptive. Variable: FITPROCS_MODE.
 	Mode Mode
-	// Round defaults to RoundUp. FITPROCS_ROUND.
+	// Round defaults to RoundUp. Variable: FITPROCS_ROUND.
 	Round Rounding
-	// Min and Max bound the GOMAXPROCS that the tuner sets; 0 means no bound.
-	// FITPROCS_MIN, FITPROCS_MAX.
+	// Min and Max are the lowest and highest GOMAXPROCS that fitprocs may set; 0 means no
+	// bound. They do not bound the value that the Go runtime chooses when there is no
+	// limit. Variables: FITPROCS_MIN and FITPROCS_MAX.
 	Min, Max int
-	// NoGrow never raises GOMAXPROCS above the first value set, for code that
-	// sizes per-P arrays once. FITPROCS_GROW=off.
+	// NoGrow keeps GOMAXPROCS from ever rising above the first value that fitprocs sets.
+	// Use it if some code sizes an array from GOMAXPROCS once, and would break if the
+	// value grew. Variable: FITPROCS_GROW=off.
 	NoGrow bool
-	// Override defaults to OverrideNone: the user's own values win. Against a
-	// program that keeps setting a value, the tuner gives up and warns. FITPROCS_OVERRIDE.
+	// Override defaults to OverrideNone, which leaves your own values alone. If the
+	// program keeps setting a value that fitprocs has replaced, fitprocs gives up and logs
+	// a warning. Variable: FITPROCS_OVERRIDE.
 	Override Override
-	// CPUReserve is the part of the quota, in CPUs, that is left to sidecars,
-	// cgo or child processes. FITPROCS_CPU_RESERVE.
+	// CPUReserve is subtracted from the CPU limit before GOMAXPROCS is worked out, to
+	// leave that many CPUs for sidecars, cgo or child processes. Variable:
+	// FITPROCS_CPU_RESERVE.
 	CPUReserve float64
 
-	// CPULimit, in CPUs, and MemoryLimit, in bytes, are limits that the process
-	// cannot see. The tighter limit wins. FITPROCS_CPU_LIMIT, FITPROCS_MEMORY_LIMIT.
+	// CPULimit, in CPUs, and MemoryLimit, in bytes, state limits that the process cannot
+	// see for itself. If its cgroup has a limit too, the lower one applies. Variables:
+	// FITPROCS_CPU_LIMIT and FITPROCS_MEMORY_LIMIT.
 	CPULimit    float64
 	MemoryLimit int64
-	// CPULimitFile and MemoryLimitFile name Downward API files that hold those
-	// limits. Such a file is read again at every poll, and its amount replaces the
-	// number. Add its divisor after a colon, as in "/etc/podinfo/cpu:1m". The two
-	// variables take a path too.
+	// CPULimitFile and MemoryLimitFile name files that hold those limits, as written by
+	// Kubernetes' Downward API. Each file is read again at every Interval, and once it has
+	// been read, its value replaces CPULimit or MemoryLimit. If the pod's spec gives the
+	// file a divisor, add that after a colon, as in "/etc/podinfo/cpu:1m". The two
+	// variables above accept such a path too.
 	CPULimitFile, MemoryLimitFile string
-	// Platform is like those two, for limits that come with a source of their
-	// own, such as the ones that package ecs fetches. PlatformErr says why they
-	// are unknown, and becomes a warning. A tuner that replaces this one keeps them.
+	// Platform holds limits that were fetched from a service, as package ecs does. They
+	// count like CPULimit and MemoryLimit, but keep their own Source. If they could not be
+	// fetched, PlatformErr says why and is logged as a warning. A later call of Start
+	// keeps these limits.
 	Platform    Limits
 	PlatformErr error
 
-	// CPURequest, in CPUs, times RequestFactor stands in for a quota where there
-	// is none. CPURequestFile names a Downward API file that holds the request,
-	// as CPULimitFile does. FITPROCS_CPU_REQUEST takes either.
+	// CPURequest is the container's CPU request, in CPUs. It is used only if there is no
+	// CPU limit: GOMAXPROCS then comes from CPURequest times RequestFactor. CPURequestFile
+	// names a file that holds the request, in the same way as CPULimitFile. Variable:
+	// FITPROCS_CPU_REQUEST, which takes an amount or a path.
 	CPURequest     float64
 	CPURequestFile string
-	// RequestFactor defaults to 2. FITPROCS_REQUEST_FACTOR.
+	// RequestFactor defaults to 2. Variable: FITPROCS_REQUEST_FACTOR.
 	RequestFactor float64
 
-	// MemoryRatio is the share of the memory limit, less MemoryReserve, that
-	// becomes GOMEMLIMIT. It defaults to 0.9. FITPROCS_MEMORY_RATIO.
+	// MemoryRatio is the share of the memory limit that becomes GOMEMLIMIT. It defaults to
+	// 0.9, and MemoryOff leaves GOMEMLIMIT alone. Variable: FITPROCS_MEMORY_RATIO.
 	MemoryRatio float64
-	// MemoryReserve is the memory, in bytes, that is left to others in the
-	// cgroup. FITPROCS_MEMORY_RESERVE.
+	// MemoryReserve, in bytes, is subtracted from the memory limit before MemoryRatio is
+	// applied, to leave room for other processes under the same limit. Variable:
+	// FITPROCS_MEMORY_RESERVE.
 	MemoryReserve int64
 
-	// HeapBudget, in bytes, or else HeapBudgetRatio times the memory limit, is how
-	// far the heap may grow before a collection, where that saves CPU. The tuner
-	// raises GOGC to match, unless the user or the program has set that. It is off
-	// by default, and 0.25 with the import fitprocs/adaptive. FITPROCS_HEAP_BUDGET
-	// takes either.
+	// HeapBudget is the size, in bytes, to which the heap may grow between garbage
+	// collections. fitprocs raises GOGC within that budget while doing so saves CPU,
+	// unless the GOGC variable or the program has set GOGC. HeapBudgetRatio gives the
+	// budget as a share of the memory limit instead. A budget needs a memory limit, and is
+	// never more than half of it.
+	//
+	// By default there is no budget, or a ratio of 0.25 if the program imports
+	// fitprocs/adaptive. Variable: FITPROCS_HEAP_BUDGET, which takes either form, as in
+	// 128Mi or 25%.
 	HeapBudget      int64
 	HeapBudgetRatio float64
 
-	// Interval is how often limits are read again: from 10ms to 24h, and by
-	// default a second. FITPROCS_INTERVAL.
+	// Interval is how often the limits are read again, from 10ms to 24h. It defaults to
+	// one second. Variable: FITPROCS_INTERVAL.
 	Interval time.Duration
 
-	// Logger gets one line at the start and one for each change. Nil is silent,
-	// unless the program has one of the blank imports, whose logging then goes on.
+	// Logger gets one line at the start, one for each change, and each warning once. If it
+	// is nil, nothing is logged, unless the program has one of the blank imports: lines
+	// then go to the default logger of log/slog.
 	Logger *slog.Logger
-	// OnChange is called when a limit, a decision or the owner of a setting has
-	// changed since Start, but not for adaptive steps or for GOGC's. Calls come one at a time
-	// on another goroutine, and a slow callee gets only the latest status.
-	// It may call the tuner's methods. A panic in it is logged and dropped.
+	// OnChange is called after Start whenever a limit changes, fitprocs chooses a new
+	// value, or something else takes over a setting. It is not called when adaptive mode
+	// changes GOMAXPROCS with the load, or when the heap budget changes GOGC.
+	//
+	// Calls come one at a time, on another goroutine. If several changes happen during one
+	// call, the next call gets only the latest Status. OnChange may call the Tuner's
+	// methods. If it panics, the panic is logged and fitprocs carries on.
 	OnChange func(Status)
 }
 
-// SettingError reports a setting that was ignored because of its value.
+// SettingError reports a setting that was ignored because its value is not valid.
 type SettingError struct {
-	Name  string // the variable, or the Config field
+	Name  string // the environment variable or Config field, such as "FITPROCS_MAX" or "Config.Max"
 	Value string
-	Err   error // says what is accepted
+	Err   error // says which values are accepted
 }
 
 func (e *SettingError) Error() string { return (*settings.Error)(e).Error() }

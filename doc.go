@@ -1,26 +1,44 @@
-// Package fitprocs fits a Go program to its container. It sets GOMAXPROCS and
-// GOMEMLIMIT from the limits that really bind the process, and keeps them right
-// as those change.
+// Package fitprocs sets GOMAXPROCS and GOMEMLIMIT from the CPU and memory limits of the
+// container that the program runs in, and updates them when the limits change.
 //
-// Most programs need only the blank import:
+// A GOMAXPROCS far above the CPU limit gets a busy program throttled: it uses up its
+// quota of CPU time early in each period, and the kernel stops it until the next.
+// Without a GOMEMLIMIT, the heap can grow past the memory limit before the garbage
+// collector runs, and the kernel kills the program.
+//
+// # Getting started
+//
+// Most programs need only a blank import:
 //
 //	import _ "github.com/fitprocs/fitprocs/auto"
 //
-// Package adaptive is the blank import that also moves GOMAXPROCS with the load
-// and lets the heap use spare memory.
+// With a CPU limit of 1.5 and a memory limit of 1000 MiB, that sets GOMAXPROCS to 2 (the
+// limit, rounded up) and GOMEMLIMIT to 900 MiB (90% of the limit). It logs one line that
+// says so, and checks the limits again every second.
 //
-// Call [Start] instead to choose settings in code, or to hear of changes. Every
-// setting has a FITPROCS_ variable that overrides it; see [Config]. [Detect]
-// reads the limits and changes nothing.
+// There are two other blank imports. [github.com/fitprocs/fitprocs/adaptive] also
+// changes GOMAXPROCS with the load, and uses spare memory to collect garbage less often.
+// [github.com/fitprocs/fitprocs/ecs/auto] is for Amazon ECS and Fargate.
 //
-// # Promises
+// # Using it from code
 //
-// The host program never panics, exits or listens because of this package. On
-// any doubt it leaves the runtime alone and says why, once.
+//   - [Start] takes settings in a [Config], and can call you when a limit changes.
+//     FITPROCS_ environment variables override the Config.
+//   - [Tuner.Status] reports the limits, the values that were set, and why. [Current]
+//     returns the Tuner that a blank import started.
+//   - [Detect] reads the limits, and [Plan] works out the values. Neither changes
+//     anything.
 //
-// The user wins, unless [Config.Override] says otherwise. A valid GOMAXPROCS or
-// GOMEMLIMIT variable is honoured, and once the program sets either to another
-// value, the package lets go of it.
+// # What you can rely on
 //
-// With no limit, the choice stays with the runtime, and so do its own updates.
+// This package never makes the program panic or exit, and never opens a port. If it
+// cannot tell what a limit is, it leaves the setting alone and logs why, once.
+//
+// Your own values come first. If the GOMAXPROCS or GOMEMLIMIT environment variable holds
+// a valid value, or the program calls [runtime.GOMAXPROCS] or
+// [runtime/debug.SetMemoryLimit] with a new value, fitprocs leaves that setting alone.
+// [Config.Override] changes this.
+//
+// If there is no limit, the Go runtime chooses the value as usual, and its automatic
+// updates of GOMAXPROCS keep working.
 package fitprocs

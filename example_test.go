@@ -9,10 +9,10 @@ import (
 )
 
 func ExampleStart() {
-	// A limit given in code counts as one in a cgroup does.
+	// In a container, an empty Config is enough. These limits stand in for a container's.
 	tuner, err := fitprocs.Start(fitprocs.Config{CPULimit: 0.01, MemoryLimit: 200 << 20})
 	if err != nil {
-		log.Print(err) // a bad setting; the tuner runs without it
+		log.Print(err) // a setting was bad, and fitprocs runs without it
 	}
 	defer tuner.Stop()
 
@@ -20,8 +20,8 @@ func ExampleStart() {
 	fmt.Println(status.Procs.Wanted, "for a", status.Procs.Reason)
 	fmt.Println(status.Memory.Wanted>>20, "MiB is", status.Memory.Reason)
 	// Output:
-	// 1 for a quota of 0.01 CPU, rounded up
-	// 180 MiB is 90% of the limit of 200MiB
+	// 1 for a CPU limit of 0.01, rounded up
+	// 180 MiB is 90% of the memory limit of 200MiB
 }
 
 // Resize a pool of workers when the container is resized.
@@ -39,7 +39,7 @@ func ExampleConfig_onChange() {
 func ExampleDetect() {
 	limits, err := fitprocs.Detect()
 	if err != nil {
-		log.Print(err) // one limit may be unknown while the other stands
+		log.Print(err) // one limit may be Unknown while the other is still valid
 	}
 	if limits.CPU.State == fitprocs.Limited {
 		fmt.Printf("%v CPUs, from %s\n", limits.CPU.Cores, limits.CPU.Source)
@@ -53,5 +53,5 @@ func ExamplePlan() {
 		log.Fatal(err)
 	}
 	fmt.Println(status.Procs.Value, "for a", status.Procs.Reason)
-	// Output: 2 for a quota of 0.01 CPU, rounded up, raised to the minimum of 2
+	// Output: 2 for a CPU limit of 0.01, rounded up, raised to the minimum of 2
 }

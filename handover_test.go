@@ -58,26 +58,26 @@ func TestASecondStartKeepsThePlatformsLimits(t *testing.T) {
 
 func TestAnImportThatComesAfterStartJoinsItsTuner(t *testing.T) {
 	m := newMachine(t)
-	var heard []int
-	tuner := m.start(Config{Mode: ModeOnce, Max: 2, OnChange: func(s Status) { heard = append(heard, s.Procs.Value) }})
+	var notified []int
+	tuner := m.start(Config{Mode: ModeOnce, Max: 2, OnChange: func(s Status) { notified = append(notified, s.Procs.Value) }})
 	m.sys.AddPlatform(limits.Platform{CPU: limits.CPU{State: limits.Limited, Cores: 3, Source: "task"}})
-	if s := tuner.Status(); s.Stopped || m.procs != 2 || !slices.Equal(heard, []int{2}) {
-		t.Errorf("heard %v, status %+v", heard, s)
+	if s := tuner.Status(); s.Stopped || m.procs != 2 || !slices.Equal(notified, []int{2}) {
+		t.Errorf("OnChange got %v, status %+v", notified, s)
 	}
 	tuner.Stop()
-	m.expect(m.start(Config{}), 3, ByFitprocs) // what an import knows outlasts Stop
+	m.expect(m.start(Config{}), 3, ByFitprocs) // limits that an import has fetched outlast Stop
 }
 
-func TestTheFirstTunerGoesOnFromAnImportsEarlyHalf(t *testing.T) {
+func TestTheFirstTunerTakesOverTheValueSetDuringInit(t *testing.T) {
 	for mode, want := range map[Mode]int{ModeFollow: 1, ModeObserve: 8, ModeOff: 8} {
 		m := newMachine(t)
 		m.write(parentQuota, "100000 100000")
 		if m.system().FitProcs(m.goRules); m.procs != 1 {
-			t.Fatalf("the early half set %d", m.procs)
+			t.Fatalf("during initialisation, GOMAXPROCS was set to %d", m.procs)
 		}
 		s := m.start(Config{Mode: mode}).Status().Procs
-		if m.procs != want || m.custom != (want == 1) || s.Previous != 8 || (s.Changes == 1) != (want == 1) {
-			t.Errorf("%s: custom %v, %+v", mode, m.custom, s)
+		if m.procs != want || m.updaterOff != (want == 1) || s.Previous != 8 || (s.Changes == 1) != (want == 1) {
+			t.Errorf("%s: Go's updater off: %v, %+v", mode, m.updaterOff, s)
 		}
 	}
 }
@@ -85,7 +85,7 @@ func TestTheFirstTunerGoesOnFromAnImportsEarlyHalf(t *testing.T) {
 func TestTheValuesOfExecAreTakenOver(t *testing.T) {
 	m := newMachine(t)
 	m.env = map[string]string{"GOMAXPROCS": "2", "GOMEMLIMIT": "450000000", "FITPROCS_EXEC": "GOMAXPROCS=2,GOMEMLIMIT=450000000"}
-	m.procs, m.custom, m.memory = 2, true, 450e6
+	m.procs, m.updaterOff, m.memory = 2, true, 450e6
 	tuner := m.start(Config{})
 	if m.expect(tuner, 2, ByFitprocs); m.memory != 450e6 {
 		t.Errorf("with no limit in sight, exec's GOMEMLIMIT became %d", m.memory)
@@ -104,7 +104,7 @@ func TestTheValuesOfExecAreTakenOver(t *testing.T) {
 
 func TestAVariableChangedSinceExecIsTheUsers(t *testing.T) {
 	m := newMachine(t)
-	m.env, m.procs, m.custom = map[string]string{"GOMAXPROCS": "5", "FITPROCS_EXEC": "GOMAXPROCS=2"}, 5, true
+	m.env, m.procs, m.updaterOff = map[string]string{"GOMAXPROCS": "5", "FITPROCS_EXEC": "GOMAXPROCS=2"}, 5, true
 	m.write(parentQuota, "300000 100000")
 	m.expect(m.start(Config{}), 5, ByEnvironment)
 }
@@ -120,10 +120,10 @@ func TestASecondStartKnowsThatTheValueWasTheProgramsAlready(t *testing.T) {
 
 func TestAStuckCallbackDoesNotHoldUpAnImport(t *testing.T) {
 	m := newMachine(t)
-	heard := make(chan Status)
-	m.start(Config{OnChange: func(s Status) { heard <- s }})
+	notified := make(chan Status)
+	m.start(Config{OnChange: func(s Status) { notified <- s }})
 	m.sys.AddPlatform(limits.Platform{CPU: limits.CPU{State: limits.Limited, Cores: 3, Source: "task"}})
-	if s := <-heard; s.Procs.Value != 3 {
+	if s := <-notified; s.Procs.Value != 3 {
 		t.Errorf("%+v", s)
 	}
 }

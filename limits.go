@@ -9,48 +9,53 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// State says what is known of a limit.
+// State says whether a process has a limit.
 type State string
 
-// The states.
+// The values of [CPULimit.State] and [MemoryLimit.State].
 const (
-	Limited State = "limited"
-	None    State = "none"    // none is visible
-	Unknown State = "unknown" // it could not be read
+	Limited State = "limited" // there is a limit
+	None    State = "none"    // the process can see no limit
+	Unknown State = "unknown" // there may be a limit, but it could not be read
 )
 
-// Limits are what binds a process. CPU and memory fail separately.
+// Limits describes the CPU and memory that a process may use. The two limits are read
+// separately, so one can be known while the other is Unknown.
 type Limits struct {
 	CPU    CPULimit
 	Memory MemoryLimit
-	// CPUs counts the CPUs that the process may run on now.
+	// CPUs is the number of usable CPUs: those that the process may run on now.
 	CPUs int
-	// CPURequest is the configured request in CPUs, or 0.
+	// CPURequest is the CPU request from the settings, in CPUs, or 0 if none was given.
 	CPURequest float64
 }
 
-// CPULimit is the tightest CPU quota. The other fields are zero unless State
-// is Limited.
+// CPULimit is the CPU limit that applies to a process: the lowest of those on its
+// cgroup, on that cgroup's visible parents, and in the settings. The other fields are
+// zero unless State is Limited.
 type CPULimit struct {
 	State  State
-	Cores  float64       // the quota divided by the period
-	Period time.Duration // 0 if the source does not say
-	Source string        // the file, variable or service that gave the quota
+	Cores  float64       // how many CPUs' worth of time the process may use, such as 1.5
+	Period time.Duration // how often the kernel hands out that time; 0 if the source does not say
+	Source string        // the file, environment variable or service that gave the limit
 }
 
-// MemoryLimit is the tightest memory limit. The other fields are zero unless
-// State is Limited.
+// MemoryLimit is the memory limit that applies to a process, chosen in the same way as
+// [CPULimit]. The other fields are zero unless State is Limited.
 type MemoryLimit struct {
 	State  State
 	Bytes  int64
-	Source string
+	Source string // the file, environment variable or service that gave the limit
 }
 
-// Detect reads the limits that bind this process, those given in FITPROCS_
-// variables included, and changes nothing. The error says what could not be
-// read. A limit is then Unknown or, if another source gave one, an upper bound.
+// Detect returns the limits that apply to this process, including any that are given in
+// FITPROCS_ environment variables. It changes nothing.
+//
+// An error says what could not be read, and the result is still usable. The limit
+// concerned is then Unknown or, if another source gave a value, an upper bound on the
+// real limit.
 func Detect() (Limits, error) {
-	s, _ := settings.Resolve(settings.Defaults(), settings.Code{}, settings.Env{Get: os.Getenv}) // bad settings are for Start to report
+	s, _ := settings.Resolve(settings.Defaults(), settings.Code{}, settings.Env{Get: os.Getenv}) // Start reports bad settings
 	r := limits.Self().Read(&s, &limits.Platform{})
 	return newLimits(&r), errors.Join(r.Errs[:]...)
 }

@@ -13,55 +13,56 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// started logs the first line.
-func (o *outbox) started(f *fitter, s Status) {
-	o.warnAll(s)
+// logStart logs the warnings and the first line.
+func (n *notifier) logStart(ts *tunerState, s Status) {
+	n.warnAll(s)
 	if s.Mode == ModeOff {
-		o.log(slog.LevelDebug, "mode is off")
+		n.log(slog.LevelDebug, "the mode is off, so GOMAXPROCS and GOMEMLIMIT are left alone")
 		return
 	}
-	attrs := append(logAttrs(s, s.Procs.Previous), slog.Int("num_cpu", f.sys.goRules.NumCPU), slog.String("go", runtime.Version()))
-	o.log(slog.LevelInfo, summary(f, s), attrs...)
+	attrs := append(logAttrs(s, s.Procs.Previous), slog.Int("num_cpu", ts.sys.goRules.NumCPU), slog.String("go", runtime.Version()))
+	n.log(slog.LevelInfo, summary(ts, s), attrs...)
 }
 
-// changed logs one line and notifies the program, if anything that they would
-// care about differs.
-func (o *outbox) changed(f *fitter, before, s Status) {
-	o.warnAll(s)
+// reportChange logs any new warnings. If a limit, a value or its owner has changed, it
+// also logs one line and calls OnChange.
+func (n *notifier) reportChange(ts *tunerState, before, s Status) {
+	n.warnAll(s)
 	if len(s.Warnings) < len(before.Warnings) {
-		o.log(slog.LevelDebug, "a fault has cleared", slog.Any("was", before.Warnings), slog.Any("now", s.Warnings))
+		n.log(slog.LevelDebug, "a problem from an earlier warning has gone away", slog.Any("was", before.Warnings), slog.Any("now", s.Warnings))
 	}
 	if s.Limits == before.Limits && s.Procs.sameAs(before.Procs) && s.Memory.sameAs(before.Memory) && s.HeapBudget == before.HeapBudget {
 		return
 	}
-	o.log(slog.LevelInfo, summary(f, s), logAttrs(s, before.Procs.Value)...)
-	o.notify(s)
+	n.log(slog.LevelInfo, summary(ts, s), logAttrs(s, before.Procs.Value)...)
+	n.notify(s)
 }
 
-// sameAs ignores adaptive steps and the falling back from them.
+// sameAs ignores changes of value while fitprocs owns the setting. Those come either
+// from a new limit, which the caller checks, or from adaptive mode, which is not logged.
 func (s Setting[T]) sameAs(before Setting[T]) bool {
 	return s.SetBy == before.SetBy && (s.SetBy == ByFitprocs || s.Value == before.Value)
 }
 
-func (o *outbox) warnAll(s Status) {
+func (n *notifier) warnAll(s Status) {
 	for _, warning := range s.Warnings {
-		o.warn(warning)
+		n.warn(warning)
 	}
 }
 
-func summary(f *fitter, s Status) string {
-	procs, memory, linked := f.procs.State(), f.memory.State(), f.sys.libraries
-	text := s.Procs.describe("GOMAXPROCS", strconv.Itoa, procs, policy.Remedy(f.settings.GOMAXPROCS, procs, linked.procs)) + "; " +
-		s.Memory.describe("GOMEMLIMIT", formatMemory, memory, policy.Remedy(f.settings.GOMEMLIMIT, memory, linked.memory))
+func summary(ts *tunerState, s Status) string {
+	procs, memory, linked := ts.procs.State(), ts.memory.State(), ts.sys.libraries
+	text := s.Procs.describe("GOMAXPROCS", strconv.Itoa, procs, policy.Remedy(ts.settings.GOMAXPROCS, procs, linked.procs)) + "; " +
+		s.Memory.describe("GOMEMLIMIT", formatMemory, memory, policy.Remedy(ts.settings.GOMEMLIMIT, memory, linked.memory))
 	switch {
-	case f.settings.HeapBudget == settings.HeapBudget{}:
+	case ts.settings.HeapBudget == settings.HeapBudget{}:
 		return text
 	case s.HeapBudget == 0:
 		return fmt.Sprintf("%s; leaving GOGC=%d alone (%s)", text, s.GOGC.Value, s.GOGC.Reason)
-	case !f.settings.Mode.Acts():
-		return fmt.Sprintf("%s; would raise GOGC while that saves CPU (%s)", text, s.GOGC.Reason)
+	case !ts.settings.Mode.Acts():
+		return fmt.Sprintf("%s; would raise GOGC whenever that saves CPU (%s)", text, s.GOGC.Reason)
 	}
-	return fmt.Sprintf("%s; raising GOGC while that saves CPU (%s)", text, s.GOGC.Reason)
+	return fmt.Sprintf("%s; will raise GOGC whenever that saves CPU (%s)", text, s.GOGC.Reason)
 }
 
 func formatMemory(bytes int64) string {
@@ -81,19 +82,19 @@ func (s Setting[T]) describe(name string, format func(T) string, state owner.Sta
 	}
 	switch {
 	case state == owner.Environment:
-		return fmt.Sprintf("honouring %s from the environment (%s)", value, reason)
+		return fmt.Sprintf("leaving %s alone because it is set in the environment (%s)", value, reason)
 	case state.IsUsers():
-		return fmt.Sprintf("letting go of %s, which the program set (%s)", value, reason)
+		return fmt.Sprintf("leaving %s alone because the program set it (%s)", value, reason)
 	case state == owner.Exec:
-		return fmt.Sprintf("keeping %s, which FITPROCS_EXEC lists (%s)", value, reason)
+		return fmt.Sprintf("keeping %s, which fitprocs exec or fitprocs env set (%s)", value, reason)
 	case state == owner.HeldOverEnvironment:
-		return fmt.Sprintf("set %s in place of the environment's (%s)", value, reason)
+		return fmt.Sprintf("set %s in place of the value from the environment (%s)", value, reason)
 	case state == owner.HeldOverProgram:
-		return fmt.Sprintf("set %s in place of the program's (%s)", value, reason)
+		return fmt.Sprintf("set %s in place of the value that the program set (%s)", value, reason)
 	case state.IsHeld():
 		return fmt.Sprintf("set %s (%s)", value, reason)
 	}
-	return fmt.Sprintf("leaving %s to the runtime (%s)", value, reason)
+	return fmt.Sprintf("leaving %s to the Go runtime (%s)", value, reason)
 }
 
 func logAttrs(s Status, previous int) []slog.Attr {

@@ -17,8 +17,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-// machine is a host of 8 CPUs with a cgroup tree on disk, a Go runtime and a
-// clock, all under the test's control. The process starts in /pod/app.
+// machine is a fake host with 8 CPUs. The test controls its cgroup files, its Go runtime
+// and its clock. The process starts in the cgroup /pod/app.
 type machine struct {
 	*testing.T
 	root string
@@ -29,14 +29,15 @@ type machine struct {
 
 	goRules      gorules.Go
 	usable       int
-	goQuota      float64 // what the runtime reads
+	goQuota      float64 // the CPU limit that the fake runtime sees
 	procs        int
-	custom       bool  // Go's updater is off
+	updaterOff   bool  // GOMAXPROCS has been set, which turns Go's updater off
 	history      []int // every value given to GOMAXPROCS
 	memory, gogc int64
 	releases     int
 
 	now, cpuTime time.Duration
+	firstDelay   time.Duration // what the tuner's timer was started with
 	heap         platform.Heap
 	cpuTimeErr   error
 	job          platform.Job
@@ -69,19 +70,20 @@ func (m *machine) write(path, content string) {
 func (m *machine) maxProcs(n int) int {
 	was := m.procs
 	if n > 0 {
-		m.procs, m.custom, m.history = n, true, append(m.history, n)
+		m.procs, m.updaterOff, m.history = n, true, append(m.history, n)
 	}
 	return was
 }
 
-// update is Go's own updater.
-func (m *machine) update() {
-	if !m.custom {
+// runGoUpdater does what the Go runtime does once a second.
+func (m *machine) runGoUpdater() {
+	if !m.updaterOff {
 		m.procs = m.goRules.Procs(m.goQuota, m.usable)
 	}
 }
 
-// system returns the process, which from then on has started.
+// system returns the fake process. The first call creates it, from the machine's state
+// at that moment.
 func (m *machine) system() *system {
 	if m.sys != nil {
 		return m.sys
@@ -95,7 +97,7 @@ func (m *machine) system() *system {
 			Procs: apply.Setting{Runtime: apply.Runtime{
 				Read:  func() int64 { return int64(m.procs) },
 				Write: func(n int64) int64 { return int64(m.maxProcs(int(n))) },
-				Reset: func() { m.custom = false; m.update() },
+				Reset: func() { m.updaterOff = false; m.runGoUpdater() },
 				Now:   now,
 			}},
 		},
@@ -107,7 +109,10 @@ func (m *machine) system() *system {
 		newHeapReader: func() func() platform.Heap { return func() platform.Heap { return m.heap } },
 		cpuTime:       func() (time.Duration, error) { return m.cpuTime, m.cpuTimeErr },
 		now:           now,
-		afterFunc:     func(time.Duration, func()) *time.Timer { return time.AfterFunc(time.Hour, func() {}) },
+		afterFunc: func(d time.Duration, _ func()) *time.Timer {
+			m.firstDelay = d
+			return time.AfterFunc(time.Hour, func() {})
+		},
 	}
 	return m.sys
 }
@@ -135,8 +140,9 @@ func (m *machine) start(c Config) *Tuner {
 	return tuner
 }
 
-// pass lets time go by with the given share of every P busy.
-func (m *machine) pass(tuner *Tuner, length time.Duration, busy float64) {
+// advance moves the clock on by length, and runs the ticks that fall due. busy is the
+// share of that time for which each P is working.
+func (m *machine) advance(tuner *Tuner, length time.Duration, busy float64) {
 	for end := m.now + length; m.now+tuner.wait() <= end && !tuner.stopped; {
 		wait := tuner.wait()
 		m.now += wait
@@ -146,12 +152,12 @@ func (m *machine) pass(tuner *Tuner, length time.Duration, busy float64) {
 	}
 }
 
-// expect checks GOMAXPROCS and its owner after two intervals.
+// expect advances the clock by two intervals, and then checks GOMAXPROCS and its owner.
 func (m *machine) expect(tuner *Tuner, procs int, by Owner) {
 	m.Helper()
-	m.pass(tuner, 2*time.Second, 0)
-	if s := tuner.Status(); m.procs != procs || s.Procs.Value != procs || s.Procs.SetBy != by || m.custom == (by == ByRuntime) {
-		m.Fatalf("GOMAXPROCS %d, custom %v, status %+v; want %d by %s\n%s", m.procs, m.custom, s.Procs, procs, by, &m.log)
+	m.advance(tuner, 2*time.Second, 0)
+	if s := tuner.Status(); m.procs != procs || s.Procs.Value != procs || s.Procs.SetBy != by || m.updaterOff == (by == ByRuntime) {
+		m.Fatalf("GOMAXPROCS %d, Go's updater off: %v, status %+v; want %d by %s\n%s", m.procs, m.updaterOff, s.Procs, procs, by, &m.log)
 	}
 }
 

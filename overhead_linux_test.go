@@ -16,8 +16,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-// BenchmarkAdaptiveOverhead saturates a real quota and reports the CPU time spent
-// in the tuner, in percent of a core. Give it -benchtime=1x.
+// BenchmarkAdaptiveOverhead runs at full load under a real CPU limit, and reports the
+// CPU time spent in the tuner, in percent of a core. Run it with -benchtime=1x.
 func BenchmarkAdaptiveOverhead(b *testing.B) {
 	const childVariable, length = "TEST_IN_CGROUP", 10 * time.Second
 	if os.Getenv(childVariable) != "" {
@@ -74,7 +74,7 @@ func timeInTuner(length time.Duration) time.Duration {
 	for i := 0; i < 8; i++ {
 		go func() {
 			for ; ; runtime.Gosched() {
-				sha256.Sum256(make([]byte, 1<<20)) // garbage, so that GOGC is steered too
+				sha256.Sum256(make([]byte, 1<<20)) // makes garbage, so that the heap budget has work to do too
 			}
 		}()
 	}

@@ -8,21 +8,22 @@ import (
 	"github.com/fitprocs/fitprocs/internal/platform"
 )
 
-// chartInjected is a pod with limits of 1 CPU and 1 GB, and both variables.
-func chartInjected(t *testing.T) *machine {
+// newMachineWithVariables returns a pod with a CPU limit of 1 and a memory limit of 1
+// GB, in which GOMAXPROCS and GOMEMLIMIT are set too high.
+func newMachineWithVariables(t *testing.T) *machine {
 	m := newMachine(t)
 	m.write(parentQuota, "100000 100000")
 	m.write(podMemory, gigabyte)
 	m.env["GOMAXPROCS"], m.env["GOMEMLIMIT"] = "8", "2000000000"
-	m.procs, m.custom, m.memory = 8, true, 2e9
+	m.procs, m.updaterOff, m.memory = 8, true, 2e9
 	return m
 }
 
-func TestStandingDownNamesTheRemedyAndWarnsOfDanger(t *testing.T) {
-	m := chartInjected(t)
+func TestAUsersValueIsLoggedWithTheRemedyAndAWarning(t *testing.T) {
+	m := newMachineWithVariables(t)
 	m.expect(m.start(Config{}), 8, ByEnvironment)
 	m.expectLog("FITPROCS_OVERRIDE=env would let fitprocs set it", 4)
-	m.expectLog(`WARN msg="fitprocs: GOMAXPROCS=8 is several times the quota of 1 CPU`, 1)
+	m.expectLog(`WARN msg="fitprocs: GOMAXPROCS=8 is several times the CPU limit of 1,`, 1)
 	m.expectLog(`WARN msg="fitprocs: GOMEMLIMIT=1.9GiB is above the memory limit of 953.7MiB`, 1)
 
 	m = newMachine(t)
@@ -30,12 +31,12 @@ func TestStandingDownNamesTheRemedyAndWarnsOfDanger(t *testing.T) {
 	m.system().libraries.procs = "go.uber.org/automaxprocs"
 	m.maxProcs(1)
 	m.expect(m.start(Config{}), 1, ByProgram)
-	m.expectLog("go.uber.org/automaxprocs is linked and may have set it; FITPROCS_OVERRIDE=program", 1)
+	m.expectLog("go.uber.org/automaxprocs is in this program and may have set it; FITPROCS_OVERRIDE=program", 1)
 	m.expectLog("WARN", 0)
 }
 
 func TestOverridingVariables(t *testing.T) {
-	m := chartInjected(t)
+	m := newMachineWithVariables(t)
 	tuner := m.start(Config{Override: OverrideEnvironment})
 	if m.expect(tuner, 1, ByFitprocs); m.memory != 900e6 || len(tuner.Status().Warnings) > 0 {
 		t.Errorf("%+v", tuner.Status())
@@ -73,9 +74,9 @@ func TestThrashingIsReportedWhileItLasts(t *testing.T) {
 	tuner := m.start(Config{})
 	for _, live := range []int64{100e6, 950e6, 100e6, 950e6} {
 		m.heap = platform.Heap{Live: live, Goal: max(live, 200e6), Mapped: live + 10e6}
-		m.pass(tuner, time.Second, 0)
+		m.advance(tuner, time.Second, 0)
 		s := tuner.Status()
-		if want := live > 900e6; s.Thrashing != want || strings.Contains(strings.Join(s.Warnings, ""), "without pause") != want {
+		if want := live > 900e6; s.Thrashing != want || strings.Contains(strings.Join(s.Warnings, ""), "nonstop") != want {
 			t.Errorf("with %d live: %+v", live, s)
 		}
 	}

@@ -11,20 +11,24 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// Target names the process that [Plan] is for. The zero value is the caller.
+// Target says which process [Plan] looks at. The zero value is the calling process.
 type Target struct {
+	// PID is the ID of another process, or 0 for the calling one.
 	PID int
-	// Root holds a copy of another machine's proc and cgroup files.
+	// Root is a directory that holds a copy of a machine's proc/ and sys/ files, to be
+	// read in place of this machine's.
 	Root string
-	// Getenv looks up the target's variables. It defaults to os.Getenv.
+	// Getenv looks up the target's environment variables. It defaults to os.Getenv.
 	Getenv func(name string) string
 }
 
-// Plan returns the values that a program would start with if fitprocs looked
-// after it in the target's place, whatever the mode. It changes nothing. Where
-// the choice is left to the runtime, the GOMAXPROCS given is the usable CPUs.
+// Plan returns the values that fitprocs would give a Go program that started with the
+// target's limits and environment. It changes nothing, and gives the values whatever
+// FITPROCS_MODE says. If fitprocs would leave GOMAXPROCS to the Go runtime, Procs.Value
+// is the number of usable CPUs.
 //
-// As with [Start], an error reports bad settings, and the Status holds without them.
+// As with [Start], an error reports bad settings. The Status is still valid, and was
+// worked out without those settings.
 func Plan(target Target) (Status, error) {
 	env := settings.Env{Get: target.Getenv}
 	if env.Get == nil {

@@ -19,9 +19,10 @@ func TestALimitThatWasReadCounts(t *testing.T) {
 	if m.expect(tuner, 3, ByFitprocs); m.memory != 900e6 {
 		t.Errorf("GOMEMLIMIT is %d", m.memory)
 	}
-	m.expectLog("is an upper bound", 2)
+	m.expectLog("is only an upper bound", 2)
 
-	// It is still followed, upwards too, and let go of when it is lifted.
+	// The limit that can be read is still followed when it is raised, and when it is
+	// removed.
 	m.write(leafQuota, "500000 100000")
 	m.write("cg/pod/app/memory.max", "2000000000")
 	if m.expect(tuner, 5, ByFitprocs); m.memory != 1800e6 {
@@ -102,7 +103,7 @@ func TestAPodsThrottlingShowsThoughItsContainerHasTheSameQuota(t *testing.T) {
 	}
 	// A resize must not look like a reset of the counters.
 	m.write(parentQuota, "max 100000")
-	m.pass(tuner, time.Second, 0)
+	m.advance(tuner, time.Second, 0)
 	m.write("cg/pod/app/cpu.stat", "nr_periods 12\nnr_throttled 1\nthrottled_usec 1000")
 	if got := tuner.Status().Throttling; got != (Throttling{12, 10, 3 * time.Millisecond}) {
 		t.Errorf("%+v", got)
@@ -124,9 +125,9 @@ func TestTheProgramsValueSurvivesAnUnreadableQuota(t *testing.T) {
 	m.expect(m.start(Config{}), 5, ByProgram)
 }
 
-func TestNoLimitStandsThroughAFailedRead(t *testing.T) {
+func TestNoLimitIsKeptThroughAFailedRead(t *testing.T) {
 	m := newMachine(t)
-	tuner := m.start(Config{OnChange: func(s Status) { t.Errorf("heard of %+v", s.Limits) }})
+	tuner := m.start(Config{OnChange: func(s Status) { t.Errorf("OnChange got %+v", s.Limits) }})
 	m.write(parentQuota, "junk")
 	m.write(podMemory, "junk")
 	if m.expect(tuner, 8, ByRuntime); len(tuner.Status().Warnings) != 2 {

@@ -13,7 +13,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/process"
 )
 
-// system is the process as its tuners see it. Tests make their own.
+// system is everything that a Tuner reads or changes outside itself. Tests use a fake
+// one.
 type system struct {
 	*process.Shared
 	memory, gogc apply.Setting
@@ -22,7 +23,7 @@ type system struct {
 	goRules   gorules.Go
 	libraries libraries
 
-	readGOGC      func() int64 // unlike gogc's own, safe for concurrent use
+	readGOGC      func() int64 // safe for concurrent use, unlike gogc.Runtime.Read
 	releaseMemory func()
 	newHeapReader func() func() platform.Heap
 	cpuTime       func() (time.Duration, error)
@@ -30,7 +31,8 @@ type system struct {
 	afterFunc     func(time.Duration, func()) *time.Timer
 }
 
-// libraries names the linked libraries that set GOMAXPROCS and GOMEMLIMIT too, if any.
+// libraries names other libraries in the program that set GOMAXPROCS or GOMEMLIMIT, so
+// that log lines can point to them. A field is "" if there is none.
 type libraries struct{ procs, memory string }
 
 var liveSystem = sync.OnceValue(func() *system {
@@ -74,7 +76,8 @@ var liveSystem = sync.OnceValue(func() *system {
 
 var releasing atomic.Bool
 
-// releaseMemory works in the background, since it waits for a whole collection.
+// releaseMemory returns unused memory to the kernel. It does so in the background,
+// because that takes a whole garbage collection.
 func releaseMemory() {
 	if releasing.CompareAndSwap(false, true) {
 		go func() {

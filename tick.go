@@ -13,15 +13,15 @@ import (
 	"github.com/fitprocs/fitprocs/internal/steer"
 )
 
-// fitter is a tuner's working state. A tick runs one way through it: read,
-// decide, ask the owner, apply. It knows nothing of Status, which is built from
-// it afterwards.
-type fitter struct {
+// tunerState is a Tuner's working state. Each tick takes the same steps: read the
+// limits, decide on values, check who owns each setting, and apply the values.
+// publish.go builds the Status from it afterwards, and no decision depends on that.
+type tunerState struct {
 	sys      *system
 	settings settings.Settings
 	problems settings.Problems
-	// configured is the Platform of this Config and of earlier ones, and platform
-	// is that with what the blank imports have fetched.
+	// configured holds the Platform limits of this Config and of earlier ones. platform
+	// adds those that the blank imports have fetched.
 	configured, platform limits.Platform
 	procs, memory, gogc  *apply.Setting
 
@@ -33,216 +33,223 @@ type fitter struct {
 
 	// What was decided.
 	decision  policy.Decision
-	decisions uint64 // counts them, so that a new one can be told
-	steering  steer.Steering
+	decisions uint64 // how many there have been, so that publish can tell when there is a new one
+	adaptive  steer.Procs
 	heap      steer.Heap
-	// budget was decided for budgetFor, a GOMEMLIMIT.
+	// budget is the heap budget, which was worked out for a GOMEMLIMIT of budgetFor.
 	budget    policy.Wanted
 	budgetFor int64
-	// noGrow is the ceiling under FITPROCS_GROW=off: the value at the start, and
-	// for good the first one that is set.
+	// noGrow is the highest GOMAXPROCS that FITPROCS_GROW=off allows. It is the value from
+	// before the Tuner started until fitprocs first sets one, and that one from then on.
 	noGrow      int64
 	noGrowIsSet bool
 }
 
-func newFitter(sys *system, s settings.Settings, problems settings.Problems, configured limits.Platform) *fitter {
-	f := &fitter{
+func newTunerState(sys *system, s settings.Settings, problems settings.Problems, configured limits.Platform) *tunerState {
+	ts := &tunerState{
 		sys: sys, settings: s, problems: problems, configured: configured,
 		procs: &sys.Procs, memory: &sys.memory, gogc: &sys.gogc, readHeap: sys.newHeapReader(),
 	}
-	f.steering = steer.Steering{CPUTime: sys.cpuTime, ReadHeap: f.readHeap, Now: sys.now}
-	f.heap = steer.Heap{Read: f.readHeap, CPUTime: sys.cpuTime, Now: sys.now}
+	ts.adaptive = steer.Procs{CPUTime: sys.cpuTime, ReadHeap: ts.readHeap, Now: sys.now}
+	ts.heap = steer.Heap{Read: ts.readHeap, CPUTime: sys.cpuTime, Now: sys.now}
 	if s.Mode.Acts() {
-		f.heap.Release = sys.releaseMemory
+		ts.heap.Release = sys.releaseMemory
 	}
-	return f
+	return ts
 }
 
-// succeed takes over from the fitter of a tuner that this one replaces.
-func (f *fitter) succeed(old *fitter) {
-	f.configured = f.configured.Over(old.configured)
-	if f.procs.State().IsUsers() || f.memory.State().IsUsers() || f.gogc.State().IsUsers() {
-		old.observe() // a value that the program has changed again is still its own
+// takeOverFrom carries over what is needed from the Tuner that this one replaces.
+func (ts *tunerState) takeOverFrom(old *tunerState) {
+	ts.configured = ts.configured.Over(old.configured)
+	if ts.procs.State().IsUsers() || ts.memory.State().IsUsers() || ts.gogc.State().IsUsers() {
+		// Look once more, so that a value which the program has changed again still counts
+		// as the program's.
+		old.observe()
 	}
-	if !f.settings.Mode.Acts() {
+	if !ts.settings.Mode.Acts() {
 		old.restore()
 	} else if old.settings.Mode.Acts() {
-		f.heap = old.heap // it knows of memory that may have to be released
+		ts.heap = old.heap // it knows how much memory may have to be returned to the kernel
 	}
-	if f.settings.NoGrow && old.noGrowIsSet {
-		f.noGrow, f.noGrowIsSet = old.noGrow, true
+	if ts.settings.NoGrow && old.noGrowIsSet {
+		ts.noGrow, ts.noGrowIsSet = old.noGrow, true
 	}
 }
 
 // start is the first tick.
-func (f *fitter) start() {
-	if !f.settings.Mode.Acts() && f.procs.InUse() {
-		f.restore() // what a blank import's early half has set
-		f.end()
+func (ts *tunerState) start() {
+	if !ts.settings.Mode.Acts() && ts.procs.InUse() {
+		ts.restore() // undoes the GOMAXPROCS that a blank import set during initialisation
+		ts.end()
 	}
-	if f.settings.Mode == settings.Off {
-		// With no reading the owners are guesses, which later tuners must not inherit.
-		procs, memory, gogc := *f.procs, *f.memory, *f.gogc
-		f.procs, f.memory, f.gogc = &procs, &memory, &gogc
+	if ts.settings.Mode == settings.Off {
+		// Without the limits, who owns each setting is only a guess. Work on copies, so that
+		// a later Tuner does not inherit the guess.
+		procs, memory, gogc := *ts.procs, *ts.memory, *ts.gogc
+		ts.procs, ts.memory, ts.gogc = &procs, &memory, &gogc
 	}
-	r := f.read()
-	f.procs.Start(f.settings.GOMAXPROCS, policy.ProcsDefaults(f.sys.goRules, &r))
-	f.memory.Start(f.settings.GOMEMLIMIT, policy.MemoryDefaults)
-	f.gogc.Start(f.settings.GOGC, policy.GOGCDefaults)
-	f.tick(r, true)
+	r := ts.read()
+	ts.procs.Start(ts.settings.GOMAXPROCS, policy.ProcsDefaults(ts.sys.goRules, &r))
+	ts.memory.Start(ts.settings.GOMEMLIMIT, policy.MemoryDefaults)
+	ts.gogc.Start(ts.settings.GOGC, policy.GOGCDefaults)
+	ts.tick(r, true)
 }
 
-// refit is a tick that decides afresh.
-func (f *fitter) refit() { f.tick(f.read(), true) }
+// refit is a tick that decides again even if the limits look the same.
+func (ts *tunerState) refit() { ts.tick(ts.read(), true) }
 
-// poll is the timer's tick. If nothing has changed, it allocates nothing. It
-// reports false if it found a quota that has yet to be confirmed: Go's updater may
-// have acted on that already, so nothing is judged until it stands.
-func (f *fitter) poll() bool {
-	r, confirmed := f.sys.Reader.Poll(&f.settings, &f.platform)
+// poll is the regular tick, which allocates nothing if nothing has changed.
+//
+// It returns false, and does nothing, if it found a new cgroup v1 limit that may be half
+// written. Go's own updater may have acted on that limit already, and its value would be
+// mistaken for the program's.
+func (ts *tunerState) poll() bool {
+	r, confirmed := ts.sys.Reader.Poll(&ts.settings, &ts.platform)
 	if confirmed {
-		f.tick(r, r != f.reading)
+		ts.tick(r, r != ts.reading)
 	}
 	return confirmed
 }
 
-// sample is a tick between polls, for the two controllers alone.
-func (f *fitter) sample() {
-	f.observe()
-	f.applyGOGC(f.decideGOGC(false))
-	f.applyProcs(f.decideProcs(false), false)
+// sample is a tick between polls. It runs adaptive mode and the heap budget without
+// reading the limits.
+func (ts *tunerState) sample() {
+	ts.observe()
+	ts.applyGOGC(ts.decideGOGC(false))
+	ts.applyProcs(ts.decideProcs(false), false)
 }
 
-// read takes the limits as they come.
-func (f *fitter) read() limits.Reading {
-	f.platform = f.configured.Over(f.sys.Platform)
-	if f.settings.Mode == settings.Off {
-		return limits.NotRead(f.sys.goRules.NumCPU)
+// read returns the current limits. Unlike poll, it does not wait for a second read to
+// confirm them.
+func (ts *tunerState) read() limits.Reading {
+	ts.platform = ts.configured.Over(ts.sys.Platform)
+	if ts.settings.Mode == settings.Off {
+		return limits.NotRead(ts.sys.goRules.NumCPU)
 	}
-	f.sys.Reader.Process.Refresh()
-	return f.sys.Reader.Read(&f.settings, &f.platform)
+	ts.sys.Reader.Process.Refresh()
+	return ts.sys.Reader.Read(&ts.settings, &ts.platform)
 }
 
-func (f *fitter) tick(r limits.Reading, isNew bool) {
-	// Read: the limits have been, and the runtime is next.
-	if f.reading = r; r.Failed() {
-		f.readErrors++
+func (ts *tunerState) tick(r limits.Reading, isNew bool) {
+	if ts.reading = r; r.Failed() {
+		ts.readErrors++
 	}
-	f.observe()
+	ts.observe()
 
-	// Decide.
 	if isNew {
-		f.decision = policy.Decide(f.settings, &f.reading, &f.platform)
-		f.decisions++
+		ts.decision = policy.Decide(ts.settings, &ts.reading, &ts.platform)
+		ts.decisions++
 	}
-	procs := f.decideProcs(true)
+	procs := ts.decideProcs(true)
 
-	// Ask the owners, and apply. GOMAXPROCS comes last, since it may have to wait.
-	if f.settings.Mode.Acts() {
-		f.memory.Apply(owner.Request{Value: f.decision.Memory.Value, Override: f.settings.Override})
+	// GOMAXPROCS is applied last, because changing it may wait for a garbage collection.
+	if ts.settings.Mode.Acts() {
+		ts.memory.Apply(owner.Request{Value: ts.decision.Memory.Value, Override: ts.settings.Override})
 	}
-	f.applyGOGC(f.decideGOGC(isNew))
-	f.applyProcs(procs, isNew)
+	ts.applyGOGC(ts.decideGOGC(isNew))
+	ts.applyProcs(procs, isNew)
 
-	limit := f.memory.Value()
-	f.thrashing = limit != gorules.NoMemoryLimit && f.settings.Mode != settings.Off && policy.IsThrashing(f.readHeap(), limit)
+	limit := ts.memory.Value()
+	ts.thrashing = limit != gorules.NoMemoryLimit && ts.settings.Mode != settings.Off && policy.IsThrashing(ts.readHeap(), limit)
 }
 
-func (f *fitter) observe() {
-	f.procs.Observe(policy.ProcsDefaults(f.sys.goRules, &f.reading))
-	f.memory.Observe(policy.MemoryDefaults)
-	f.gogc.Observe(policy.GOGCDefaults)
+func (ts *tunerState) observe() {
+	ts.procs.Observe(policy.ProcsDefaults(ts.sys.goRules, &ts.reading))
+	ts.memory.Observe(policy.MemoryDefaults)
+	ts.gogc.Observe(policy.GOGCDefaults)
 }
 
-func (f *fitter) ceiling() policy.Ceiling {
-	return policy.ProcsCeiling(f.sys.goRules, &f.settings, f.procs.Highest, f.noGrow)
+func (ts *tunerState) ceiling() policy.Ceiling {
+	return policy.ProcsCeiling(ts.sys.goRules, &ts.settings, ts.procs.Highest, ts.noGrow)
 }
 
-// decideProcs returns the controller's width, or else what the limits call for.
-// Only a poll starts a controller.
-func (f *fitter) decideProcs(isPoll bool) int64 {
+// decideProcs returns adaptive mode's choice if that is active, and otherwise the
+// GOMAXPROCS that fits the limit. Adaptive mode can stop on any tick, but starts only on
+// a poll.
+func (ts *tunerState) decideProcs(isPoll bool) int64 {
 	var params adaptive.Params
-	if !f.settings.Mode.Acts() || f.procs.Accepts(f.settings.Override) {
-		params = steer.Params(&f.settings, &f.reading, f.decision.CPUReserve, f.ceiling())
+	if !ts.settings.Mode.Acts() || ts.procs.Accepts(ts.settings.Override) {
+		params = steer.Params(&ts.settings, &ts.reading, ts.decision.CPUReserve, ts.ceiling())
 	}
 	if isPoll || params == (adaptive.Params{}) {
-		f.steering.Follow(params, &f.reading, f.sys.Reader.Process)
+		ts.adaptive.Configure(params, &ts.reading, ts.sys.Reader.Process)
 	}
-	if f.steering.Sample() != nil {
-		f.readErrors++
+	if ts.adaptive.Sample() != nil {
+		ts.readErrors++
 	}
-	if f.steering.Active {
-		return int64(f.steering.Width)
+	if ts.adaptive.Active {
+		return int64(ts.adaptive.Width)
 	}
-	return f.decision.Procs.Value
+	return ts.decision.Procs.Value
 }
 
-func (f *fitter) applyProcs(wanted int64, isNew bool) {
-	if !f.settings.Mode.Acts() {
+func (ts *tunerState) applyProcs(wanted int64, isNew bool) {
+	if !ts.settings.Mode.Acts() {
 		return
 	}
-	request := policy.ProcsRequest(f.sys.goRules, &f.settings, &f.reading, f.ceiling(), wanted)
-	if isStep := f.steering.Active && f.procs.State().IsHeld() && !isNew; !isStep {
-		f.procs.Apply(request)
-	} else if began := f.sys.now(); f.procs.Step(request) {
-		f.steering.TimeChanging += f.sys.now() - began
+	request := policy.ProcsRequest(ts.sys.goRules, &ts.settings, &ts.reading, ts.ceiling(), wanted)
+	if isAdaptiveStep := ts.adaptive.Active && ts.procs.State().IsHeld() && !isNew; !isAdaptiveStep {
+		ts.procs.Apply(request)
+	} else if began := ts.sys.now(); ts.procs.Step(request) {
+		ts.adaptive.TimeChanging += ts.sys.now() - began
 	}
-	if held := f.procs.State().IsHeld(); f.settings.NoGrow && !f.noGrowIsSet && (held || f.noGrow == 0) {
-		f.noGrow, f.noGrowIsSet = f.procs.Value(), held
+	if held := ts.procs.State().IsHeld(); ts.settings.NoGrow && !ts.noGrowIsSet && (held || ts.noGrow == 0) {
+		ts.noGrow, ts.noGrowIsSet = ts.procs.Value(), held
 	}
 }
 
-// decideGOGC returns the heap controller's choice. It follows GOMEMLIMIT's turn,
-// since it depends on what came of that. FITPROCS_OVERRIDE never covers GOGC.
-func (f *fitter) decideGOGC(isNew bool) int64 {
-	backstop := f.memory.Value()
-	if !f.settings.Mode.Acts() && !f.memory.State().IsUsers() && f.decision.Memory.Value > 0 {
-		backstop = f.decision.Memory.Value // what acting would have set
+// decideGOGC returns the GOGC that the heap budget calls for, or 0. Call it after
+// GOMEMLIMIT has been applied, because the budget depends on that value.
+// FITPROCS_OVERRIDE does not apply to GOGC.
+func (ts *tunerState) decideGOGC(isNew bool) int64 {
+	gomemlimit := ts.memory.Value()
+	if !ts.settings.Mode.Acts() && !ts.memory.State().IsUsers() && ts.decision.Memory.Value > 0 {
+		gomemlimit = ts.decision.Memory.Value // what would have been set outside the observe modes
 	}
-	if isNew || backstop != f.budgetFor {
-		f.budget, f.budgetFor = policy.HeapBudget(&f.settings, &f.reading, backstop), backstop
+	if isNew || gomemlimit != ts.budgetFor {
+		ts.budget, ts.budgetFor = policy.HeapBudget(&ts.settings, &ts.reading, gomemlimit), gomemlimit
 	}
 	var l heap.Limits
-	if f.budget.Value > 0 && f.gogc.Accepts(owner.Override{}) {
-		l = heap.Limits{Budget: f.budget.Value, Memory: f.reading.Memory.Bytes, GOMEMLIMIT: backstop}
+	if ts.budget.Value > 0 && ts.gogc.Accepts(owner.Override{}) {
+		l = heap.Limits{Budget: ts.budget.Value, Memory: ts.reading.Memory.Bytes, GOMEMLIMIT: gomemlimit}
 	}
-	f.heap.Sample(l, f.sys.Reader.Process)
-	return int64(f.heap.GOGC)
+	ts.heap.Sample(l, ts.sys.Reader.Process)
+	return int64(ts.heap.GOGC)
 }
 
-func (f *fitter) applyGOGC(wanted int64) {
-	if f.settings.Mode.Acts() {
-		f.gogc.Apply(owner.Request{Value: wanted})
+func (ts *tunerState) applyGOGC(wanted int64) {
+	if ts.settings.Mode.Acts() {
+		ts.gogc.Apply(owner.Request{Value: wanted})
 	}
-	f.heap.Applied(f.gogc.Value())
+	ts.heap.Applied(ts.gogc.Value())
 }
 
-// restore gives back every value that is held.
-func (f *fitter) restore() {
-	f.gogc.Observe(policy.GOGCDefaults)
-	if f.gogc.Apply(owner.Request{Stop: true}); f.heap.GOGC > 0 {
-		f.heap.Sample(heap.Limits{}, f.sys.Reader.Process)
-		f.heap.Applied(f.gogc.Value())
+// restore undoes every value that fitprocs has set and still owns.
+func (ts *tunerState) restore() {
+	ts.gogc.Observe(policy.GOGCDefaults)
+	if ts.gogc.Apply(owner.Request{Stop: true}); ts.heap.GOGC > 0 {
+		ts.heap.Sample(heap.Limits{}, ts.sys.Reader.Process)
+		ts.heap.Applied(ts.gogc.Value())
 	}
-	if !f.procs.State().IsHeld() && !f.memory.State().IsHeld() {
+	if !ts.procs.State().IsHeld() && !ts.memory.State().IsHeld() {
 		return
 	}
 	unbounded := settings.Defaults()
-	f.sys.Reader.Process.Refresh()
-	f.reading = f.sys.Reader.Read(&f.settings, &f.platform)
-	f.observe()
-	if request := policy.ProcsRequest(f.sys.goRules, &unbounded, &f.reading, f.ceiling(), 0); f.procs.State().IsHeld() {
+	ts.sys.Reader.Process.Refresh()
+	ts.reading = ts.sys.Reader.Read(&ts.settings, &ts.platform)
+	ts.observe()
+	if request := policy.ProcsRequest(ts.sys.goRules, &unbounded, &ts.reading, ts.ceiling(), 0); ts.procs.State().IsHeld() {
 		request.Stop = true
-		f.procs.Apply(request)
+		ts.procs.Apply(request)
 	}
-	f.memory.Apply(owner.Request{Stop: true})
+	ts.memory.Apply(owner.Request{Stop: true})
 }
 
-// end releases what polls hold.
-func (f *fitter) end() {
-	f.sys.Reader.Process.Close()
-	f.steering.Stop()
-	f.procs.End()
-	f.memory.End()
-	f.gogc.End()
+// end closes the files that polls keep open, and resets the counts for the next Tuner.
+func (ts *tunerState) end() {
+	ts.sys.Reader.Process.Close()
+	ts.adaptive.Stop()
+	ts.procs.End()
+	ts.memory.End()
+	ts.gogc.End()
 }

@@ -22,8 +22,8 @@ const (
 
 func TestFollowsLimits(t *testing.T) {
 	m := newMachine(t)
-	var heard []int
-	tuner := m.start(Config{OnChange: func(s Status) { heard = append(heard, s.Procs.Value) }})
+	var notified []int
+	tuner := m.start(Config{OnChange: func(s Status) { notified = append(notified, s.Procs.Value) }})
 	m.expect(tuner, 8, ByRuntime)
 
 	m.write(parentQuota, "250000 100000")
@@ -37,10 +37,21 @@ func TestFollowsLimits(t *testing.T) {
 	m.usable = 8
 	m.expect(tuner, 8, ByRuntime)
 
-	if !slices.Equal(heard, []int{3, 1, 2, 8}) || tuner.Status().Procs.Changes != 4 {
-		t.Errorf("heard %v, status %+v", heard, tuner.Status().Procs)
+	if !slices.Equal(notified, []int{3, 1, 2, 8}) || tuner.Status().Procs.Changes != 4 {
+		t.Errorf("OnChange got %v, status %+v", notified, tuner.Status().Procs)
 	}
 	m.expectLog("fitprocs:", 5)
+}
+
+func TestLimitsAreReadOnceAnInterval(t *testing.T) {
+	const interval = 250 * time.Millisecond
+	m := newMachine(t)
+	m.write(parentQuota, "junk") // so that ReadErrors counts the reads
+	tuner := m.start(Config{Interval: interval})
+	m.advance(tuner, 40*interval, 0)
+	if reads := tuner.Status().ReadErrors; reads != 1+40 || m.firstDelay != interval {
+		t.Errorf("%d reads at the start and in 40 intervals, and the timer was started with %v", reads, m.firstDelay)
+	}
 }
 
 func TestFollowsMemory(t *testing.T) {
@@ -52,7 +63,7 @@ func TestFollowsMemory(t *testing.T) {
 		want  int64
 	}{{gigabyte, 720e6}, {"junk", 720e6}, {"100000000", 90e6}, {"0", gorules.NoMemoryLimit}, {"2200000000", 1800e6}, {"max", gorules.NoMemoryLimit}} {
 		m.write(podMemory, c.limit)
-		if m.pass(tuner, time.Second, 0); m.memory != c.want {
+		if m.advance(tuner, time.Second, 0); m.memory != c.want {
 			t.Errorf("under %s: %d, want %d", c.limit, m.memory, c.want)
 		}
 	}
@@ -86,7 +97,7 @@ func TestTheUserWins(t *testing.T) {
 		m := newMachine(t)
 		m.write(parentQuota, "100000 100000")
 		m.write(podMemory, gigabyte)
-		m.env["GOMAXPROCS"], m.env["GOMEMLIMIT"], m.procs, m.custom = "5", "off", 5, true
+		m.env["GOMAXPROCS"], m.env["GOMEMLIMIT"], m.procs, m.updaterOff = "5", "off", 5, true
 		tuner := m.start(Config{})
 		m.expect(tuner, 5, ByEnvironment)
 		if s := tuner.Status(); s.Procs.Wanted != 1 || m.memory != gorules.NoMemoryLimit || s.Memory.SetBy != ByEnvironment {
@@ -108,7 +119,7 @@ func TestTheUserWins(t *testing.T) {
 		m.maxProcs(5)
 		m.memory = 77
 		m.expect(tuner, 5, ByProgram)
-		m.expectLog("letting go of GOMAXPROCS=5", 1)
+		m.expectLog("leaving GOMAXPROCS=5 alone because the program set it", 1)
 		m.write(parentQuota, "100000 100000")
 		m.write(podMemory, "2000000000")
 		m.expect(tuner, 5, ByProgram)
@@ -127,7 +138,7 @@ func TestTheUserWins(t *testing.T) {
 		tuner := m.start(Config{})
 		m.maxProcs(5)
 		m.write(parentQuota, "100000 100000")
-		m.pass(tuner, 3*time.Second, 0)
+		m.advance(tuner, 3*time.Second, 0)
 		m.expect(tuner, 5, ByProgram)
 	})
 }
@@ -137,7 +148,7 @@ func TestGosUpdaterIsNotTheProgram(t *testing.T) {
 	tuner := m.start(Config{})
 	m.write(leafQuota, "100000 100000")
 	m.goQuota = 1
-	m.update()
+	m.runGoUpdater()
 	m.expect(tuner, 1, ByFitprocs)
 
 	// It may even have seen a quota that came and went between two polls.
@@ -145,8 +156,8 @@ func TestGosUpdaterIsNotTheProgram(t *testing.T) {
 	m.goQuota = 0
 	m.expect(tuner, 8, ByRuntime)
 	m.procs = 5
-	m.pass(tuner, time.Second, 0)
-	m.update()
+	m.advance(tuner, time.Second, 0)
+	m.runGoUpdater()
 	m.write(parentQuota, "300000 100000")
 	m.expect(tuner, 3, ByFitprocs)
 }
@@ -179,7 +190,7 @@ func TestAnOldGoGrowsOnlyToItsHighestValue(t *testing.T) {
 		m.usable = 16
 		m.write(parentQuota, "1200000 100000")
 		m.expect(tuner, 8, ByFitprocs)
-		if s := tuner.Status(); !s.LowerOnly || !strings.Contains(s.Procs.Reason, "unsafe before Go") {
+		if s := tuner.Status(); !s.LowerOnly || !strings.Contains(s.Procs.Reason, "can crash Go releases before") {
 			t.Errorf("%+v", s)
 		}
 		if tuner.Stop(); slices.Max(m.history) > 8 {
@@ -188,7 +199,7 @@ func TestAnOldGoGrowsOnlyToItsHighestValue(t *testing.T) {
 	})
 	t.Run("or the variable's", func(t *testing.T) {
 		m := newMachine(t)
-		m.goRules, m.procs, m.custom = goVersion(23, 11), 3, true
+		m.goRules, m.procs, m.updaterOff = goVersion(23, 11), 3, true
 		m.env["GOMAXPROCS"], m.env["FITPROCS_EXEC"] = "3", "GOMAXPROCS=3"
 		m.write(parentQuota, "100000 100000")
 		tuner := m.start(Config{Mode: ModeAdaptive})
@@ -227,7 +238,7 @@ func TestAHalfWrittenV1QuotaIsNotActedOn(t *testing.T) {
 	m.goQuota, m.procs = 2, 2
 	tuner := m.start(Config{})
 	m.write("v1/pod/app/cpu.cfs_period_us", "25000")
-	m.pass(tuner, time.Second, 0)
+	m.advance(tuner, time.Second, 0)
 	m.write("v1/pod/app/cpu.cfs_quota_us", "75000")
 	m.expect(tuner, 3, ByFitprocs)
 	if !slices.Equal(m.history, []int{2, 3}) {
@@ -263,7 +274,7 @@ func TestModesThatChangeNothing(t *testing.T) {
 		m.write(podMemory, gigabyte)
 		tuner := m.start(Config{Mode: mode})
 		if mode != ModeOff {
-			m.pass(tuner, time.Second, 1)
+			m.advance(tuner, time.Second, 1)
 		}
 		s := tuner.Status()
 		if tuner.Stop(); m.history != nil || m.memory != gorules.NoMemoryLimit || s.Procs.Wanted != wanted {
@@ -275,12 +286,12 @@ func TestModesThatChangeNothing(t *testing.T) {
 	}
 }
 
-func TestAnObserverTakesNoCreditForTheProgramsValue(t *testing.T) {
+func TestObserveModeReportsAValueAsThePrograms(t *testing.T) {
 	m := newMachine(t)
 	m.write(parentQuota, "200000 100000")
 	m.maxProcs(2)
 	m.expect(m.start(Config{Mode: ModeObserve}), 2, ByProgram)
-	m.expectLog("GOMAXPROCS=2, which the program set", 1)
+	m.expectLog("GOMAXPROCS=2 alone because the program set it", 1)
 }
 
 func TestASecondStartTakesOverWithoutAJump(t *testing.T) {
@@ -294,12 +305,12 @@ func TestASecondStartTakesOverWithoutAJump(t *testing.T) {
 		t.Errorf("set %v and %d", m.history, m.memory)
 	}
 	second.Stop()
-	if m.sys.current.Load() != nil || m.procs != 8 || m.custom || m.memory != gorules.NoMemoryLimit {
-		t.Errorf("Stop left %d, custom %v, and %d", m.procs, m.custom, m.memory)
+	if m.sys.current.Load() != nil || m.procs != 8 || m.updaterOff || m.memory != gorules.NoMemoryLimit {
+		t.Errorf("Stop left %d, Go's updater off: %v, and %d", m.procs, m.updaterOff, m.memory)
 	}
 }
 
-func TestThrottlingComesFromTheCgroupThatBinds(t *testing.T) {
+func TestThrottlingComesFromTheCgroupWithTheLimit(t *testing.T) {
 	m := newMachine(t)
 	m.write(parentQuota, "100000 100000")
 	m.write("cg/pod/cpu.stat", "nr_periods 9\nnr_throttled 4\nthrottled_usec 2000")
@@ -329,9 +340,9 @@ func TestOnChangeMayPanicOrCallBack(t *testing.T) {
 func TestAdaptive(t *testing.T) {
 	m := newMachine(t)
 	m.write(parentQuota, "200000 100000")
-	tuner := m.start(Config{Mode: ModeAdaptive, Max: 6, OnChange: func(s Status) { t.Logf("heard %+v", s.Procs) }})
+	tuner := m.start(Config{Mode: ModeAdaptive, Max: 6})
 	m.expect(tuner, 6, ByFitprocs)
-	m.pass(tuner, 3*time.Second, 1)
+	m.advance(tuner, 3*time.Second, 1)
 	if s := tuner.Status().Adaptive; m.procs != 2 || s.Width != 2 || s.Changes != 1 || s.TimeNarrow < 1900*time.Millisecond || s.TimeWide < time.Second {
 		t.Errorf("GOMAXPROCS %d, %+v", m.procs, s)
 	}
@@ -351,7 +362,7 @@ func TestAdaptive(t *testing.T) {
 	m.write(parentQuota, "100000 100000")
 	m.expect(tuner, 6, ByFitprocs)
 	m.maxProcs(7)
-	m.pass(tuner, time.Second, 1)
+	m.advance(tuner, time.Second, 1)
 	if m.expect(tuner, 7, ByProgram); tuner.Status().Adaptive.Active {
 		t.Error("still adapting")
 	}
@@ -366,7 +377,7 @@ func TestAQuietPollAllocatesNothingAndLeavesMountinfo(t *testing.T) {
 	m.write("request", "1")
 	tuner := m.start(Config{Mode: ModeAdaptive, CPURequestFile: filepath.Join(m.root, "request")})
 	m.write("proc/self/mountinfo", "reading this again would make the quota unknown")
-	if n := testing.AllocsPerRun(10, func() { m.pass(tuner, time.Second, 0) }); n != 0 || tuner.Status().ReadErrors != 0 {
+	if n := testing.AllocsPerRun(10, func() { m.advance(tuner, time.Second, 0) }); n != 0 || tuner.Status().ReadErrors != 0 {
 		t.Errorf("%v allocations a poll, status %+v", n, tuner.Status())
 	}
 }
@@ -378,6 +389,6 @@ func BenchmarkPoll(b *testing.B) {
 	b.ReportAllocs()
 	b.ResetTimer()
 	for i := 0; i < b.N; i++ {
-		tuner.run(func() { tuner.fitter.poll() })
+		tuner.run(func() { tuner.state.poll() })
 	}
 }

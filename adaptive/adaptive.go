@@ -1,14 +1,22 @@
-// Package adaptive gets more from a container's limits, as a side effect of
-// being imported:
+// Package adaptive does all that package auto does, and also tunes the program to get
+// more throughput from the same CPU limit, at the cost of more memory. Import it for its
+// side effect:
 //
 //	import _ "github.com/fitprocs/fitprocs/adaptive"
 //
-// It does all that package auto does. It also moves GOMAXPROCS with the load, and
-// lets the heap grow to a quarter of the memory limit where that saves CPU. These
-// are the defaults FITPROCS_MODE=adaptive and FITPROCS_HEAP_BUDGET=25%, which the
-// variables and fitprocs.Start can still override.
+// It adds two things:
 //
-// On ECS, import github.com/fitprocs/fitprocs/ecs/auto as well.
+//   - Adaptive mode. GOMAXPROCS is high ("wide") under light load, so that bursts finish
+//     sooner, and close to the CPU limit ("narrow") under heavy load, so that the
+//     program is not throttled.
+//   - A heap budget. While garbage collection costs a noticeable amount of CPU, GOGC is
+//     raised so that the heap may grow to a quarter of the memory limit.
+//
+// The import only changes two defaults, to FITPROCS_MODE=adaptive and
+// FITPROCS_HEAP_BUDGET=25%. Those environment variables and
+// [github.com/fitprocs/fitprocs.Start] can still override them.
+//
+// On Amazon ECS, import [github.com/fitprocs/fitprocs/ecs/auto] as well.
 package adaptive
 
 import (

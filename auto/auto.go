@@ -1,11 +1,14 @@
-// Package auto fits GOMAXPROCS and GOMEMLIMIT to the container, and keeps them
-// fitted, as a side effect of being imported:
+// Package auto sets GOMAXPROCS and GOMEMLIMIT from the container's CPU and memory limits
+// when the program starts, and updates them when the limits change. Import it for its
+// side effect:
 //
 //	import _ "github.com/fitprocs/fitprocs/auto"
 //
-// It takes its settings from the FITPROCS_ variables, and logs through slog's
-// default logger. [fitprocs.Current] returns its tuner. On ECS, import
-// github.com/fitprocs/fitprocs/ecs/auto instead.
+// It takes its settings from the FITPROCS_ environment variables, which
+// [fitprocs.Config] describes, and logs through the default logger of [log/slog]. To see
+// what it has done, call [fitprocs.Tuner.Status] on [fitprocs.Current].
+//
+// On Amazon ECS, import [github.com/fitprocs/fitprocs/ecs/auto] instead.
 package auto
 
 import (
@@ -14,7 +17,8 @@ import (
 )
 
 func init() {
-	// A tuner that another package has started already knows of this import.
+	// If another package has already started a Tuner, keep it. It has this import's
+	// defaults too, because the packages under internal/process are initialised first.
 	if fitprocs.Current() == nil {
 		_, _ = fitprocs.Start(fitprocs.Config{}) // it logs bad settings itself
 	}

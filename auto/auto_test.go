@@ -48,8 +48,8 @@ func run(t *testing.T, app string, env ...string) (stdout, stderr string) {
 	return out.String(), log.String()
 }
 
-// A dependency with the same standard imports as automaxprocs is the first that
-// is initialised after it.
+// The package pool has the same standard imports as automaxprocs, so it is initialised
+// right after automaxprocs would be.
 func TestTheValueIsSetAsEarlyAsByAutomaxprocs(t *testing.T) {
 	for _, name := range []string{"auto", "adaptive", "ecs/auto"} {
 		app := build(t, `-- pool/pool.go --
@@ -67,7 +67,8 @@ func main() { fmt.Print(pool.Size) }
 	}
 }
 
-// resizing changes its own limit, and ends when the tuner has noticed.
+// resizing is a program that changes its own CPU limit, and exits when the tuner has
+// noticed.
 const resizing = `-- main.go --
 package main
 import ("log/slog"; "os"; "time"; "github.com/fitprocs/fitprocs"; _ "FITPROCS/auto")
@@ -107,7 +108,7 @@ func brokenOutputs(t *testing.T) []*os.File {
 
 func TestLogging(t *testing.T) {
 	app := build(t, resizing)
-	t.Run("a closed pipe does not kill the host", func(t *testing.T) {
+	t.Run("a closed pipe does not kill the program", func(t *testing.T) {
 		for _, env := range [][]string{
 			nil, {"FITPROCS_LOG_FORMAT=json"}, {"IN_CONFIG=1"}, {"HANDLER=stderr"}, {"HANDLER=stdout"}, {"HANDLER=stdout", "IN_CONFIG=1"},
 		} {
@@ -121,7 +122,7 @@ func TestLogging(t *testing.T) {
 		}
 	})
 	t.Run("Start keeps the import's log", func(t *testing.T) {
-		if _, log := run(t, app, limitFile(t)); !strings.Contains(log, " INFO fitprocs: set GOMAXPROCS=1 (quota of 0.02 CPU") || !strings.Contains(log, ") mode=follow gomaxprocs=1 ") {
+		if _, log := run(t, app, limitFile(t)); !strings.Contains(log, " INFO fitprocs: set GOMAXPROCS=1 (CPU limit of 0.02,") || !strings.Contains(log, ") mode=follow gomaxprocs=1 ") {
 			t.Errorf("log:\n%s", log)
 		}
 	})

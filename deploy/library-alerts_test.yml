@@ -2,7 +2,7 @@
 rule_files: [library-alerts.yml]
 evaluation_interval: 1m
 tests:
-  - name: only a lasting misfit under a quota fires
+  - name: only a GOMAXPROCS that stays wrong for a CPU limit fires
     interval: 1m
     input_series:
       - {series: 'process_gomaxprocs{instance="misfit"}', values: 64x30}
@@ -36,11 +36,11 @@ tests:
         exp_alerts:
           - exp_labels: {instance: misfit, severity: warning}
             exp_annotations:
-              summary: misfit runs with GOMAXPROCS=64, which does not fit its CPU quota
-              description: &cause fitprocs_set_by names what set it, and fitprocs_gomaxprocs_wanted gives the value that fits.
+              summary: misfit runs with GOMAXPROCS=64, which does not fit its CPU limit
+              description: &cause The metric fitprocs_set_by shows what set it, and fitprocs_gomaxprocs_wanted shows the value that fits. Remove that setting, or set FITPROCS_OVERRIDE to let fitprocs replace it.
           - exp_labels: {instance: overruled, severity: warning}
             exp_annotations:
-              summary: overruled runs with GOMAXPROCS=16, which does not fit its CPU quota
+              summary: overruled runs with GOMAXPROCS=16, which does not fit its CPU limit
               description: *cause
 
   - name: only sustained throttling of a busy service fires
@@ -64,8 +64,8 @@ tests:
         exp_alerts:
           - exp_labels: {instance: starved, severity: warning}
             exp_annotations:
-              summary: starved runs out of CPU quota in 50% of periods
-              description: If GOMAXPROCS fits the quota, the service needs more quota or more replicas.
+              summary: starved is throttled by its CPU limit in 50% of periods
+              description: If GOMAXPROCS already fits the CPU limit, the service needs a higher CPU limit or more replicas.
 
   - name: only lasting thrashing fires
     interval: 1m
@@ -78,5 +78,5 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: full}
             exp_annotations:
-              summary: full keeps so much memory in use that its garbage collector hardly pauses
-              description: Raise the memory limit, or look for a leak.
+              summary: full has reached its GOMEMLIMIT, so its garbage collector runs almost nonstop
+              description: Raise the memory limit, or look for a memory leak.

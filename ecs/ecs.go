@@ -1,8 +1,10 @@
-// Package ecs fetches the limits of an Amazon ECS or Fargate task. They sit on
-// a cgroup that the container cannot see, so only the task metadata endpoint
-// tells them. This is the only part of fitprocs that uses the network.
+// Package ecs fetches the CPU and memory limits of an Amazon ECS or Fargate task. ECS
+// puts them on a cgroup that the container cannot see, so they have to be requested from
+// the task metadata endpoint. This is the only part of the library that uses the
+// network.
 //
-// Most programs need only the blank import of package ecs/auto.
+// Most programs need only the blank import [github.com/fitprocs/fitprocs/ecs/auto].
+// Use this package if you would otherwise call [fitprocs.Start] yourself.
 package ecs
 
 import (
@@ -13,20 +15,22 @@ import (
 	"github.com/fitprocs/fitprocs/internal/ecstask"
 )
 
-// Timeout bounds a call to the metadata endpoint, retries included.
+// Timeout is the longest that [Detect] and [Start] wait for the metadata endpoint,
+// retries included.
 const Timeout = ecstask.Timeout
 
-// Source is the source of the limits that this package finds.
+// Source is the value of the Source field in the limits that this package returns.
 const Source = ecstask.Source
 
-// Detect fetches the task's limits. Outside ECS it makes no call and reports
-// none. With an error, both limits are unknown.
+// Detect fetches the task's limits. Outside ECS it makes no request, and both limits are
+// [fitprocs.None]. If it returns an error, both are [fitprocs.Unknown].
 //
-// Only the task's CPU is a cap: a container's is a weight. The memory limit is
-// the task's, which its containers share; a container's own is in its cgroup.
+// Both limits are those of the whole task, and its containers share them. A container's
+// own CPU setting is only a weight, not a limit. A container's own memory limit is in
+// its cgroup, where [fitprocs.Detect] finds it.
 func Detect(ctx context.Context) (fitprocs.Limits, error) {
 	limits, err := fetch(ctx)
-	return limits, errors.Unwrap(err) // without the advice for a log
+	return limits, errors.Unwrap(err) // drops the advice that Fetch adds for the log
 }
 
 func fetch(ctx context.Context) (fitprocs.Limits, error) {
@@ -37,9 +41,9 @@ func fetch(ctx context.Context) (fitprocs.Limits, error) {
 	}, task.Err
 }
 
-// Start is [fitprocs.Start] with the task's limits as config.Platform. It asks
-// for them once, since they are fixed for the life of a task. If that fails, it
-// warns and goes on with what the cgroup shows.
+// Start fetches the task's limits into config.Platform and then calls [fitprocs.Start].
+// It fetches them only once, because they cannot change while a task runs. If the
+// request fails, it logs a warning and uses the limits that the cgroup shows.
 func Start(ctx context.Context, config fitprocs.Config) (*fitprocs.Tuner, error) {
 	if ecstask.IsWanted(string(config.Mode)) {
 		config.Platform, config.PlatformErr = fetch(ctx)

@@ -17,8 +17,9 @@ import (
 
 const task = `{"Limits": {"CPU": 0.01, "Memory": 100}, "Containers": [{"Limits": {"CPU": 2, "Memory": 0}}]}`
 
-// agent stands in for the metadata endpoint, on loopback, and counts its calls.
-func agent(t *testing.T, handle func(w http.ResponseWriter, r *http.Request, call int32)) *atomic.Int32 {
+// fakeEndpoint starts a fake metadata endpoint on loopback, and returns a count of its
+// requests.
+func fakeEndpoint(t *testing.T, handle func(w http.ResponseWriter, r *http.Request, call int32)) *atomic.Int32 {
 	calls := new(atomic.Int32)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/v4/id/task" {
@@ -47,15 +48,15 @@ func TestOutsideECS(t *testing.T) {
 	}
 }
 
-func TestOnlyTheTaskIsACap(t *testing.T) {
-	agent(t, reply(`{"Containers": [{"Limits": {"CPU": 512}}]}`))
+func TestAContainersCPUIsNotALimit(t *testing.T) {
+	fakeEndpoint(t, reply(`{"Containers": [{"Limits": {"CPU": 512}}]}`))
 	if got, err := Detect(context.Background()); got != both(fitprocs.None) || err != nil {
 		t.Errorf("%+v, %v", got, err)
 	}
 }
 
 func TestRetriesWhileBusy(t *testing.T) {
-	calls := agent(t, func(w http.ResponseWriter, r *http.Request, call int32) {
+	calls := fakeEndpoint(t, func(w http.ResponseWriter, r *http.Request, call int32) {
 		if call < 3 {
 			w.WriteHeader([]int{1: http.StatusTooManyRequests, 2: http.StatusServiceUnavailable}[call])
 			return
@@ -81,12 +82,12 @@ func TestFailuresGiveUnknown(t *testing.T) {
 		"status 500":        status(http.StatusInternalServerError),
 		"not a task":        reply("<html>"),
 		"it is null":        reply("null"),
-		"make no sense":     reply(`{"Limits": {"CPU": -1}}`),
+		"out of range":      reply(`{"Limits": {"CPU": -1}}`),
 		"larger than 1 MiB": reply(strings.Repeat(" ", 1<<20) + task),
 		"deadline exceeded": func(_ http.ResponseWriter, r *http.Request, _ int32) { <-r.Context().Done() },
 	} {
 		t.Run(want, func(t *testing.T) {
-			calls := agent(t, handle)
+			calls := fakeEndpoint(t, handle)
 			got, err := Detect(context.Background())
 			if got != both(fitprocs.Unknown) || err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%+v, %v", got, err)
@@ -99,7 +100,7 @@ func TestFailuresGiveUnknown(t *testing.T) {
 }
 
 func TestStartAsksOnce(t *testing.T) {
-	calls := agent(t, reply(task))
+	calls := fakeEndpoint(t, reply(task))
 	tuner, err := Start(context.Background(), fitprocs.Config{Mode: fitprocs.ModeObserve, Interval: 10 * time.Millisecond})
 	defer tuner.Stop()
 	time.Sleep(100 * time.Millisecond)
@@ -115,7 +116,7 @@ func TestStartAsksOnce(t *testing.T) {
 }
 
 func TestStartGoesOnWithoutTheEndpoint(t *testing.T) {
-	agent(t, reply("<html>"))
+	fakeEndpoint(t, reply("<html>"))
 	var log bytes.Buffer
 	tuner, err := Start(context.Background(), fitprocs.Config{Mode: fitprocs.ModeOnce, Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	tuner.Stop()

@@ -1,11 +1,11 @@
-// Package fitotel exports what fitprocs knows as OpenTelemetry instruments:
-// GOMAXPROCS and GOMEMLIMIT, the limits behind them, and throttling.
+// Package fitotel exports OpenTelemetry metrics for fitprocs: GOMAXPROCS and GOMEMLIMIT,
+// the CPU and memory limits that they come from, and how often the process is throttled.
 //
 //	import _ "github.com/fitprocs/fitprocs/auto"
 //
 //	registration, err := fitotel.Register(otel.GetMeterProvider())
 //
-// The repository lists the instruments in docs/metrics.md.
+// The file docs/metrics.md in the repository lists the metrics.
 package fitotel
 
 import (
@@ -20,9 +20,10 @@ import (
 
 const scope = "github.com/fitprocs/fitprocs/fitotel"
 
-// Register adds instruments that observe whichever tuner is running at the time
-// of each collection, until the result is unregistered. It starts no tuner;
-// without one the instruments report the runtime's values.
+// Register adds the instruments to provider, until the result is unregistered. Each time
+// metrics are collected, they report on the Tuner that is running then, so Register may
+// be called before or after fitprocs starts. It does not start fitprocs. With no Tuner
+// running, they report only the runtime's GOMAXPROCS and GOMEMLIMIT.
 func Register(provider metric.MeterProvider) (metric.Registration, error) {
 	meter := provider.Meter(scope)
 	instruments := make([]metric.Float64Observable, len(metrics.Table))

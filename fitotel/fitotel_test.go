@@ -41,7 +41,7 @@ func collect(t *testing.T, reader sdk.Reader) map[string]float64 {
 	return values
 }
 
-func TestInstrumentsReadTheTunerOfTheMoment(t *testing.T) {
+func TestInstrumentsReadTheCurrentTuner(t *testing.T) {
 	reader := sdk.NewManualReader()
 	registration, err := fitotel.Register(sdk.NewMeterProvider(sdk.WithReader(reader)))
 	if err != nil {

@@ -1,12 +1,12 @@
-// Package fitprom exports what fitprocs knows as Prometheus metrics:
-// GOMAXPROCS and GOMEMLIMIT, the limits behind them, and throttling.
+// Package fitprom exports Prometheus metrics for fitprocs: GOMAXPROCS and GOMEMLIMIT,
+// the CPU and memory limits that they come from, and how often the process is throttled.
 //
 //	import _ "github.com/fitprocs/fitprocs/auto"
 //
 //	prometheus.MustRegister(fitprom.NewCollector())
 //
-// The repository lists the metrics in docs/metrics.md, and has alert rules for
-// them in deploy/library-alerts.yml.
+// In the repository, docs/metrics.md lists the metrics and deploy/library-alerts.yml has
+// alert rules for them.
 package fitprom
 
 import (
@@ -15,8 +15,10 @@ import (
 	"github.com/fitprocs/fitprocs/internal/metrics"
 )
 
-// NewCollector returns a collector for whichever tuner is running at the time
-// of each scrape. It starts none; without one it reports the runtime's values.
+// NewCollector returns a Prometheus collector. At each scrape it reports on the Tuner
+// that is running then, so it may be registered before or after fitprocs starts. It does
+// not start fitprocs. With no Tuner running, it reports only the runtime's GOMAXPROCS
+// and GOMEMLIMIT.
 func NewCollector() prometheus.Collector {
 	c := make(collector, len(metrics.Table))
 	for i, m := range metrics.Table {

@@ -54,7 +54,7 @@ func start(t *testing.T, config fitprocs.Config) *fitprocs.Tuner {
 	return tuner
 }
 
-func TestCollectorReadsTheTunerOfTheMoment(t *testing.T) {
+func TestCollectorReadsTheCurrentTuner(t *testing.T) {
 	registry := newRegistry()
 	check := func(when string, want map[string]float64) {
 		got := scrape(t, registry)
@@ -88,7 +88,7 @@ func TestNamesFollowTheConventions(t *testing.T) {
 }
 
 // The quota is on the parent, so the process's own cgroup counts nothing.
-func TestThrottlingComesFromTheCgroupThatBinds(t *testing.T) {
+func TestThrottlingComesFromTheCgroupWithTheLimit(t *testing.T) {
 	const inside = "FITPROM_TEST_INSIDE"
 	if os.Getenv(inside) != "" {
 		spinUntilThrottled(t)

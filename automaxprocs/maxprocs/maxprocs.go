@@ -1,9 +1,9 @@
-// Package maxprocs is a drop-in for go.uber.org/automaxprocs/maxprocs. It keeps
-// that package's API, rules and log lines, and differs only in finding quotas
+// Package maxprocs is a drop-in replacement for go.uber.org/automaxprocs/maxprocs, with
+// the same API, rules and log lines. The only difference is that it finds CPU limits
 // that the original misses, such as one on a parent cgroup.
 //
-// It acts once, starts no goroutine and leaves memory alone. For more, use
-// package fitprocs.
+// It sets GOMAXPROCS once, starts no goroutine and leaves GOMEMLIMIT alone. For more
+// than that, use [github.com/fitprocs/fitprocs].
 package maxprocs
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/mark"
 )
 
-// Version is the release of automaxprocs that this package stands in for.
+// Version is the release of automaxprocs whose behaviour this package matches.
 const Version = "1.6.0"
 
 func init() { mark.DropInIsLinked = true }
@@ -28,48 +28,51 @@ type Option interface {
 }
 
 type settings struct {
-	printf func(string, ...any)
-	least  int
-	round  func(float64) int
+	printf   func(string, ...any)
+	minProcs int
+	round    func(float64) int
 }
 
 type option func(*settings)
 
 func (o option) configure(s *settings) { o(s) }
 
-// Logger has Set and its undo function log through printf. They are otherwise silent.
+// Logger makes [Set] and its undo function log through printf. Without it they log
+// nothing.
 func Logger(printf func(string, ...any)) Option {
 	return option(func(s *settings) {
 		if s.printf = printf; printf == nil {
-			s.printf = silence
+			s.printf = discardLog
 		}
 	})
 }
 
-// Min sets the least GOMAXPROCS that Set chooses. It is ignored below 1.
+// Min sets the lowest GOMAXPROCS that [Set] may choose. A value below 1 is ignored.
 func Min(n int) Option {
 	return option(func(s *settings) {
 		if n > 0 {
-			s.least = n
+			s.minProcs = n
 		}
 	})
 }
 
-// RoundQuotaFunc replaces rounding down as the way from a quota to a whole number.
+// RoundQuotaFunc sets the function that turns the CPU limit, such as 1.5, into a value
+// for GOMAXPROCS. The default rounds down.
 func RoundQuotaFunc(round func(quota float64) int) Option {
 	return option(func(s *settings) { s.round = round })
 }
 
-func silence(string, ...any) {}
+func discardLog(string, ...any) {}
 
-// Set fits GOMAXPROCS to the CPU quota, unless there is none or the GOMAXPROCS
-// variable exists. The undo function is never nil.
+// Set sets GOMAXPROCS from the CPU limit, and returns a function that restores the
+// previous value. It changes nothing if there is no CPU limit, or if the GOMAXPROCS
+// environment variable exists. The undo function is never nil, even with an error.
 func Set(options ...Option) (undo func(), err error) {
 	return set(cgroup.Self, options)
 }
 
 func set(self func() *cgroup.Process, options []Option) (undo func(), err error) {
-	s := settings{printf: silence, least: 1}
+	s := settings{printf: discardLog, minProcs: 1}
 	for _, o := range options {
 		if o != nil {
 			o.configure(&s)
@@ -83,7 +86,7 @@ func set(self func() *cgroup.Process, options []Option) (undo func(), err error)
 	}
 	quota, err := readQuota(self())
 	if err != nil {
-		return nothingToUndo, fmt.Errorf("maxprocs: cannot read the CPU quota: %w", err)
+		return nothingToUndo, fmt.Errorf("maxprocs: cannot read the CPU limit: %w", err)
 	}
 	if quota == 0 {
 		s.printf("maxprocs: Leaving GOMAXPROCS=%v: CPU quota undefined", runtime.GOMAXPROCS(0))
@@ -94,8 +97,8 @@ func set(self func() *cgroup.Process, options []Option) (undo func(), err error)
 	if s.round != nil {
 		procs = s.round(quota)
 	}
-	if procs < s.least {
-		procs = s.least
+	if procs < s.minProcs {
+		procs = s.minProcs
 		s.printf("maxprocs: Updating GOMAXPROCS=%v: using minimum allowed GOMAXPROCS", procs)
 	} else {
 		s.printf("maxprocs: Updating GOMAXPROCS=%v: determined from CPU quota", procs)
@@ -107,8 +110,9 @@ func set(self func() *cgroup.Process, options []Option) (undo func(), err error)
 	}, nil
 }
 
-// readQuota fails only where the original would, since callers often treat the
-// error as fatal: looking further than it does must not bring new errors.
+// readQuota returns the CPU limit, or 0 if there is none. Callers of Set often treat an
+// error as fatal, so it fails only where automaxprocs would: a parent cgroup that cannot
+// be read, which automaxprocs never looks at, is not an error.
 func readQuota(p *cgroup.Process) (float64, error) {
 	found, err := p.CPU()
 	if err == nil {

@@ -1,9 +1,11 @@
-// Package auto is fitprocs' blank import for Amazon ECS and Fargate:
+// Package auto sets GOMAXPROCS and GOMEMLIMIT from the limits of an Amazon ECS or
+// Fargate task. Import it for its side effect:
 //
 //	import _ "github.com/fitprocs/fitprocs/ecs/auto"
 //
-// On ECS it asks the task metadata endpoint for the task's limits, which delays
-// the start by a second at most. Elsewhere it is the same as fitprocs/auto.
+// On ECS it asks the task metadata endpoint for the task's limits, which delays the
+// program's start by at most a second. In all other ways, and outside ECS, it is the
+// same as [github.com/fitprocs/fitprocs/auto].
 package auto
 
 import (

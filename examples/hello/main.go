@@ -1,4 +1,5 @@
-// Command hello shows what the blank import does in a container.
+// Command hello prints the GOMAXPROCS that the blank import has set. Run it in a
+// container with a CPU limit to see the effect.
 package main
 
 import (

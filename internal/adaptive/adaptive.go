@@ -1,15 +1,22 @@
-// Package adaptive chooses GOMAXPROCS from samples of CPU use. It does no I/O
-// and reads no clock: equal samples give equal steps.
+// Package adaptive is the controller of adaptive mode: it chooses GOMAXPROCS from
+// samples of CPU usage. It does no I/O and reads no clock, so the same samples always
+// give the same steps. "Width" here means the value of GOMAXPROCS.
 //
-// More Ps finish a burst sooner, but the same work then takes more CPU, and a
-// process that outruns its quota is frozen for the rest of the period. So the
-// controller runs wide while the work, at what it costs when wide, fits the quota.
-// Otherwise it paces: it runs as many Ps as the quota feeds without a break.
+// More Ps finish a burst of work sooner. But the same work then takes more CPU, and a
+// process that uses up its quota is throttled for the rest of the period. So the
+// controller has two states:
 //
-// Two quantities decide. The price is how much more CPU the work takes when wide
-// (price.go). The excess is how far demand, at that cost, has run ahead of the
-// quota: a full excess starts pacing, and an empty one ends it. A heavy overload
-// fills it within a period and a slight one in many, and the same goes for relief.
+//   - Wide, with many Ps, while the work fits within the CPU limit at what it costs with
+//     that many.
+//   - Narrow, with only as many Ps as can run for a whole period without being throttled
+//     (narrow.go).
+//
+// It switches on the excess: a running total of how far the demand for CPU time has
+// exceeded the limit. When the excess reaches its maximum, the controller goes narrow,
+// and when it is back at zero, wide. A heavy overload gets there within one period and a
+// slight one only after many, and the same holds for recovery. While narrow, demand is
+// multiplied by the cost ratio (cost.go), which estimates what the same work would cost
+// when wide.
 package adaptive
 
 import (
@@ -17,106 +24,114 @@ import (
 	"time"
 )
 
-// Params are the limits to steer within.
+// Params describe the CPU limit and the bounds on GOMAXPROCS.
 type Params struct {
-	Quota         float64 // in CPUs
-	Reserve       float64 // of Quota, counted as spent by others
+	Quota         float64 // the CPU limit, in CPUs
+	Reserve       float64 // the part of Quota that is left to other processes
 	Period, Burst time.Duration
-	Min, Max      int // Max is the lesser of the usable CPUs and the user's maximum
+	Min, Max      int // Max is the lower of the usable CPUs and the user's maximum
 }
 
-// Widest returns the largest width that the controller uses: one that leaves
-// some of a period's quota after the shortest wait between samples.
-func (p Params) Widest() int { return p.bound(max(int(0.8*samplesPerCycle*p.usable()+epsilon), 2)) }
+// Widest returns the highest GOMAXPROCS that the controller uses. It is low enough that
+// a period's quota cannot be used up between two samples.
+func (p Params) Widest() int { return p.bound(max(int(0.8*samplesPerCycle*p.available()+epsilon), 2)) }
 
-// Narrowest returns the width under full load when nothing else shares the quota.
-func (p Params) Narrowest() int { return p.bound(int(p.usable() + epsilon)) }
+// Narrowest returns GOMAXPROCS under full load, when no other process shares the CPU
+// limit.
+func (p Params) Narrowest() int { return p.bound(int(p.available() + epsilon)) }
 
-// usable is the quota less the reserve.
-func (p Params) usable() float64 { return max(p.Quota-p.Reserve, 0.01) }
+// available returns the CPU limit minus the reserve.
+func (p Params) available() float64 { return max(p.Quota-p.Reserve, 0.01) }
 
 func (p Params) bound(width int) int { return max(min(width, p.Max), p.Min, 1) }
 
 const epsilon = 1e-6
 
-// Sample holds running totals.
+// Sample holds the counters that the controller reads. All are running totals.
 type Sample struct {
 	At        time.Duration // on a monotonic clock
 	Own       time.Duration // CPU time of this process
-	Group     time.Duration // of all that share the quota; Own if that is not known
-	Work      uint64        // objects allocated, which stand for work done
-	Throttled time.Duration // summed over CPUs; stays zero if that is not known
-	Changing  time.Duration // time spent changing the width
+	Group     time.Duration // CPU time of all processes under the same limit; equal to Own if unknown
+	Work      uint64        // objects allocated, as a measure of the work done
+	Throttled time.Duration // time throttled, summed over CPUs; stays zero if unknown
+	Changing  time.Duration // time spent changing GOMAXPROCS
 }
 
 // Step is what to do until the next sample.
 type Step struct {
-	Width int
-	Wait  time.Duration
-	Paced bool
+	Width  int
+	Wait   time.Duration
+	Narrow bool
 }
 
-// The model.
+// The thresholds for switching between wide and narrow.
 const (
-	// fit is the share of the quota within which the work must come, at its price,
-	// for pacing to end. Load comes unevenly, so above this many periods run out.
-	fit = 0.9
-	// tolerance is the share of a cycle's quota that makes the excess full. The
-	// longest freeze that an overload begins with is about this share of a period.
-	tolerance = 0.6
+	// widenBelowShare is the share of the CPU limit that demand must stay under for the
+	// controller to go wide again. Load arrives unevenly, so above this share many periods
+	// would be throttled.
+	widenBelowShare = 0.9
+	// maxExcessShare is the excess at which the controller goes narrow, as a share of one
+	// cycle's quota. An overload therefore begins with at most about this share of a
+	// period spent throttled.
+	maxExcessShare = 0.6
 )
 
-// How often the controller looks and acts.
+// How often the controller takes samples and makes changes.
 const (
-	// A cycle is the period, or as many periods as last this long.
+	// The controller plans in cycles. A cycle is one period, or several if a period is
+	// shorter than minCycle.
 	minCycle        = 100 * time.Millisecond
 	samplesPerCycle = 10
-	// Averages of use cover about this many cycles.
+	// The averages of CPU usage cover about this many cycles.
 	recentCycles = 5
-	// MinWait is about one kernel tick, below which usage counters do not move.
+	// MinWait is the shortest time between samples. It is about one kernel tick, since the
+	// usage counters do not change more often than that.
 	MinWait = 4 * time.Millisecond
-	// IdleWait is the longest time between samples. Merely waking an idle Go
-	// process can cost 0.4 ms of CPU.
+	// IdleWait is the longest time between samples. It is long because just waking an idle
+	// Go process can cost 0.4 ms of CPU.
 	IdleWait = time.Second
-	// Below lightUse of the quota one sample a cycle is enough, and below idleUse
-	// of one CPU they thin out to IdleWait.
+	// While usage is below the share lightUse of the CPU limit, one sample a cycle is
+	// enough. Below idleUse CPUs, the time between samples grows to IdleWait.
 	lightUse, idleUse = 0.1, 0.02
-	// ChangeGap is the least time from one widening to the next. Narrowing never waits.
+	// ChangeGap is the shortest time between two increases of GOMAXPROCS. A decrease never
+	// waits.
 	ChangeGap = 50 * time.Millisecond
 )
 
-// Controller is the state between samples.
+// Controller holds the state that is kept between samples.
 type Controller struct {
 	Params
 	cycle time.Duration
 	step  Step
 	last  Sample
 
-	price  price
+	costs  costModel
 	excess time.Duration
-	pacer  pacer
+	narrow narrowState
 
-	// CPUs lately used by this process, by one of its Ps, and by others beyond the reserve.
+	// Recent averages, in CPUs: this process's usage, that of one of its Ps, and that of
+	// other processes beyond the reserve.
 	own, perP, others float64
-	changeCost        time.Duration // lately, for each change
+	changeCost        time.Duration // recent average time that a change took
 
-	busyAt, widenFrom time.Duration
-	started           bool
+	busyAt    time.Duration // when the process was last seen to be busy
+	widenFrom time.Duration // the earliest time for the next increase
+	started   bool
 }
 
-// New returns a controller at its widest.
+// New returns a controller that starts wide.
 func New(p Params) *Controller {
 	if p.Period <= 0 {
 		p.Period = minCycle
 	}
 	c := &Controller{Params: p, cycle: (minCycle + p.Period - 1) / p.Period * p.Period}
-	c.own = p.usable() // alert until shown to be idle
+	c.own = p.available() // assume a busy process, so that the first samples come quickly
 	c.step = Step{Width: p.Widest(), Wait: c.cycle / samplesPerCycle}
 	return c
 }
 
-// use is what happened between two samples.
-type use struct {
+// usage is what happened between two samples.
+type usage struct {
 	span, own, others time.Duration
 	work              uint64
 	throttled         time.Duration
@@ -131,20 +146,21 @@ func (c *Controller) Next(s Sample) Step {
 		return c.step
 	}
 	u := c.record(s)
-	c.weigh(u, s.At)
+	c.updateExcess(u, s.At)
 
 	var width int
 	var wait time.Duration
-	if c.step.Paced {
-		width, wait = c.pace(u, s.At)
+	if c.step.Narrow {
+		width, wait = c.runNarrow(u, s.At)
 	} else {
 		width, wait = c.runWide()
 	}
-	if c.own < lightUse*c.usable() && !c.step.Paced || s.At-c.busyAt > c.cycle*samplesPerCycle {
+	if c.own < lightUse*c.available() && !c.step.Narrow || s.At-c.busyAt > c.cycle*samplesPerCycle {
 		wait = max(s.At-c.busyAt, c.cycle)
 	}
 	if width > c.step.Width && s.At < c.widenFrom {
-		// Nothing is queued: the next sample decides afresh.
+		// It is too soon to widen again. The change is not queued: the next sample decides
+		// anew.
 		width, wait = c.step.Width, min(wait, c.widenFrom-s.At)
 	} else if width > c.step.Width {
 		c.widenFrom = s.At + ChangeGap
@@ -153,12 +169,13 @@ func (c *Controller) Next(s Sample) Step {
 	return c.step
 }
 
-// record brings the averages up to date. Counters that run backwards count as
-// standing still.
-func (c *Controller) record(s Sample) use {
+// record updates the averages with a new sample. A counter that has gone backwards
+// counts as unchanged.
+func (c *Controller) record(s Sample) usage {
 	last := c.last
-	u := use{span: s.At - last.At, own: max(s.Own-last.Own, 0), work: max(s.Work, last.Work) - last.Work, throttled: max(s.Throttled-last.Throttled, 0)}
-	// The two clocks tick at different moments, so this can be a little below zero.
+	u := usage{span: s.At - last.At, own: max(s.Own-last.Own, 0), work: max(s.Work, last.Work) - last.Work, throttled: max(s.Throttled-last.Throttled, 0)}
+	// The process's and the cgroup's counters are updated at different moments, so the
+	// difference may be a little below zero.
 	u.others = max(max(s.Group-last.Group, 0)-u.own-scale(u.span, c.Reserve), -min(u.own, MinWait))
 	if c.Reserve > 0 {
 		u.others = max(u.others, 0)
@@ -174,50 +191,56 @@ func (c *Controller) record(s Sample) use {
 	if cost := s.Changing - last.Changing; cost > 0 {
 		c.changeCost += (min(cost, c.cycle/2) - c.changeCost) / 8
 	} else {
-		c.changeCost -= scale(c.changeCost, weight/20) // so that a slow spell is forgotten
+		c.changeCost -= scale(c.changeCost, weight/20) // decays, so that a few slow changes are forgotten in time
 	}
-	c.price.learn(u, s.At, !c.step.Paced)
+	c.costs.update(u, s.At, !c.step.Narrow)
 	c.last = s
 	return u
 }
 
-// weigh adds to the excess what the work cost, or would have cost, when wide.
-func (c *Controller) weigh(u use, now time.Duration) {
-	cost, allowed := u.own, c.usable()
-	if c.step.Paced {
-		cost, allowed = scale(cost, c.price.ratio(now)), fit*allowed
+// updateExcess adds what the work cost when wide, or would have cost, to the excess, and
+// switches state if the excess has reached either end.
+func (c *Controller) updateExcess(u usage, now time.Duration) {
+	cost, allowed := u.own, c.available()
+	if c.step.Narrow {
+		cost, allowed = scale(cost, c.costs.ratio(now)), widenBelowShare*allowed
 	}
-	// Time spent frozen is demand too. It also shows a spender that Group leaves out.
+	// Time spent throttled is demand too. It also reveals a process that uses the quota
+	// but is not counted in Group.
 	demand := cost + u.others + u.throttled
-	// Where that is not known, a late sample still shows that the process could not run.
+	// A sample that comes late suggests that the process was throttled, even where that
+	// counter is unknown. So the extra time does not count as CPU time that was on offer.
 	supply := scale(min(u.span, c.step.Wait+MinWait), allowed)
-	c.excess = min(max(c.excess+demand-supply, 0), c.full())
+	c.excess = min(max(c.excess+demand-supply, 0), c.maxExcess())
 
-	if c.excess == c.full() && !c.step.Paced {
-		c.step.Paced, c.pacer = true, pacer{from: now, cycleEnd: now + c.cycle}
+	if c.excess == c.maxExcess() && !c.step.Narrow {
+		c.step.Narrow, c.narrow = true, narrowState{from: now, cycleEnd: now + c.cycle}
 	} else if c.excess == 0 {
-		c.step.Paced = false
+		c.step.Narrow = false
 	}
 }
 
-// runWide returns the widest width that cannot spend the rest of the quota before
-// the next sample, and a wait in which the excess cannot overflow.
+// runWide returns the highest width that cannot use up the rest of the quota before the
+// next sample, and a wait short enough that the excess cannot pass its maximum.
 func (c *Controller) runWide() (int, time.Duration) {
 	least := c.cycle / samplesPerCycle
 	width := c.Widest()
-	// Halving keeps changes few.
-	for left := c.budget() + c.Burst - c.excess; width >= 4 && time.Duration(width)*least > left; {
+	// Halving, rather than stepping down by one, keeps the number of changes small.
+	for left := c.cycleQuota() + c.Burst - c.excess; width >= 4 && time.Duration(width)*least > left; {
 		width /= 2
 	}
 	width = c.bound(width)
-	untilFull := scale(c.full()-c.excess, 1/max(float64(width)+c.others-c.usable(), epsilon))
-	return width, min(max(untilFull, least), c.cycle)
+	untilMaxExcess := scale(c.maxExcess()-c.excess, 1/max(float64(width)+c.others-c.available(), epsilon))
+	return width, min(max(untilMaxExcess, least), c.cycle)
 }
 
-// budget is the quota of one cycle.
-func (c *Controller) budget() time.Duration { return scale(c.cycle, c.usable()) }
+// cycleQuota returns the CPU time that the process may use in one cycle.
+func (c *Controller) cycleQuota() time.Duration { return scale(c.cycle, c.available()) }
 
-func (c *Controller) full() time.Duration { return scale(c.budget(), tolerance) + c.Burst }
+// maxExcess returns the excess at which the controller goes narrow.
+func (c *Controller) maxExcess() time.Duration {
+	return scale(c.cycleQuota(), maxExcessShare) + c.Burst
+}
 
 func scale(d time.Duration, by float64) time.Duration { return time.Duration(float64(d) * by) }
 

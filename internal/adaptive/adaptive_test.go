@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-func TestEnds(t *testing.T) {
+func TestNarrowestAndWidest(t *testing.T) {
 	for _, c := range []struct {
 		Params
 		narrow, wide int
@@ -133,7 +133,7 @@ func TestTriesAWidthThatCostsTooMuchOnlyNowAndThen(t *testing.T) {
 		spend(s, step.Wait, [...]float64{1: 0.7, 2: 1.1}[step.Width])
 		s.Work += uint64(step.Wait / (10 * time.Microsecond))
 	})
-	// Without the price there would be some 4 a second.
+	// Without the cost ratio there would be about 4 changes a second.
 	if changes < 3 || changes > 20 {
 		t.Errorf("%d changes in a minute", changes)
 	}
@@ -154,30 +154,30 @@ func TestBacksOffWhenChangesAreSlow(t *testing.T) {
 	}
 }
 
-func TestThrottlingAloneStartsPacing(t *testing.T) {
+func TestThrottlingAloneMakesItNarrow(t *testing.T) {
 	c := New(Params{Quota: 2, Max: 8})
 	var s Sample
 	step := c.Next(s)
-	for s.At < 2*time.Second && !step.Paced {
-		spend(&s, step.Wait, 1) // someone unseen spends the other CPU
+	for s.At < 2*time.Second && !step.Narrow {
+		spend(&s, step.Wait, 1) // a process that the counters miss uses the other CPU
 		s.Throttled = s.At / (100 * ms) * 150 * ms
 		step = c.Next(s)
 	}
-	if !step.Paced {
+	if !step.Narrow {
 		t.Error("still wide after 20 throttled periods")
 	}
 }
 
-func TestBurstAllowanceDelaysPacing(t *testing.T) {
-	pacedAfter := func(burst time.Duration) time.Duration {
+func TestBurstAllowanceDelaysGoingNarrow(t *testing.T) {
+	narrowAfter := func(burst time.Duration) time.Duration {
 		c := New(Params{Quota: 1, Burst: burst, Max: 2})
 		var s Sample
-		for step := c.Next(s); !step.Paced && s.At < time.Second; step = c.Next(s) {
+		for step := c.Next(s); !step.Narrow && s.At < time.Second; step = c.Next(s) {
 			spend(&s, step.Wait, 2)
 		}
 		return s.At
 	}
-	if plain, saved := pacedAfter(0), pacedAfter(50*ms); plain > 65*ms || saved < 75*ms || saved > 150*ms {
-		t.Errorf("paced after %v, and after %v with a burst allowance", plain, saved)
+	if plain, saved := narrowAfter(0), narrowAfter(50*ms); plain > 65*ms || saved < 75*ms || saved > 150*ms {
+		t.Errorf("went narrow after %v, and after %v with a burst allowance", plain, saved)
 	}
 }

@@ -14,7 +14,7 @@ const (
 	simLength = 10 * time.Second
 )
 
-func flatOut(cpus int, quota float64) scenario {
+func fullLoad(cpus int, quota float64) scenario {
 	return scenario{cpus: cpus, quota: quota, work: handler, connections: 8 * max(int(quota), 1)}
 }
 
@@ -26,18 +26,18 @@ func poisson(cpus int, quota, load float64) scenario {
 	return scenario{cpus: cpus, quota: quota, work: handler, load: load}
 }
 
-// realServer is modelled on etcd in docs/adaptive.md. Its load is a share of what
-// one P serves flat out, which is more than it would at a lighter load.
+// realServer is modelled on measurements of etcd. load is a share of what one P serves
+// at full load, where each request costs less than it does at a lighter load.
 func realServer(load float64, burst int) scenario {
-	const flatOut, lighter = 600 * time.Microsecond, 770 * time.Microsecond
+	const fullLoad, lighter = 600 * time.Microsecond, 770 * time.Microsecond
 	if load == 0 {
-		return scenario{cpus: 2, quota: 1, work: flatOut, price: 1.34}
+		return scenario{cpus: 2, quota: 1, work: fullLoad, costRatio: 1.34}
 	}
-	return scenario{cpus: 2, quota: 1, work: lighter, price: 1.22, load: load * rate(lighter, flatOut), burst: burst}
+	return scenario{cpus: 2, quota: 1, work: lighter, costRatio: 1.22, load: load * rate(lighter, fullLoad), burst: burst}
 }
 
-// The simulator is worth something only while it reproduces real runs. These
-// are from the measured table of docs/adaptive.md.
+// The simulator is useful only as long as it reproduces real measurements. These come
+// from the measured table in docs/adaptive.md.
 func TestSimulatorMatchesRealRuns(t *testing.T) {
 	etcd := realServer(0, 0)
 	etcd.connections = 8
@@ -46,10 +46,10 @@ func TestSimulatorMatchesRealRuns(t *testing.T) {
 		width    int
 		rps, p99 float64
 	}{
-		{flatOut(2, 1), 1, 748, 20.0}, {flatOut(2, 1), 2, 741, 75.4},
-		{flatOut(2, 1.5), 1, 751, 19.9}, {flatOut(2, 1.5), 2, 1110, 42.4},
-		{flatOut(2, 1.25), 2, 924, 54.5}, {flatOut(2, 1.1), 2, 814, 67.3},
-		{flatOut(2, 0.5), 1, 373, 75.5}, {flatOut(2, 0.5), 2, 368, 104.5},
+		{fullLoad(2, 1), 1, 748, 20.0}, {fullLoad(2, 1), 2, 741, 75.4},
+		{fullLoad(2, 1.5), 1, 751, 19.9}, {fullLoad(2, 1.5), 2, 1110, 42.4},
+		{fullLoad(2, 1.25), 2, 924, 54.5}, {fullLoad(2, 1.1), 2, 814, 67.3},
+		{fullLoad(2, 0.5), 1, 373, 75.5}, {fullLoad(2, 0.5), 2, 368, 104.5},
 		{etcd, 1, 1654, 8.4}, {etcd, 2, 1232, 49.5},
 		{bursts(2, 1), 1, 247, 37.9}, {bursts(2, 1), 2, 248, 16.4},
 	} {
@@ -78,30 +78,30 @@ func typical(sc scenario, width int) outcome {
 func TestAsGoodAsTheBestFixedWidth(t *testing.T) {
 	with := func(s scenario, change func(*scenario)) scenario { change(&s); return s }
 	for name, sc := range map[string]scenario{
-		"quota 1":               flatOut(2, 1),
-		"quota 1.1":             flatOut(2, 1.1),
-		"quota 1.5":             flatOut(2, 1.5),
-		"quota 1.9":             flatOut(2, 1.9),
-		"quota 0.5":             flatOut(2, 0.5),
-		"2 of 24":               flatOut(24, 2),
-		"7.5 of 64":             flatOut(64, 7.5),
-		"bursts":                bursts(2, 1),
-		"poisson":               poisson(2, 1, 0.7),
-		"poisson at 85%":        poisson(2, 1, 0.85),
-		"real server, bursts":   realServer(0.25, 8),
-		"real server at 60%":    realServer(0.6, 1),
-		"real server at 75%":    realServer(0.75, 1),
-		"real server, flat out": with(realServer(0, 0), func(s *scenario) { s.connections = 8 }),
-		"real server, 1.5":      with(realServer(0, 0), func(s *scenario) { s.connections, s.quota = 8, 1.5 }),
-		"no allocations":        with(realServer(0.75, 1), func(s *scenario) { s.price, s.allocatesNothing = 1.1, true }),
-		"poisson, 1.5":          poisson(2, 1.5, 0.8),
-		"short requests":        with(flatOut(2, 1), func(s *scenario) { s.work, s.connections = 200*time.Microsecond, 32 }),
-		"long period":           with(flatOut(2, 1), func(s *scenario) { s.period = 500 * ms }),
-		"short period":          with(flatOut(2, 1.5), func(s *scenario) { s.period = 20 * ms }),
-		"slow collections":      with(flatOut(2, 1.5), func(s *scenario) { s.gcEvery, s.gcLasts = 70*ms, 30*ms }),
-		"restless sidecar":      with(flatOut(2, 1.5), func(s *scenario) { s.sidecar = 1 }),
-		"moderate sidecar":      with(flatOut(2, 1), func(s *scenario) { s.sidecar = 0.3 }),
-		"sidecar, 1.5 CPUs":     with(flatOut(2, 1.5), func(s *scenario) { s.sidecar = 0.4 }),
+		"quota 1":                fullLoad(2, 1),
+		"quota 1.1":              fullLoad(2, 1.1),
+		"quota 1.5":              fullLoad(2, 1.5),
+		"quota 1.9":              fullLoad(2, 1.9),
+		"quota 0.5":              fullLoad(2, 0.5),
+		"2 of 24":                fullLoad(24, 2),
+		"7.5 of 64":              fullLoad(64, 7.5),
+		"bursts":                 bursts(2, 1),
+		"poisson":                poisson(2, 1, 0.7),
+		"poisson at 85%":         poisson(2, 1, 0.85),
+		"real server, bursts":    realServer(0.25, 8),
+		"real server at 60%":     realServer(0.6, 1),
+		"real server at 75%":     realServer(0.75, 1),
+		"real server, full load": with(realServer(0, 0), func(s *scenario) { s.connections = 8 }),
+		"real server, 1.5":       with(realServer(0, 0), func(s *scenario) { s.connections, s.quota = 8, 1.5 }),
+		"no allocations":         with(realServer(0.75, 1), func(s *scenario) { s.costRatio, s.allocatesNothing = 1.1, true }),
+		"poisson, 1.5":           poisson(2, 1.5, 0.8),
+		"short requests":         with(fullLoad(2, 1), func(s *scenario) { s.work, s.connections = 200*time.Microsecond, 32 }),
+		"long period":            with(fullLoad(2, 1), func(s *scenario) { s.period = 500 * ms }),
+		"short period":           with(fullLoad(2, 1.5), func(s *scenario) { s.period = 20 * ms }),
+		"slow collections":       with(fullLoad(2, 1.5), func(s *scenario) { s.gcEvery, s.gcLasts = 70*ms, 30*ms }),
+		"busy sidecar":           with(fullLoad(2, 1.5), func(s *scenario) { s.sidecar = 1 }),
+		"moderate sidecar":       with(fullLoad(2, 1), func(s *scenario) { s.sidecar = 0.3 }),
+		"sidecar, 1.5 CPUs":      with(fullLoad(2, 1.5), func(s *scenario) { s.sidecar = 0.4 }),
 	} {
 		t.Run(name, func(t *testing.T) {
 			var fixed []outcome
@@ -122,21 +122,21 @@ func TestAsGoodAsTheBestFixedWidth(t *testing.T) {
 	}
 }
 
-func TestAPriceThatNoLongerHoldsIsFoundOut(t *testing.T) {
+func TestAnOutdatedCostRatioIsMeasuredAgain(t *testing.T) {
 	c := New(Params{Quota: 1, Max: 2})
 	var s Sample
-	wide := func(length time.Duration, price float64) (share float64) {
+	wide := func(length time.Duration, costRatio float64) (share float64) {
 		for step, end := c.Next(s), s.At+length; s.At < end; step = c.Next(s) {
-			spend(&s, step.Wait, [...]float64{1: 0.7, 2: 0.7 * price}[step.Width])
+			spend(&s, step.Wait, [...]float64{1: 0.7, 2: 0.7 * costRatio}[step.Width])
 			s.Work += uint64(step.Wait / (10 * time.Microsecond))
 			share += float64(step.Width-1) * rate(step.Wait, length)
 		}
 		return share
 	}
-	dear := wide(5*time.Minute, 1.5)
+	costly := wide(5*time.Minute, 1.5)
 	wide(30*time.Second, 1.05)
-	if cheap := wide(time.Minute, 1.05); dear > 0.1 || cheap < 0.99 {
-		t.Errorf("wide for %.2f of the time while that was dear, and %.2f once it was cheap", dear, cheap)
+	if cheap := wide(time.Minute, 1.05); costly > 0.1 || cheap < 0.99 {
+		t.Errorf("wide for %.2f of the time while that was costly, and %.2f once it was cheap", costly, cheap)
 	}
 }
 
@@ -144,14 +144,14 @@ func TestAlternatingLoad(t *testing.T) {
 	sc := bursts(2, 1)
 	sc.connections, sc.alternate = 8, 2*time.Second
 	one, two, got := simulate(sc, 1, 2*simLength, 3), simulate(sc, 2, 2*simLength, 3), simulate(sc, 0, 2*simLength, 3)
-	if got.closedP99 > scale(one.closedP99, 1.15) || got.openP99 > scale(two.openP99, 1.15) {
+	if got.fullLoadP99 > scale(one.fullLoadP99, 1.15) || got.fixedRateP99 > scale(two.fixedRateP99, 1.15) {
 		t.Errorf("adaptive %+v\n1: %+v\n2: %+v", got, one, two)
 	}
 }
 
-func TestSettlesWhenSaturated(t *testing.T) {
+func TestSettlesAtFullLoad(t *testing.T) {
 	for seed := int64(0); seed < 5; seed++ {
-		if got := simulate(flatOut(2, 1), 0, simLength, seed); got.changes > 0 || got.throttled > 0.02 {
+		if got := simulate(fullLoad(2, 1), 0, simLength, seed); got.changes > 0 || got.throttled > 0.02 {
 			t.Errorf("seed %d: %+v", seed, got)
 		}
 	}
@@ -161,8 +161,8 @@ func TestSettlesWhenSaturated(t *testing.T) {
 func Example_largeHosts() {
 	for _, host := range []struct{ quota, cpus int }{{2, 24}, {8, 64}} {
 		quota := float64(host.quota)
-		for i, sc := range []scenario{flatOut(host.cpus, quota), bursts(host.cpus, quota), poisson(host.cpus, quota, 0.7)} {
-			fmt.Printf("| %d of %d, %s |", host.quota, host.cpus, [...]string{"flat out", "bursts at 30%", "Poisson at 70%"}[i])
+		for i, sc := range []scenario{fullLoad(host.cpus, quota), bursts(host.cpus, quota), poisson(host.cpus, quota, 0.7)} {
+			fmt.Printf("| %d of %d, %s |", host.quota, host.cpus, [...]string{"full load", "bursts at 30%", "Poisson at 70%"}[i])
 			for _, width := range []int{0, host.quota, 2 * host.quota, host.cpus} {
 				fmt.Printf(" %.0f |", simulate(sc, width, simLength, 1).p99().Seconds()*1000)
 			}
@@ -170,10 +170,10 @@ func Example_largeHosts() {
 		}
 	}
 	// Output:
-	// | 2 of 24, flat out | 19 | 19 | 59 | 91 |
+	// | 2 of 24, full load | 19 | 19 | 59 | 91 |
 	// | 2 of 24, bursts at 30% | 4 | 48 | 21 | 3 |
 	// | 2 of 24, Poisson at 70% | 1 | 7 | 2 | 1 |
-	// | 8 of 64, flat out | 19 | 19 | 59 | 91 |
+	// | 8 of 64, full load | 19 | 19 | 59 | 91 |
 	// | 8 of 64, bursts at 30% | 4 | 48 | 21 | 4 |
 	// | 8 of 64, Poisson at 70% | 1 | 2 | 1 | 1 |
 }

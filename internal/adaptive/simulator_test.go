@@ -6,11 +6,12 @@ import (
 	"time"
 )
 
-// This file simulates a Go server under the kernel's bandwidth control: periods,
-// slices, counters that move at ticks, Ps that poll the network when they run
-// dry, and collections that delay a change. What width costs in spinning and
-// caches is one number, the price, which is measured at two Ps against one. So it
-// flatters very large widths.
+// This file simulates a Go server under a CPU limit. It models the kernel's periods and
+// slices, counters that are updated only at ticks, Ps that poll the network when they
+// have no work, and garbage collections that delay a change of GOMAXPROCS.
+//
+// The extra CPU that more Ps cost is one number, costRatio, which was measured with two
+// Ps against one. Results for a very high GOMAXPROCS are therefore too good.
 
 const (
 	ms       = time.Millisecond
@@ -28,36 +29,36 @@ type scenario struct {
 	period time.Duration // 100ms if zero
 	work   time.Duration // a request's CPU time
 
-	// price multiplies that above the quota's own width; 1 if zero.
-	price            float64
+	// costRatio multiplies work while GOMAXPROCS is above the CPU limit; 0 means 1.
+	costRatio        float64
 	allocatesNothing bool
 
-	connections int     // a closed loop
-	load        float64 // an open loop, as a share of the quota
+	connections int     // for full load
+	load        float64 // for a fixed rate, as a share of the CPU limit
 	burst       int
-	// With both loops, they take turns of this length.
+	// If both kinds of load are set, they take turns of this length.
 	alternate time.Duration
 
-	sidecar float64       // CPUs that another process wants; 1 never rests
+	sidecar float64       // CPUs that another process wants; 1 means that it is always busy
 	gcEvery time.Duration // a collection starts this often
 	gcLasts time.Duration
 }
 
 type outcome struct {
-	rps                float64
-	closedP99, openP99 time.Duration
-	throttled          float64 // share of periods
-	changes            float64 // a second
+	rps                       float64
+	fullLoadP99, fixedRateP99 time.Duration
+	throttled                 float64 // share of periods
+	changes                   float64 // a second
 }
 
-func (o outcome) p99() time.Duration { return max(o.closedP99, o.openP99) }
+func (o outcome) p99() time.Duration { return max(o.fullLoadP99, o.fixedRateP99) }
 
 type request struct {
-	due, left time.Duration
-	closed    bool
+	due, left  time.Duration
+	atFullLoad bool
 }
 
-// thread is a P or the sidecar, with the quota that its CPU has drawn.
+// thread is a P or the sidecar. drawn is the quota that its CPU has taken from the pool.
 type thread struct {
 	request   *request
 	drawn     time.Duration
@@ -72,26 +73,27 @@ type simulation struct {
 
 	pool, nextRefill          time.Duration
 	denied                    time.Duration // in this period
-	frozen                    bool
+	throttledNow              bool
 	periods, throttledPeriods int64
 
-	width           int
-	ps              []thread
-	other           thread
-	otherWork       time.Duration
-	arrived, queue  []*request
-	lastPoll        time.Duration
-	nextArrival     time.Duration
-	closedInFlight  int
-	counters        Sample
-	nextSample      time.Duration
-	wanted, changes int
-	wantedSince     time.Duration
+	width            int
+	ps               []thread
+	other            thread
+	otherWork        time.Duration
+	arrived, queue   []*request
+	lastPoll         time.Duration
+	nextArrival      time.Duration
+	fullLoadInFlight int
+	counters         Sample
+	nextSample       time.Duration
+	wanted, changes  int
+	wantedSince      time.Duration
 
-	closedLatencies, openLatencies []time.Duration
+	fullLoadLatencies, fixedRateLatencies []time.Duration
 }
 
-// simulate runs a fixed width, or the controller for 0.
+// simulate runs a scenario with a fixed GOMAXPROCS, or with the controller if width is
+// 0.
 func simulate(sc scenario, width int, length time.Duration, seed int64) outcome {
 	if sc.period == 0 {
 		sc.period = 100 * ms
@@ -108,13 +110,13 @@ func simulate(sc scenario, width int, length time.Duration, seed int64) outcome 
 	for s.now < warmUp {
 		s.step()
 	}
-	s.closedLatencies, s.openLatencies, s.periods, s.throttledPeriods, s.changes = nil, nil, 0, 0, 0
+	s.fullLoadLatencies, s.fixedRateLatencies, s.periods, s.throttledPeriods, s.changes = nil, nil, 0, 0, 0
 	for s.now < warmUp+length {
 		s.step()
 	}
 	return outcome{
-		rps:       float64(len(s.closedLatencies)+len(s.openLatencies)) / length.Seconds(),
-		closedP99: p99(s.closedLatencies), openP99: p99(s.openLatencies),
+		rps:         float64(len(s.fullLoadLatencies)+len(s.fixedRateLatencies)) / length.Seconds(),
+		fullLoadP99: p99(s.fullLoadLatencies), fixedRateP99: p99(s.fixedRateLatencies),
 		throttled: float64(s.throttledPeriods) / float64(s.periods),
 		changes:   float64(s.changes) / length.Seconds(),
 	}
@@ -133,10 +135,10 @@ func (s *simulation) step() {
 	if s.now >= s.nextRefill {
 		s.pool, s.nextRefill = scale(s.period, s.quota), s.nextRefill+s.period
 		s.periods++
-		if s.frozen {
+		if s.throttledNow {
 			s.throttledPeriods++
 		}
-		s.frozen, s.counters.Throttled, s.denied = false, s.counters.Throttled+s.denied, 0
+		s.throttledNow, s.counters.Throttled, s.denied = false, s.counters.Throttled+s.denied, 0
 	}
 	s.arrive()
 	s.runSidecar()
@@ -146,14 +148,14 @@ func (s *simulation) step() {
 }
 
 func (s *simulation) arrive() {
-	closedTurn := s.connections > 0 && (s.alternate == 0 || s.now/s.alternate%2 == 0)
-	for closedTurn && s.closedInFlight < s.connections {
+	fullLoadTurn := s.connections > 0 && (s.alternate == 0 || s.now/s.alternate%2 == 0)
+	for fullLoadTurn && s.fullLoadInFlight < s.connections {
 		s.arrived = append(s.arrived, &request{s.now, s.work, true})
-		s.closedInFlight++
+		s.fullLoadInFlight++
 	}
 	for s.load > 0 && s.now >= s.nextArrival {
 		burst := max(s.burst, 1)
-		for i := 0; i < burst && !closedTurn; i++ {
+		for i := 0; i < burst && !fullLoadTurn; i++ {
 			s.arrived = append(s.arrived, &request{s.now, s.work, false})
 		}
 		s.nextArrival += scale(s.work, s.rng.ExpFloat64()*float64(burst)/(s.load*s.quota))
@@ -167,7 +169,7 @@ func (s *simulation) draw(t *thread) bool {
 		s.pool, t.drawn = s.pool-take, t.drawn+take
 	}
 	if t.drawn <= 0 {
-		s.frozen, s.denied = true, s.denied+simStep
+		s.throttledNow, s.denied = true, s.denied+simStep
 	}
 	return t.drawn > 0
 }
@@ -190,8 +192,9 @@ func (s *simulation) charge(t *thread) {
 	t.uncharged = 0
 }
 
-// rest gives back all but a millisecond of what an idle CPU has drawn.
-func (s *simulation) rest(t *thread) {
+// goIdle returns all but a millisecond of an idle CPU's quota to the pool, as the kernel
+// does.
+func (s *simulation) goIdle(t *thread) {
 	s.charge(t)
 	if t.drawn > ms {
 		s.pool, t.drawn = s.pool+t.drawn-ms, ms
@@ -211,7 +214,7 @@ func (s *simulation) runSidecar() {
 		s.otherWork += scale(10*ms, s.sidecar)
 	}
 	if s.otherWork <= 0 {
-		s.rest(&s.other)
+		s.goIdle(&s.other)
 	} else if s.draw(&s.other) {
 		s.otherWork -= s.spend(&s.other, s.share())
 	}
@@ -221,7 +224,7 @@ func (s *simulation) runP(p *thread) {
 	if p.request == nil {
 		timerDue := s.controller != nil && s.now >= s.nextSample
 		if !timerDue && len(s.queue)+len(s.arrived) == 0 {
-			s.rest(p)
+			s.goIdle(p)
 			return
 		}
 		if !s.draw(p) {
@@ -245,7 +248,7 @@ func (s *simulation) runP(p *thread) {
 	r := p.request
 	progress := s.spend(p, s.share())
 	if s.width > max(int(s.quota), 1) {
-		progress = scale(progress, 1/max(s.price, 1))
+		progress = scale(progress, 1/max(s.costRatio, 1))
 	}
 	if r.left -= progress; r.left > 0 {
 		return
@@ -254,11 +257,11 @@ func (s *simulation) runP(p *thread) {
 		s.counters.Work += simObjects
 	}
 	p.request = nil
-	if r.closed {
-		s.closedInFlight--
-		s.closedLatencies = append(s.closedLatencies, s.now-r.due)
+	if r.atFullLoad {
+		s.fullLoadInFlight--
+		s.fullLoadLatencies = append(s.fullLoadLatencies, s.now-r.due)
 	} else {
-		s.openLatencies = append(s.openLatencies, s.now-r.due)
+		s.fixedRateLatencies = append(s.fixedRateLatencies, s.now-r.due)
 	}
 }
 
@@ -279,7 +282,7 @@ func (s *simulation) control() {
 		if p := &s.ps[i]; p.request != nil {
 			s.queue, p.request = append(s.queue, p.request), nil
 		}
-		s.rest(&s.ps[i])
+		s.goIdle(&s.ps[i])
 	}
 	s.width = s.wanted
 	s.counters.Changing += s.now - s.wantedSince + 30*time.Microsecond

@@ -1,5 +1,5 @@
-// Package apirecord holds tests to the promises recorded under api/, where each
-// line of a file is one thing that users may depend on.
+// Package apirecord lets tests check the code against the files under api/. Each line in
+// those is one thing that users may depend on, such as a flag or a metric.
 package apirecord
 
 import (
@@ -25,7 +25,7 @@ func Check(t testing.TB, name string, lines []string) {
 		t.Fatal(err)
 	}
 	if len(removed) > 0 {
-		t.Errorf("api/%s.txt promises what is now gone or changed; restore it:\n%s", name, strings.Join(removed, "\n"))
+		t.Errorf("api/%s.txt lists these, but they are gone or changed; users may depend on them, so restore them:\n%s", name, strings.Join(removed, "\n"))
 	}
 	if len(added) > 0 {
 		t.Errorf("api/%s.txt lacks these; if they are here to stay, run `make api`:\n%s", name, strings.Join(added, "\n"))

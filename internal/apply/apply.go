@@ -1,5 +1,6 @@
-// Package apply is the only code of the tuner's that writes to the runtime.
-// It asks the setting's owner before each write, and checks after it.
+// Package apply holds the only code in a tuner that changes the runtime's settings.
+// Before each write it asks package owner whether that is allowed, and afterwards it
+// checks that the write did not replace a value of the program's.
 package apply
 
 import (
@@ -8,26 +9,27 @@ import (
 	"github.com/fitprocs/fitprocs/internal/owner"
 )
 
-// Runtime is the calls that reach one setting.
+// Runtime holds the functions that read and write one runtime setting.
 type Runtime struct {
 	Read  func() int64
 	Write func(int64) (replaced int64)
-	// Reset hands the choice back to Go. It is nil where the default is fixed.
+	// Reset hands the choice back to Go. It is nil if the default is a constant.
 	Reset func()
-	// Wait returns once a change would take effect at once. It may be nil.
+	// Wait blocks until a change would take effect without delay. It may be nil.
 	Wait func()
 	Now  func() time.Duration
 }
 
-// Setting is a runtime setting and the record of whose it is. That is a fact
-// about the process, so a Setting outlives tuners. It is not safe for concurrent use.
+// Setting is a runtime setting together with who owns it. Ownership is a fact about the
+// process, so one Setting is shared by successive tuners. It is not safe for concurrent
+// use.
 type Setting struct {
 	Runtime Runtime
-	// Previous is the value before the present tuner, and Changes how often
-	// [Setting.Apply] has changed it since.
+	// Previous is the value from before the current tuner started. Changes is how many
+	// times [Setting.Apply] has changed it since.
 	Previous int64
 	Changes  uint64
-	// Highest is the highest value that has been seen in force.
+	// Highest is the highest value that has ever been seen.
 	Highest int64
 
 	machine  owner.Machine
@@ -44,7 +46,7 @@ func (s *Setting) Value() int64 { return s.machine.Value() }
 // Accepts reports whether a request for a value would be granted.
 func (s *Setting) Accepts(o owner.Override) bool { return s.machine.Accepts(o) }
 
-// Start is [Setting.Observe] for a tuner's first look.
+// Start is like [Setting.Observe], but for the first look by a new tuner.
 func (s *Setting) Start(v owner.Variable, d owner.Defaults) {
 	s.defaults = d
 	s.machine.Start(v, s.read(), d, s.Runtime.Now())
@@ -56,7 +58,7 @@ func (s *Setting) Start(v owner.Variable, d owner.Defaults) {
 // InUse reports whether [Setting.Start] has been called since the last End.
 func (s *Setting) InUse() bool { return s.inUse }
 
-// End has the next [Setting.Start] count afresh.
+// End makes the next [Setting.Start] reset Previous and Changes.
 func (s *Setting) End() { s.inUse = false }
 
 // Observe looks for a change that the tuner did not make.
@@ -72,8 +74,10 @@ func (s *Setting) Apply(r owner.Request) {
 	}
 }
 
-// Step is [Setting.Apply] without the counting. It reports whether it changed the value.
+// Step is like [Setting.Apply], but does not count the change. It reports whether it
+// changed the value.
 func (s *Setting) Step(r owner.Request) (changed bool) {
+	// Most requests change nothing. Find that out on a copy, to avoid the wait below.
 	trial := s.machine
 	action := trial.Ask(r)
 	if action == (owner.Action{}) {
@@ -83,7 +87,7 @@ func (s *Setting) Step(r owner.Request) (changed bool) {
 	if s.Runtime.Wait != nil && action.Value != s.Value() {
 		s.Runtime.Wait()
 	}
-	// The wait may have been long, so look again.
+	// The program may have set a value during the wait, so look again.
 	s.Observe(s.defaults)
 	before := s.Value()
 	action = s.machine.Ask(r)

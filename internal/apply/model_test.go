@@ -10,26 +10,25 @@ import (
 	"github.com/fitprocs/fitprocs/internal/owner"
 )
 
-// model is a Go runtime on 64 CPUs in which the program, Go's updater and the
-// collector may act before any call of the tuner's.
+// model is a Go runtime on 64 CPUs in which the program, Go's updater and the garbage
+// collector may act before any of the tuner's calls.
 //
-// It leaves out what no code can see: a call that sets the value in force or one
-// that Go itself would choose now, and a call that lands inside one of ours
-// after that has read the old value. So the program's values are odd, and Go's
-// and the tuner's are even.
+// It leaves out the calls that no code could detect: one that sets the current value or
+// Go's own choice, and one that lands in the middle of the tuner's write. To rule out
+// the first two, the program's values are odd, and Go's and the tuner's are even.
 type model struct {
 	rng     *rand.Rand
-	story   []string
+	history []string
 	now     time.Duration
 	setting Setting
 
-	value, goChoice int64
-	updates, custom bool
-	updatedAt       time.Duration
-	collecting      bool
-	queued          []int64 // the program's calls that wait for the collection
-	programs        int64   // the last value of the program's that took effect
-	programActs     bool
+	value, goChoice     int64
+	updates, updaterOff bool
+	updatedAt           time.Duration
+	collecting          bool
+	queued              []int64 // the program's calls that wait for the collection
+	programs            int64   // the last value of the program's that took effect
+	programActs         bool
 }
 
 func newModel(seed int64) *model {
@@ -46,13 +45,13 @@ func newModel(seed int64) *model {
 				m.endCollection() // we queue behind the program
 			}
 			m.note("tuner writes %d", n)
-			m.value, m.custom = n, true
+			m.value, m.updaterOff = n, true
 			return replaced
 		},
 		Reset: func() {
 			m.endCollection()
 			m.note("tuner resets")
-			m.value, m.custom = m.goChoice, false
+			m.value, m.updaterOff = m.goChoice, false
 		},
 		Wait: m.endCollection,
 		Now:  func() time.Duration { return m.now },
@@ -61,7 +60,7 @@ func newModel(seed int64) *model {
 }
 
 func (m *model) note(format string, args ...any) {
-	m.story = append(m.story, fmt.Sprintf(format, args...))
+	m.history = append(m.history, fmt.Sprintf(format, args...))
 }
 
 func (m *model) interfere() {
@@ -79,7 +78,7 @@ func (m *model) programCalls() {
 		return
 	}
 	m.note("program calls with %d", n)
-	m.custom, m.queued = true, append(m.queued, n)
+	m.updaterOff, m.queued = true, append(m.queued, n)
 	if !m.collecting {
 		m.endCollection()
 	}
@@ -87,13 +86,13 @@ func (m *model) programCalls() {
 
 func (m *model) endCollection() {
 	for _, n := range m.queued {
-		m.value, m.programs, m.custom = n, n, true
+		m.value, m.programs, m.updaterOff = n, n, true
 	}
 	m.collecting, m.queued = false, nil
 }
 
 func (m *model) update() {
-	if m.updatedAt = m.now; m.updates && !m.custom && m.value != m.goChoice {
+	if m.updatedAt = m.now; m.updates && !m.updaterOff && m.value != m.goChoice {
 		m.note("updater sets %d", m.goChoice)
 		m.value = m.goChoice
 	}
@@ -156,7 +155,7 @@ func (m *model) play() string {
 		return fmt.Sprintf("the program set %d; it ends as %d in state %b", m.programs, m.value, state)
 	case m.programs == 0 && wanted > 0 && (m.value != wanted || state != owner.Held):
 		return fmt.Sprintf("nobody else set it, and it ends as %d in state %b, not %d", m.value, state, wanted)
-	case m.programs == 0 && wanted == 0 && (m.value != m.goChoice || m.custom):
+	case m.programs == 0 && wanted == 0 && (m.value != m.goChoice || m.updaterOff):
 		return fmt.Sprintf("it ends as %d, not as Go's %d", m.value, m.goChoice)
 	}
 	return ""
@@ -168,7 +167,7 @@ func TestAnyOrderKeepsTheProgramsValueAndOtherwiseFits(t *testing.T) {
 	for seed := int64(0); seed < seeds; seed++ {
 		m := newModel(seed)
 		if fault := m.play(); fault != "" {
-			t.Fatalf("seed %d: %s\n%s", seed, fault, strings.Join(m.story, "\n"))
+			t.Fatalf("seed %d: %s\n%s", seed, fault, strings.Join(m.history, "\n"))
 		}
 	}
 }

@@ -18,8 +18,9 @@ func tree(depth int) *node {
 	return &node{tree(depth - 1), tree(depth - 1)}
 }
 
-// duringCollection starts a collection, and reports whether the probe saw it run.
-func duringCollection(p *collectionProbe) (done chan struct{}, running bool) {
+// duringCollection starts a garbage collection, and reports whether the detector saw it
+// running.
+func duringCollection(p *gcDetector) (done chan struct{}, running bool) {
 	done = make(chan struct{})
 	go func() {
 		defer close(done)
@@ -37,10 +38,11 @@ func duringCollection(p *collectionProbe) (done chan struct{}, running bool) {
 	return done, true
 }
 
-// The probe leans on the runtime's accounting, so this must hold on each new Go.
-func TestTheProbeTellsWhenACollectionRuns(t *testing.T) {
+// The detector depends on details of the runtime's metrics, so this must pass on each
+// new Go release.
+func TestTheDetectorTellsWhenAGarbageCollectionRuns(t *testing.T) {
 	defer runtime.KeepAlive(tree(19))
-	var p collectionProbe
+	var p gcDetector
 	seen := false
 	for try := 0; try < 100 && !seen; try++ {
 		var done chan struct{}
@@ -50,13 +52,13 @@ func TestTheProbeTellsWhenACollectionRuns(t *testing.T) {
 	if !seen {
 		t.Error("it never saw a collection")
 	}
-	thawed := false
-	for try := 0; try < 100 && !thawed; try++ {
+	counted := false
+	for try := 0; try < 100 && !counted; try++ {
 		runtime.GC()
 		_, _, scannable := p.read()
-		thawed = p.allocationMoves(scannable)
+		counted = p.allocationIsCounted(scannable)
 	}
-	if !thawed {
+	if !counted {
 		t.Error("between collections, allocating does not move the count of scannable memory")
 	}
 }
@@ -69,7 +71,7 @@ func TestACallThatWaitsBehindACollectionSurvives(t *testing.T) {
 		runtime.GOMAXPROCS(4)
 		s := Setting{Runtime: Procs()}
 		s.Start(owner.Variable{}, defaults)
-		collected, _ := duringCollection(new(collectionProbe))
+		collected, _ := duringCollection(new(gcDetector))
 		called := make(chan struct{})
 		go func() {
 			defer close(called)

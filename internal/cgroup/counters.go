@@ -7,8 +7,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/kfile"
 )
 
-// Throttling is what one cgroup's own quota has cost so far. A quota on an
-// ancestor moves only that ancestor's counters.
+// Throttling holds one cgroup's throttling counters. They count only the effect of that
+// cgroup's own CPU limit; an ancestor's limit shows in the ancestor's counters.
 type Throttling struct {
 	Periods          int64 // in which the group ran at all
 	ThrottledPeriods int64
@@ -16,9 +16,9 @@ type Throttling struct {
 }
 
 var (
-	errNoCounters = errors.New("it lacks the expected counters")
+	errNoCounters = errors.New("it does not hold the expected counters")
 	errNoLevel    = errors.New("no such cgroup is visible")
-	errNoUsage    = errors.New("no cpuacct cgroup matches the cpu cgroup")
+	errNoUsage    = errors.New("the cgroup's CPU usage is not counted, because no cpuacct cgroup matches its cpu cgroup")
 )
 
 func (p *Process) cpuLevel(level int) (*cpuGroup, error) {
@@ -74,10 +74,10 @@ func (p *Process) Meter(level int) *Meter {
 	}
 	acct := g.chain
 	if g.mounted&(1<<cpuacct) == 0 {
-		// On a hierarchy of its own, cpuacct mirrors cpu only where whoever made
-		// the groups gave both one path. Inside a namespace both paths read "/"
-		// regardless, so also rule out the true root, which counts the whole
-		// machine and alone has a release_agent.
+		// cpuacct is mounted apart from cpu, so its counter covers the same processes only
+		// if both cgroups have the same path. Inside a cgroup namespace both paths are "/"
+		// regardless, so also rule out the real root, which counts the whole machine. Only
+		// the root has a release_agent file.
 		if p.member.places[cpuacct].path != p.CPUPath() {
 			return &Meter{err: errNoUsage}
 		}
@@ -91,8 +91,8 @@ func (p *Process) Meter(level int) *Meter {
 	return &Meter{v1: true, usage: acct.file(level, "cpuacct.usage")}
 }
 
-// Usage reads the CPU time of everything in the cgroup. It fails where the
-// kernel counts that for some other group, or not at all.
+// Usage reads the CPU time of all processes in the cgroup. It fails if the kernel does
+// not count that for exactly this cgroup.
 func (m *Meter) Usage() (time.Duration, error) {
 	if m.err != nil {
 		return 0, m.err

@@ -7,24 +7,24 @@ import (
 	"github.com/fitprocs/fitprocs/internal/kfile"
 )
 
-// CPU is the tightest quota over a cgroup and its visible ancestors.
+// CPU is the lowest CPU limit on a cgroup and its visible ancestors.
 type CPU struct {
-	Cores  float64 // quota divided by period; 0 if there is no quota
+	Cores  float64 // the quota divided by the period; 0 if there is no limit
 	Period time.Duration
-	Source string // the file that holds the quota
+	Source string // the file that holds the limit
 	Level  int    // 0 for the process's own cgroup, 1 for its parent, and so on
-	// Leaf is the quota of the process's own cgroup, the only one that Go and
+	// Leaf is the limit on the process's own cgroup, which is the only one that Go and
 	// automaxprocs read.
 	Leaf float64
 	V1   bool
-	// Quotas are the levels that have a quota, and Unread those that may have one.
+	// Quotas are the levels that have a limit, and Unread those that could not be read.
 	Quotas, Unread Levels
 }
 
 // Levels is a set of the levels of a chain.
 type Levels uint64
 
-// AllLevels is unread where the cgroup itself cannot be found.
+// AllLevels is the set of unread levels when the cgroup itself cannot be found.
 const AllLevels = ^Levels(0)
 
 // Has reports whether a level is in the set. The last bit stands for
@@ -33,7 +33,8 @@ func (l Levels) Has(level int) bool { return l&levelBit(level) != 0 }
 
 func levelBit(level int) Levels { return 1 << min(uint(level), 63) }
 
-// ErrZeroPeriod is for a v1 period that Linux refuses, but that has been seen.
+// ErrZeroPeriod reports a cgroup v1 period of 0. Linux does not allow that, but it has
+// been seen in practice.
 var ErrZeroPeriod = errors.New("the period is 0")
 
 type cpuGroup struct {
@@ -57,12 +58,13 @@ func (p *Process) cpuGroup() (*cpuGroup, error) {
 	return p.cpu, p.cpu.err
 }
 
-// CPU reads the quota that binds. Of equal quotas, the nearest counts. With an
-// error it still returns the tightest that could be read: an upper bound.
+// CPU reads the CPU limit that applies. Of equal limits, it reports the one nearest to
+// the process. Even with an error, it returns the lowest that could be read, which is an
+// upper bound.
 func (p *Process) CPU() (CPU, error) {
 	g, err := p.cpuGroup()
 	if err != nil {
-		return CPU{Unread: AllLevels}, p.note(err)
+		return CPU{Unread: AllLevels}, p.noteFailure(err)
 	}
 	found := CPU{V1: g.v1() && len(g.dirs) > 0}
 	var firstErr error
@@ -70,10 +72,10 @@ func (p *Process) CPU() (CPU, error) {
 	for level := range g.dirs {
 		cores, period, err := g.readQuota(&p.buf, level)
 		switch {
-		case g.optional(level, err):
+		case g.lacksQuotaFile(level, err):
 			missing |= levelBit(level)
 		case err != nil:
-			found.Unread, firstErr = found.Unread|levelBit(level), first(firstErr, err)
+			found.Unread, firstErr = found.Unread|levelBit(level), firstError(firstErr, err)
 		case cores > 0:
 			found.Quotas |= levelBit(level)
 			if level == 0 {
@@ -85,28 +87,29 @@ func (p *Process) CPU() (CPU, error) {
 		}
 	}
 	if missing != 0 {
-		if err := g.present(&p.buf); err != nil {
-			found.Unread, firstErr = found.Unread|missing, first(firstErr, err)
+		if err := g.checkExists(&p.buf); err != nil {
+			found.Unread, firstErr = found.Unread|missing, firstError(firstErr, err)
 		}
 	}
-	return found, p.note(firstErr)
+	return found, p.noteFailure(firstErr)
 }
 
-// first returns the first of two errors that is not nil.
-func first(a, b error) error {
+// firstError returns the first of two errors that is not nil.
+func firstError(a, b error) error {
 	if a != nil {
 		return a
 	}
 	return b
 }
 
-// optional reports whether err only says that a level has no quota file: the
-// true v2 root, a controller not enabled, or a kernel without bandwidth control.
-func (g *cpuGroup) optional(level int, err error) bool {
+// lacksQuotaFile reports whether err means only that a level has no file for a CPU
+// limit. That is normal at the root on v2, where the cpu controller is not enabled, and
+// on a kernel built without CPU limits.
+func (g *cpuGroup) lacksQuotaFile(level int, err error) bool {
 	return kfile.Missing(err) && g.quotas[level].Failed(err)
 }
 
-// readQuota returns one level's quota in cores, or 0.
+// readQuota returns one level's CPU limit in CPUs, or 0 for none, and its period.
 func (g *cpuGroup) readQuota(buf *kfile.Buffer, level int) (float64, time.Duration, error) {
 	file := &g.quotas[level]
 	content, err := buf.Read(file)
@@ -117,10 +120,10 @@ func (g *cpuGroup) readQuota(buf *kfile.Buffer, level int) (float64, time.Durati
 	var ok bool
 	if !g.v1() {
 		if quota, period, ok = parseCPUMax(content); !ok {
-			return 0, 0, file.Garbled(content, "a quota and a period")
+			return 0, 0, file.Malformed(content, "a quota and a period")
 		}
 	} else if quota, ok = parseLimit(content); !ok || quota == 0 {
-		return 0, 0, file.Garbled(content, "a quota")
+		return 0, 0, file.Malformed(content, "a quota")
 	}
 	if quota == unlimited {
 		return 0, 0, nil
@@ -134,7 +137,7 @@ func (g *cpuGroup) readQuota(buf *kfile.Buffer, level int) (float64, time.Durati
 			if n, isNumber := parseLimit(content); isNumber && n == 0 {
 				return 0, 0, file.Fail(ErrZeroPeriod)
 			}
-			return 0, 0, file.Garbled(content, "a period above zero")
+			return 0, 0, file.Malformed(content, "a period above zero")
 		}
 	}
 	return float64(quota) / float64(period), time.Duration(period) * time.Microsecond, nil
@@ -165,8 +168,8 @@ func (p *Process) CPULevels() []CPULevel {
 	}
 	levels := make([]CPULevel, len(g.dirs))
 	for i := range levels {
-		l := CPULevel{Path: g.path(i), Dir: g.via + g.dirs[i], File: g.quotas[i].Path(), Burst: p.Burst(i), Weight: p.number(g.file(i, weight))}
-		if l.Cores, l.Period, err = g.readQuota(&p.buf, i); !g.optional(i, err) {
+		l := CPULevel{Path: g.path(i), Dir: g.via + g.dirs[i], File: g.quotas[i].Path(), Burst: p.Burst(i), Weight: p.readOptionalNumber(g.file(i, weight))}
+		if l.Cores, l.Period, err = g.readQuota(&p.buf, i); !g.lacksQuotaFile(i, err) {
 			l.Err = err
 		}
 		stat := g.file(i, "cpu.stat")
@@ -180,7 +183,7 @@ func (p *Process) CPULevels() []CPULevel {
 // regular file, among all that were read for p, optional ones included.
 func (p *Process) Refusal() error { return p.buf.Refusal }
 
-// Burst returns how much unused quota a level may save up.
+// Burst returns how much unused quota a level may carry over into later periods.
 func (p *Process) Burst(level int) time.Duration {
 	g, err := p.cpuLevel(level)
 	if err != nil {
@@ -190,11 +193,12 @@ func (p *Process) Burst(level int) time.Duration {
 	if g.v1() {
 		name = "cpu.cfs_burst_us"
 	}
-	return time.Duration(min(p.number(g.file(level, name)), 1<<40)) * time.Microsecond
+	return time.Duration(min(p.readOptionalNumber(g.file(level, name)), 1<<40)) * time.Microsecond
 }
 
-// number reads a file that holds one count and that a kernel may lack.
-func (p *Process) number(file kfile.File) int64 {
+// readOptionalNumber reads a file that holds one number, and returns 0 if that fails.
+// Not every kernel has such files.
+func (p *Process) readOptionalNumber(file kfile.File) int64 {
 	content, _ := p.buf.Read(&file)
 	n, _ := parseLimit(content)
 	return max(n, 0)

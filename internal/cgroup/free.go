@@ -7,16 +7,17 @@ import (
 	"github.com/fitprocs/fitprocs/internal/kfile"
 )
 
-// FreeMemory returns how much more the process could use before any visible
-// limit is reached, whoever has used the rest, or before it alone reaches own.
-// Cached files count as free, since the kernel drops them first.
+// FreeMemory returns how much more memory the process could use. That is the least of
+// what is left under each visible cgroup's limit, counting all its processes, and what
+// is left under own, counting only this process. Cached files count as free, because the
+// kernel drops them first.
 func (p *Process) FreeMemory(own int64) (int64, error) {
 	g, err := p.memoryGroup()
 	if err != nil {
 		return 0, err
 	}
-	p.nameUsageFiles(g)
-	status, _ := p.buf.Read(&g.status) // other systems have none
+	p.initUsageFiles(g)
+	status, _ := p.buf.Read(&g.status) // missing outside Linux
 	resident, _ := field(status, "RssAnon:")
 	kib, _ := parseUint(bytes.TrimSuffix(resident, []byte(" kB")))
 	free := max(own-int64(min(kib, 1<<50))<<10, 0)
@@ -44,11 +45,11 @@ func (p *Process) UsedMemory(level int) (int64, error) {
 	if level >= len(g.dirs) {
 		return 0, errNoLevel
 	}
-	p.nameUsageFiles(g)
+	p.initUsageFiles(g)
 	return g.usedAt(&p.buf, level)
 }
 
-func (p *Process) nameUsageFiles(g *memoryGroup) {
+func (p *Process) initUsageFiles(g *memoryGroup) {
 	if g.usage != nil {
 		return
 	}

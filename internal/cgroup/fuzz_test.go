@@ -51,7 +51,7 @@ func FuzzLocate(f *testing.F) {
 			}
 		}
 		p := NewHost(root).Process(0)
-		cpu, memory := answers(p)
+		cpu, memory := limitsAsText(p)
 		if !slices.Contains([]string{"3", "none", "unknown"}, cpu) || !slices.Contains([]string{"4096", "none", "unknown"}, memory) {
 			t.Errorf("cpu %s, memory %s", cpu, memory)
 		}

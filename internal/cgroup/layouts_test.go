@@ -9,8 +9,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-// answers reads both limits in the words of a layout's header.
-func answers(p *Process) (cpu, memory string) {
+// limitsAsText reads both limits, and writes them as a layout's header does.
+func limitsAsText(p *Process) (cpu, memory string) {
 	word := func(limit string, limited bool, err error) string {
 		switch {
 		case limited:
@@ -28,7 +28,7 @@ func answers(p *Process) (cpu, memory string) {
 func TestLayouts(t *testing.T) {
 	testenv.Layouts(t, "../../testdata/layouts", func(t *testing.T, root string, want map[string]string) {
 		p := NewHost(root).Process(0)
-		if cpu, memory := answers(p); cpu != want["cpu"] || memory != want["memory"] {
+		if cpu, memory := limitsAsText(p); cpu != want["cpu"] || memory != want["memory"] {
 			t.Errorf("cpu %s, memory %s; want %s, %s", cpu, memory, want["cpu"], want["memory"])
 		}
 		if n, err := p.AllowedCPUs(); fmt.Sprint(n) != want["affinity"] {

@@ -11,13 +11,13 @@ import (
 // ErrUnreachable means that the process is in a cgroup that no mount shows.
 var ErrUnreachable = errors.New("no mount shows it")
 
-// chain is a located cgroup and its visible ancestors. With neither dirs nor
-// err, the controller does not exist and so sets no limit.
+// chain is a cgroup and its visible ancestors. If both dirs and err are empty, the
+// controller does not exist, and so sets no limit.
 type chain struct {
 	host    *Host
-	via     string
+	via     string // "", or the /proc/PID/root through which dirs are reached
 	place   place
-	mounted hierarchies // all that share the mount
+	mounted hierarchies // all the controllers on this mount
 	dirs    []string    // the process's own first
 	procs   kfile.File  // in dirs[0]
 	err     error
@@ -52,11 +52,11 @@ func (c *chain) path(level int) string {
 
 func parentDir(dir string) string { return dir[:max(strings.LastIndexByte(dir, '/'), 0)] }
 
-// present returns an error unless the process's own directory is still a
-// cgroup. It tells a controller that is not enabled, whose files are missing
-// too, from a cgroup that was removed or unmounted.
-func (c *chain) present(buf *kfile.Buffer) error {
-	// Some cgroup.procs cannot be read and others are long, so only look.
+// checkExists returns an error unless the process's own directory is still a cgroup. A
+// missing limit file means "no limit" if the controller is merely not enabled, but not
+// if the cgroup was removed or unmounted; this tells the two apart.
+func (c *chain) checkExists(buf *kfile.Buffer) error {
+	// Only check that cgroup.procs exists, since it may be unreadable or very long.
 	err := buf.Exists(&c.procs)
 	if kfile.Missing(err) {
 		// Copied trees leave that file out.
@@ -67,14 +67,13 @@ func (c *chain) present(buf *kfile.Buffer) error {
 	return err
 }
 
-// locate finds a controller's chain. Another process's cgroup is sought
-// through our own mounts first, which on a host show every ancestor, and then
-// through that process's.
+// locate finds a controller's chain. For another process it first tries the caller's own
+// mounts, which on a host show every ancestor, and then that process's mounts.
 func (p *Process) locate(c controller) chain {
 	where := p.member.places[c]
 	if where == (place{}) {
-		if p.member.oddLine != "" {
-			return chain{err: p.cgroupFile.Garbled([]byte(p.member.oddLine), "ID:CONTROLLERS:PATH")}
+		if p.member.malformedLine != "" {
+			return chain{err: p.cgroupFile.Malformed([]byte(p.member.malformedLine), "ID:CONTROLLERS:PATH")}
 		}
 		return chain{}
 	}
@@ -117,8 +116,9 @@ func (p *Process) locate(c controller) chain {
 	return chain{err: fmt.Errorf("the %s cgroup is %q, but %w in %s/mountinfo", controllerNames[c], where.path, ErrUnreachable, p.procDir)}
 }
 
-// reach returns the longest chain that can really be read. Failing that, one
-// whose own directory is denied may still show its ancestors' limits.
+// reach returns the longest chain that can be read through the mounts in table. If there
+// is none, it returns one whose own directory is denied, because its ancestors' limits
+// may still be readable.
 func (p *Process) reach(table *mountTable, via string, where place) (found chain, ok bool) {
 	var firstErr error
 	for _, v := range table.views(where) {
@@ -127,7 +127,7 @@ func (p *Process) reach(table *mountTable, via string, where place) (found chain
 			c.dirs[i] = dir
 		}
 		c.procs = c.file(0, "cgroup.procs")
-		err := c.present(&p.buf)
+		err := c.checkExists(&p.buf)
 		if err == nil {
 			return c, true
 		}
@@ -151,8 +151,8 @@ func (p *Process) reach(table *mountTable, via string, where place) (found chain
 	return chain{err: firstErr}, false
 }
 
-// ownMounts returns the reader's own table. Without one, the other process's
-// is tried next, so an error only leaves it empty.
+// ownMounts returns the calling process's mount table. An error just leaves it empty,
+// because the other process's table is tried next.
 func (h *Host) ownMounts(m membership) *mountTable {
 	read := func(places []place) *mountTable {
 		file := h.file("", selfDir, "mountinfo")

@@ -37,8 +37,8 @@ func v1Hierarchies(list []byte) hierarchies {
 	return set
 }
 
-// place is a process's cgroup for one controller. The zero value means that
-// the controller has none.
+// place is a process's cgroup for one controller, as /proc/PID/cgroup gives it. The zero
+// value means that there is none.
 type place struct {
 	hierarchy hierarchies
 	path      string
@@ -46,9 +46,9 @@ type place struct {
 
 // membership is the content of /proc/PID/cgroup.
 type membership struct {
-	places  [numControllers]place
-	hasV1   bool
-	oddLine string // the first line that made no sense
+	places        [numControllers]place
+	hasV1         bool
+	malformedLine string // the first line that could not be parsed
 }
 
 // parseMembership reads lines of "ID:CONTROLLERS:PATH", as in cgroups(7):
@@ -70,8 +70,8 @@ func parseMembership(content string) membership {
 		switch {
 		case line == "":
 		case !numeric || !strings.HasPrefix(path, "/"):
-			if m.oddLine == "" {
-				m.oddLine = line
+			if m.malformedLine == "" {
+				m.malformedLine = line
 			}
 		case id == "0" && list == "":
 			v2 = place{unified, path}

@@ -2,17 +2,17 @@ package cgroup
 
 import "github.com/fitprocs/fitprocs/internal/kfile"
 
-// Memory is the tightest memory limit over a cgroup and its ancestors.
+// Memory is the lowest memory limit on a cgroup and its ancestors.
 type Memory struct {
 	Bytes  int64
 	Source string // the file that holds the limit; "" if there is none
 	Level  int    // as in CPU, or HiddenLevel
-	High   bool   // it is memory.high, which slows the process down and does not kill it
+	High   bool   // the limit is memory.high, which slows the process down rather than killing it
 	// The levels whose hard limit, and whose memory.high, could not be read.
 	unread, unreadHigh Levels
 }
 
-// Missed reports whether this read failed on the file that gave an earlier limit.
+// Missed reports whether this read failed on the very file that gave the earlier limit.
 func (m Memory) Missed(earlier Memory) bool {
 	if earlier.High {
 		return m.unreadHigh.Has(earlier.Level)
@@ -47,12 +47,12 @@ func (p *Process) memoryGroup() (*memoryGroup, error) {
 	return p.memory, p.memory.err
 }
 
-// Memory reads the memory limit that binds. With an error it still returns the
-// tightest that could be read: an upper bound.
+// Memory reads the memory limit that applies. Even with an error, it returns the lowest
+// that could be read, which is an upper bound.
 func (p *Process) Memory() (Memory, error) {
 	g, err := p.memoryGroup()
 	if err != nil {
-		return Memory{unread: AllLevels, unreadHigh: AllLevels}, p.note(err)
+		return Memory{unread: AllLevels, unreadHigh: AllLevels}, p.noteFailure(err)
 	}
 	var statErr error
 	if len(g.dirs) > 0 && g.v1() {
@@ -66,10 +66,11 @@ func (p *Process) Memory() (Memory, error) {
 	if statErr != nil {
 		found.unread |= levelBit(HiddenLevel)
 	}
-	return found, p.note(first(statErr, err))
+	return found, p.noteFailure(firstError(statErr, err))
 }
 
-// readHierarchical takes v1's own answer, which covers hidden ancestors and
+// readHierarchical reads the effective limit that cgroup v1 reports in memory.stat. That
+// is better than walking the chain, because it covers hidden ancestors, and the kernel
 // knows whether their limits are inherited at all.
 func (g *memoryGroup) readHierarchical(buf *kfile.Buffer) (found Memory, ok bool, err error) {
 	content, err := buf.Read(&g.stat)
@@ -82,7 +83,7 @@ func (g *memoryGroup) readHierarchical(buf *kfile.Buffer) (found Memory, ok bool
 	}
 	limit, ok := parseMemory(value)
 	if !ok {
-		return Memory{}, false, g.stat.Garbled(value, "a hierarchical_memory_limit in bytes")
+		return Memory{}, false, g.stat.Malformed(value, "a hierarchical_memory_limit in bytes")
 	}
 	if limit == unlimited {
 		return Memory{}, true, nil
@@ -105,15 +106,15 @@ func (g *memoryGroup) walk(buf *kfile.Buffer) (found Memory, firstErr error) {
 			case kfile.Missing(err):
 				missing = true
 			case err != nil:
-				unread[kind], firstErr = unread[kind]|levelBit(level), first(firstErr, err)
+				unread[kind], firstErr = unread[kind]|levelBit(level), firstError(firstErr, err)
 			case n != unlimited && (found.Source == "" || n < found.Bytes):
 				found = Memory{Bytes: n, Source: files[level].Path(), Level: level, High: kind == 1}
 			}
 		}
 	}
 	if missing {
-		if err := g.present(buf); err != nil {
-			unread, firstErr = [2]Levels{AllLevels, AllLevels}, first(firstErr, err)
+		if err := g.checkExists(buf); err != nil {
+			unread, firstErr = [2]Levels{AllLevels, AllLevels}, firstError(firstErr, err)
 		}
 	}
 	found.unread, found.unreadHigh = unread[0], unread[1]
@@ -127,7 +128,7 @@ func readBytes(buf *kfile.Buffer, file *kfile.File) (int64, error) {
 	}
 	n, ok := parseMemory(content)
 	if !ok {
-		return unlimited, file.Garbled(content, "a number of bytes")
+		return unlimited, file.Malformed(content, "a number of bytes")
 	}
 	return n, nil
 }

@@ -32,7 +32,8 @@ func parseMountLine(line []byte) (mountLine, bool) {
 	return mountLine{id, parent, fields[3], fields[4], line}, idOK && parentOK && bytes.HasPrefix(fields[4], []byte("/"))
 }
 
-// hierarchies returns which of ours the line mounts.
+// hierarchies returns the cgroup hierarchies that the line mounts, of those that this
+// package reads.
 func (l mountLine) hierarchies() hierarchies {
 	_, tail, _ := bytes.Cut(l.rest, []byte(" - "))
 	fsType, tail, _ := bytes.Cut(tail, []byte{' '})
@@ -64,7 +65,7 @@ func appendUnescaped(dst, field []byte) []byte {
 	}
 }
 
-// mount is a line worth keeping.
+// mount is a parsed line of mountinfo.
 type mount struct {
 	id, parent  uint64
 	line        int // its position in the table
@@ -72,8 +73,8 @@ type mount struct {
 	root, point string
 }
 
-// dirOf returns the directory in which m shows p, and how many ancestors it
-// shows too.
+// dirOf returns the directory of the cgroup p under this mount, and how many of p's
+// ancestors the mount shows too.
 func (m mount) dirOf(p place) (dir string, ancestors int, ok bool) {
 	if m.hierarchies&p.hierarchy == 0 {
 		return "", 0, false

@@ -9,8 +9,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/kfile"
 )
 
-// Bounds that keep memory flat in the number of mounts. A real process has a
-// handful of each.
+// These keep memory use constant however many mounts there are. A real process has only
+// a few of each.
 const (
 	maxCandidates = 16 // for each hierarchy
 	maxNeighbours = 1024
@@ -19,9 +19,9 @@ const (
 // mountTable is the part of mountinfo that decides where cgroups can be read.
 type mountTable struct {
 	cgroups    []mount
-	neighbours []mount     // mounts of any type that may carry or cover one of cgroups
+	neighbours []mount     // mounts of any type that one of cgroups may be mounted on, or hidden by
 	seen       hierarchies // all that are mounted, kept or not
-	partial    bool        // some cgroup mounts did not fit
+	partial    bool        // some cgroup mounts were dropped, because of maxCandidates
 }
 
 // readMounts keeps the cgroup mounts that contain one of places, or any cgroup
@@ -30,8 +30,8 @@ func readMounts(file *kfile.File, places []place) (*mountTable, error) {
 	t := &mountTable{cgroups: make([]mount, 0, 4), neighbours: make([]mount, 0, 8)}
 	var buf kfile.Buffer
 	scratch := make([]byte, 0, 256)
-	// scan lends each mount to visit. Its strings share scratch, so that the
-	// many lines that nobody keeps allocate nothing.
+	// scan calls visit for each mount. The mount's strings point into scratch, so that the
+	// many lines which are not kept allocate nothing. To keep one, clone it.
 	scan := func(visit func(mount)) error {
 		n := 0
 		return buf.Lines(file, func(line []byte) {
@@ -50,7 +50,7 @@ func readMounts(file *kfile.File, places []place) (*mountTable, error) {
 		t.seen |= m.hierarchies
 		contains := func(p place) bool {
 			_, ok := below(m.root, p.path)
-			return ok && m.hierarchies&p.hierarchy != 0 || m.withheld(p) > 0
+			return ok && m.hierarchies&p.hierarchy != 0 || m.unnamedLevels(p) > 0
 		}
 		if m.hierarchies != 0 && (places == nil || slices.ContainsFunc(places, contains)) {
 			t.addCandidate(m)
@@ -59,50 +59,51 @@ func readMounts(file *kfile.File, places []place) (*mountTable, error) {
 	if err != nil || len(t.cgroups) == 0 {
 		return t, err
 	}
-	// The table is not in the order of mounting, so what covers a mount can
-	// only be told in a second pass.
+	// mountinfo is not in the order of mounting, so it takes a second pass to find the
+	// mounts that hide these.
 	return t, scan(t.addNeighbour)
 }
 
-// own returns m with strings of its own, and a mount point that cannot lead
-// out of a copied tree.
-func (m mount) own() mount {
+// clone returns a copy of m that does not point into the scan's buffer. It also cleans
+// the mount point, so that ".." cannot lead out of a copied tree.
+func (m mount) clone() mount {
 	m.root, m.point = strings.Clone(m.root), path.Clean(strings.Clone(m.point))
 	return m
 }
 
-// addCandidate keeps m unless there are enough that show as many ancestors.
+// addCandidate keeps m, unless there are already maxCandidates mounts of its hierarchy
+// that show at least as many ancestors.
 func (t *mountTable) addCandidate(m mount) {
-	rivals, worst := 0, -1
+	sameHierarchy, worst := 0, -1
 	for i, c := range t.cgroups {
 		if c.hierarchies != m.hierarchies {
 			continue
 		}
 		if c.id == m.parent && c.point == m.point {
 			if c.root != m.root {
-				t.cgroups[i] = m.own()
+				t.cgroups[i] = m.clone()
 			} else {
 				t.cgroups[i].id, t.cgroups[i].parent, t.cgroups[i].line = m.id, m.parent, m.line
 			}
 			return
 		}
-		if rivals++; worst < 0 || len(c.root) >= len(t.cgroups[worst].root) {
+		if sameHierarchy++; worst < 0 || len(c.root) >= len(t.cgroups[worst].root) {
 			worst = i
 		}
 	}
-	if rivals < maxCandidates {
-		t.cgroups = append(t.cgroups, m.own())
+	if sameHierarchy < maxCandidates {
+		t.cgroups = append(t.cgroups, m.clone())
 		return
 	}
 	t.partial = true
 	if len(m.root) < len(t.cgroups[worst].root) {
-		t.cgroups[worst] = m.own()
+		t.cgroups[worst] = m.clone()
 	}
 }
 
 func (t *mountTable) addNeighbour(m mount) {
 	if m.point == "/" || len(t.neighbours) == maxNeighbours {
-		return // a path starts below whatever was mounted over the root
+		return // a mount over "/" hides nothing, since lookups start at the process's root
 	}
 	for _, c := range t.cgroups {
 		if m.id == c.id {
@@ -112,7 +113,7 @@ func (t *mountTable) addNeighbour(m mount) {
 	}
 	for _, c := range t.cgroups {
 		if _, above := below(m.point, c.point); above || m.parent == c.id {
-			t.neighbours = append(t.neighbours, m.own())
+			t.neighbours = append(t.neighbours, m.clone())
 			return
 		}
 	}
@@ -129,7 +130,7 @@ type view struct {
 func (t *mountTable) views(p place) []view {
 	var views []view
 	for _, m := range t.cgroups {
-		if dir, ancestors, ok := m.dirOf(p); ok && !t.covered(m, p, dir) {
+		if dir, ancestors, ok := m.dirOf(p); ok && !t.isHidden(m, p, dir) {
 			views = append(views, view{dir, ancestors, m.hierarchies})
 		}
 	}
@@ -137,8 +138,9 @@ func (t *mountTable) views(p place) []view {
 	return views
 }
 
-// covered reports whether a path lookup of dir would end outside m.
-func (t *mountTable) covered(m mount, p place, dir string) bool {
+// isHidden reports whether another mount hides dir, so that a lookup of it would end
+// outside m.
+func (t *mountTable) isHidden(m mount, p place, dir string) bool {
 	for _, inside := range t.neighbours {
 		if _, onTheWay := below(inside.point, dir); onTheWay && inside.parent == m.id && inside.id != m.id {
 			// LXC binds a cgroup onto its own directory, which changes nothing.
@@ -147,25 +149,26 @@ func (t *mountTable) covered(m mount, p place, dir string) bool {
 			}
 		}
 	}
-	// Climb through the mounts that carry m. At each step, a sibling mounted
-	// higher up the same path hides it. The count guards against a cycle.
+	// Go up through the mounts that m is mounted on. At each step, a sibling that is
+	// mounted higher up the same path hides m. The loop is bounded in case the table has a
+	// cycle.
 	for range t.neighbours {
-		carrier := -1
+		parent := -1
 		for i, other := range t.neighbours {
 			if other.id == m.id {
 				continue
 			}
 			if other.id == m.parent {
-				carrier = i
+				parent = i
 			} else if _, above := below(other.point, m.point); above && other.parent == m.parent &&
 				(other.point != m.point || other.line > m.line) {
 				return true
 			}
 		}
-		if carrier < 0 {
+		if parent < 0 {
 			break
 		}
-		m = t.neighbours[carrier]
+		m = t.neighbours[parent]
 	}
 	return false
 }

@@ -7,37 +7,39 @@ import (
 	"strings"
 )
 
-// A reader inside a cgroup namespace is told other processes' paths relative
-// to its own root, such as /../../pod7/app, and sees a mount of the host's tree
-// as rooted at /../../../.. . The names of the levels between the two are
-// withheld, so they are found by looking for the cgroup that lists the process.
+// This file finds another process's cgroup from inside a cgroup namespace. There, the
+// kernel gives the other process's path relative to the namespace's root, such as
+// "/../../pod7/app", and gives the root of a mount of the host's tree as "/../../../..".
+// It does not reveal the names of the directories between the two. They are found by
+// searching for the cgroup whose cgroup.procs lists the process.
 
 // maxSearched bounds that search. A node's pods have a few hundred cgroups.
 const maxSearched = 4096
 
-// climb splits a path into its leading steps up and the rest.
-func climb(path string) (steps int, rest string) {
+// splitDotDots returns the number of leading "/.." in a path, and the rest.
+func splitDotDots(path string) (steps int, rest string) {
 	for rest = path; rest == "/.." || strings.HasPrefix(rest, "/../"); steps++ {
 		rest = rest[len("/.."):]
 	}
 	return steps, strings.TrimSuffix(rest, "/")
 }
 
-// withheld returns how many unnamed levels lie between m's root and p.
-func (m mount) withheld(p place) int {
-	rootSteps, rootRest := climb(m.root)
-	steps, _ := climb(p.path)
+// unnamedLevels returns how many directories with unknown names lie between m's root and
+// p.
+func (m mount) unnamedLevels(p place) int {
+	rootSteps, rootRest := splitDotDots(m.root)
+	steps, _ := splitDotDots(p.path)
 	if rootRest != "" || m.hierarchies&p.hierarchy == 0 {
 		return 0
 	}
 	return max(rootSteps-steps, 0)
 }
 
-// reachFromOutside is reach for mounts with withheld levels.
+// reachFromOutside is like reach, for mounts with unnamed levels.
 func (p *Process) reachFromOutside(table *mountTable, via string, where place) (chain, bool) {
-	_, rest := climb(where.path)
+	_, rest := splitDotDots(where.path)
 	for _, m := range table.cgroups {
-		levels := m.withheld(where)
+		levels := m.unnamedLevels(where)
 		if levels == 0 {
 			continue
 		}
@@ -47,8 +49,8 @@ func (p *Process) reachFromOutside(table *mountTable, via string, where place) (
 			pid := strings.TrimPrefix(p.procDir, "/proc/")
 			return slices.ContainsFunc(bytes.Fields(content), func(field []byte) bool { return string(field) == pid })
 		}
-		// The names are those of the reader's own ancestors, and so serve for
-		// other processes too.
+		// The names are those of the caller's own ancestors, so they can be reused for other
+		// processes.
 		names, known := p.host.ancestors[levels]
 		if !known || !listsProcess(names) {
 			candidates := subdirectories(p.host.root+via+m.point, levels)
@@ -76,7 +78,7 @@ func subdirectories(top string, depth int) []string {
 	for ; depth > 0; depth-- {
 		var deeper []string
 		for _, path := range paths {
-			entries, _ := os.ReadDir(top + path) // one that has gone holds nothing
+			entries, _ := os.ReadDir(top + path) // a directory that was just removed counts as empty
 			for _, entry := range entries {
 				if entry.IsDir() && len(deeper) < maxSearched {
 					deeper = append(deeper, path+"/"+entry.Name())

@@ -1,9 +1,13 @@
-// Package cgroup reads the CPU and memory limits that bind a process on cgroup
-// v1, v2 and hybrid hosts.
+// Package cgroup reads the CPU and memory limits that apply to a process, on hosts with
+// cgroup v1, v2 or both.
 //
-// Locating a cgroup is separate from reading it: once located, a read
-// allocates nothing. A read has three outcomes: a limit, no limit, or an error.
-// Nothing here is safe for concurrent use.
+// A limit can be on the process's own cgroup or on any ancestor. That cgroup and its
+// visible ancestors are called a chain, and each of them a level: 0 is the process's
+// own, 1 its parent, and so on.
+//
+// Locating the chain means parsing mountinfo, and is done once. After that, a read
+// allocates nothing. A read has three outcomes: a limit, no limit, or an error. Nothing
+// here is safe for concurrent use.
 package cgroup
 
 import (
@@ -14,12 +18,13 @@ import (
 	"github.com/fitprocs/fitprocs/internal/kfile"
 )
 
-// Host is a machine's /proc and cgroup files, live or copied. It reads its own
-// mount table once for all other processes, so make a new one for each scan.
+// Host is a machine's /proc and cgroup files, either live or copied to a directory. It
+// reads the caller's mount table once and keeps it, so make a new Host for each scan of
+// other processes.
 type Host struct {
 	root      string
 	mounts    *mountTable
-	ancestors map[int]string // see reachFromOutside
+	ancestors map[int]string // hidden path prefixes that reachFromOutside has found, by their depth
 }
 
 // NewHost returns the tree under root, or this machine for "".
@@ -112,12 +117,13 @@ func (p *Process) AllowedCPUs() (int, error) {
 	text, _ := field(content, "Cpus_allowed_list:")
 	allowed, ok := parseCPUList(text)
 	if !ok {
-		return 0, file.Garbled(text, "a Cpus_allowed_list such as 0-3")
+		return 0, file.Malformed(text, "a Cpus_allowed_list such as 0-3")
 	}
 	if n := countShared(allowed, p.online()); n > 0 {
 		return n, nil
 	}
-	// The list of online CPUs is missing, or is a container's own numbering (LXCFS).
+	// The list of online CPUs is missing, or uses a container's own numbering, as under
+	// LXCFS.
 	return countShared(allowed, allowed), nil
 }
 

@@ -5,13 +5,13 @@ import "github.com/fitprocs/fitprocs/internal/kfile"
 // retry decides when to locate the cgroups again after a failure.
 type retry struct {
 	failed bool         // a read has failed since the last Refresh
-	now    bool         // locating failed for a reason that may pass by itself
-	mounts *kfile.Watch // held only while reads fail
+	now    bool         // locating failed for a reason that may go away without a change of mounts
+	mounts *kfile.Watch // open only while reads fail
 }
 
-// Refresh notices a move to another cgroup and, while reads fail, a change in
-// the mounts. Otherwise it leaves mountinfo unread and allocates nothing.
-// A caller of Refresh must call [Process.Close].
+// Refresh makes the next read locate the cgroups again if the process has moved or,
+// while reads are failing, if the mounts have changed. Otherwise it does not read
+// mountinfo, and allocates nothing. The caller must call [Process.Close] when done.
 func (p *Process) Refresh() {
 	p.readMembership()
 	r := &p.retry
@@ -21,7 +21,7 @@ func (p *Process) Refresh() {
 	case !r.failed:
 		p.Close()
 	case r.mounts == nil:
-		// Watch before looking, so that no change falls between the two.
+		// Start watching before locating again, so that no change can be missed in between.
 		file := p.host.file("", p.procDir, "mountinfo")
 		_ = p.buf.Attempt(&file, func() (err error) { // if it fails, a later call tries again
 			r.mounts, err = kfile.NewWatch(&file)
@@ -42,8 +42,8 @@ func (p *Process) Close() {
 	}
 }
 
-// note remembers a failed read for Refresh.
-func (p *Process) note(err error) error {
+// noteFailure records a failed read for Refresh, and returns err.
+func (p *Process) noteFailure(err error) error {
 	p.retry.failed = p.retry.failed || err != nil
 	return err
 }

@@ -57,17 +57,17 @@ func TestMountRules(t *testing.T) {
 		{"a v1 quota with no period", "1:cpu:/", "30 20 0:26 / /cg rw - cgroup none rw,cpu", []string{"cg/cpu.cfs_quota_us", "50000"}, "unknown"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if got, _ := answers(NewHost(tree(t, c.cgroup, c.mountinfo, c.files...)).Process(0)); got != c.want {
+			if got, _ := limitsAsText(NewHost(tree(t, c.cgroup, c.mountinfo, c.files...)).Process(0)); got != c.want {
 				t.Errorf("cpu %s, want %s", got, c.want)
 			}
 		})
 	}
 }
 
-func TestGarbledFilesGiveNoLimit(t *testing.T) {
+func TestMalformedFilesGiveNoLimit(t *testing.T) {
 	for _, content := range []string{"", "x", "0 100000", "0", "100000 0", "-5 100000", "1e5 1e5", "1 2 3", "max max", "99999999999999999999999 1", "\x00"} {
 		p := NewHost(tree(t, "0::/", v2Mount, "cg/cpu.max", content, "cg/memory.max", "4096")).Process(0)
-		if cpu, memory := answers(p); cpu != "unknown" || memory != "4096" {
+		if cpu, memory := limitsAsText(p); cpu != "unknown" || memory != "4096" {
 			t.Errorf("cpu.max %q: cpu %s, memory %s", content, cpu, memory)
 		}
 	}
@@ -76,7 +76,7 @@ func TestGarbledFilesGiveNoLimit(t *testing.T) {
 		"18446744073709551615": "none", "140737488289792": "none", "8796093022208": "8796093022208",
 	} {
 		p := NewHost(tree(t, "0::/", v2Mount, "cg/cpu.max", "max", "cg/memory.max", content)).Process(0)
-		if cpu, memory := answers(p); cpu != "none" || memory != want {
+		if cpu, memory := limitsAsText(p); cpu != "none" || memory != want {
 			t.Errorf("memory.max %q: cpu %s, memory %s, want %s", content, cpu, memory, want)
 		}
 	}
@@ -203,7 +203,7 @@ func TestAnotherProcessIsSeenFromInsideANamespace(t *testing.T) {
 	}
 }
 
-func TestUsageBelongsToTheVeryGroup(t *testing.T) {
+func TestUsageIsReadOnlyForTheSameCgroup(t *testing.T) {
 	const apart = "30 20 0:26 / /cpu rw - cgroup none rw,cpu\n31 20 0:27 / /acct rw - cgroup none rw,cpuacct"
 	files := []string{"cpu/a/cpu.stat", "usage_usec 7", "cpu/a/cpuacct.usage", "5000", "acct/a/cpuacct.usage", "3000", "acct/cpuacct.usage", "9000", "acct/release_agent", ""}
 	for _, c := range []struct {

@@ -6,25 +6,25 @@ import (
 	"github.com/fitprocs/fitprocs/internal/kfile"
 )
 
-// ThrottleMeter counts how often any quota has stopped a process. The kernel
-// counts only in the cgroup whose quota ran out, which need not be the tightest:
-// a pod's quota is spent by all its containers. So this reads every visible
-// level that has a quota. It does not allocate.
+// ThrottleMeter counts how often any CPU limit has throttled a process. The kernel
+// counts only in the cgroup whose quota ran out, and that need not be the one with the
+// lowest limit: a pod's quota is used by all its containers. So the meter reads every
+// visible level that has a limit. Reading allocates nothing.
 type ThrottleMeter struct {
 	path   string
 	buf    kfile.Buffer
 	levels []quotaLevel
-	period time.Duration // the longest of the levels', which is the unit of the counts
+	period time.Duration // the longest period of any level; the counts are in periods of this length
 
-	// local is cpu.stat.local: the time for which the process's own cgroup was
-	// stopped by any quota, hidden ones too. It is nil on older kernels.
+	// local is cpu.stat.local, which gives the time for which the process's own cgroup was
+	// throttled by any limit, even a hidden one. It is nil on older kernels.
 	local     *kfile.File
 	v1        bool
 	localTime time.Duration
 
 	start     Throttling    // the totals at the first read
-	throttled time.Duration // since then: the length of the throttled periods
-	stopped   time.Duration // and the time for which threads were stopped
+	throttled time.Duration // since then, the total length of the throttled periods
+	stopped   time.Duration // since then, the time for which threads were throttled
 	started   bool
 	continued bool // start comes from an earlier meter
 }
@@ -37,8 +37,8 @@ type quotaLevel struct {
 	seen        bool
 }
 
-// ThrottleMeter returns a meter for the quotas that exist now. If earlier is a
-// meter of the same cgroup, the counts go on from where it stands.
+// ThrottleMeter returns a meter for the CPU limits that exist now. If earlier is a meter
+// of the same cgroup, the counts continue from its totals.
 func (p *Process) ThrottleMeter(earlier *ThrottleMeter) *ThrottleMeter {
 	m := &ThrottleMeter{path: p.CPUPath()}
 	g, err := p.cpuGroup()
@@ -63,8 +63,9 @@ func (p *Process) ThrottleMeter(earlier *ThrottleMeter) *ThrottleMeter {
 	return m
 }
 
-// Read returns running totals. With one quota they are that cgroup's own
-// counters. It fails only if nothing can be read, and then repeats the last totals.
+// Read returns running totals. If only one level has a limit, they are that cgroup's own
+// counters. It fails only if nothing can be read, and then returns the last totals
+// again.
 func (m *ThrottleMeter) Read() (Throttling, error) {
 	var ran, throttled, stopped time.Duration
 	var worst Throttling
@@ -88,8 +89,8 @@ func (m *ThrottleMeter) Read() (Throttling, error) {
 	if total, ok := m.readLocal(); ok {
 		grown := total - m.localTime
 		if m.started && throttled == 0 && stopped == 0 {
-			// A hidden quota did it. The kernel gives no count of its periods, so
-			// the time stands in for them.
+			// A hidden limit throttled the process. The kernel gives no count of those
+			// periods, so estimate it from the time.
 			throttled = max(grown, 0)
 		}
 		if m.started {
@@ -116,7 +117,8 @@ func (m *ThrottleMeter) Read() (Throttling, error) {
 	return totals, err
 }
 
-// Level returns what one level's own quota has cost between the first read and the last.
+// Level returns how much one level's own limit has throttled it between the first read
+// and the last.
 func (m *ThrottleMeter) Level(level int) Throttling {
 	for i := range m.levels {
 		if l := &m.levels[i]; l.level == level {

@@ -5,14 +5,14 @@ import (
 	"math"
 )
 
-// beyondAnyMachine separates real limits from the ways in which kernels print
-// "unlimited": 2⁶³-1 rounded down to a page, 2⁶³-1 itself, or 2⁶⁴-1.
-const beyondAnyMachine = 1 << 62
+// Values from unlimitedThreshold up mean no limit. Kernels print that as 2⁶³-1 rounded
+// down to a page, as 2⁶³-1 itself, or as 2⁶⁴-1.
+const unlimitedThreshold = 1 << 62
 
 // unlimited is what the parsers return for every spelling of no limit.
 const unlimited = -1
 
-// parseUint reads decimal digits. strconv would make its input escape.
+// parseUint reads decimal digits. It is used instead of strconv, which would allocate.
 func parseUint(digits []byte) (uint64, bool) {
 	var n uint64
 	for _, c := range digits {
@@ -32,7 +32,7 @@ func parseLimit(field []byte) (int64, bool) {
 		return unlimited, true
 	}
 	n, ok := parseUint(field)
-	if n >= beyondAnyMachine {
+	if n >= unlimitedThreshold {
 		return unlimited, ok
 	}
 	return int64(n), ok

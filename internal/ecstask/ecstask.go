@@ -18,35 +18,36 @@ const Timeout = time.Second
 // Source is the source of the limits that this package finds.
 const Source = "ECS task metadata"
 
-// Fetch returns the task's limits. Outside ECS it makes no call and reports none.
-// If it fails, Err wraps the cause in advice.
+// Fetch returns the task's limits. Outside ECS it makes no request and reports no
+// limits. If it fails, Err wraps the cause and adds advice for the log.
 func Fetch(ctx context.Context) limits.Platform {
 	base := os.Getenv("ECS_CONTAINER_METADATA_URI_V4")
 	if base == "" {
 		base = os.Getenv("ECS_CONTAINER_METADATA_URI")
 	}
 	if base == "" {
-		return both(limits.None)
+		return bothInState(limits.None)
 	}
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	task := both(limits.Unknown)
+	task := bothInState(limits.Unknown)
 	body, err := fetch(ctx, strings.TrimSuffix(strings.TrimSpace(base), "/")+"/task")
 	if err == nil {
 		task, err = parseTask(body)
 	}
 	if err != nil {
-		task.Err = fmt.Errorf("cannot read the ECS task's limits: %w; if this lasts, set %s and %s", err, settings.CPULimitVariable, settings.MemoryLimitVariable)
+		task.Err = fmt.Errorf("cannot read the ECS task's limits: %w; if this keeps happening, give the limits in %s and %s", err, settings.CPULimitVariable, settings.MemoryLimitVariable)
 	}
 	return task
 }
 
-// IsWanted reports whether a tuner with this mode in its Config would read limits.
+// IsWanted reports whether the limits should be fetched, which is so unless the mode is
+// off. mode is the one from the Config; FITPROCS_MODE overrides it.
 func IsWanted(mode string) bool {
 	s, _ := settings.Resolve(settings.Defaults(), settings.Code{Mode: mode}, settings.Env{Get: os.Getenv})
 	return s.Mode != settings.Off
 }
 
-func both(state limits.State) limits.Platform {
+func bothInState(state limits.State) limits.Platform {
 	return limits.Platform{CPU: limits.CPU{State: state}, Memory: limits.Memory{State: state}}
 }

@@ -9,26 +9,28 @@ import (
 	"time"
 )
 
-// maxReply is far above a task of ten containers, which is about 30 KiB.
+// maxReply is the largest reply that is read. One for a task of ten containers is about
+// 30 KiB.
 const maxReply = 1 << 20
 
-// fetch gets url, and retries while the agent is busy or failing.
+// fetch gets url, and retries for as long as the endpoint answers 429 or 5xx.
 func fetch(ctx context.Context, url string) ([]byte, error) {
-	// A transport of our own has no proxy, and leaves no connection behind.
+	// Unlike the default transport, this one uses no proxy and leaves no connection open.
 	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxReply}
 	defer transport.CloseIdleConnections()
 
-	var refusal error
+	var lastErr error
 	for pause := 25 * time.Millisecond; ; pause *= 2 {
 		body, retry, err := get(ctx, transport, url)
 		if !retry {
-			if err != nil && ctx.Err() != nil && refusal != nil {
-				err = refusal // says more than the deadline does
+			if err != nil && ctx.Err() != nil && lastErr != nil {
+				err = lastErr // more useful than "deadline exceeded"
 			}
 			return body, err
 		}
-		refusal = err
-		// The rate limit is the host's, so tasks that start together must not retry together.
+		lastErr = err
+		// All tasks on a host share one rate limit, so the pause is random to keep them from
+		// retrying together.
 		timer := time.NewTimer(pause/2 + time.Duration(rand.Int63n(int64(pause))))
 		select {
 		case <-timer.C:
@@ -39,7 +41,8 @@ func fetch(ctx context.Context, url string) ([]byte, error) {
 	}
 }
 
-// get makes one request. Using the transport directly follows no redirect.
+// get makes one request. It uses the transport directly, so that redirects are not
+// followed.
 func get(ctx context.Context, transport http.RoundTripper, url string) (body []byte, retry bool, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {

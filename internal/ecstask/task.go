@@ -25,13 +25,13 @@ func parseTask(body []byte) (limits.Platform, error) {
 		err = errors.New("it is null")
 	}
 	if err != nil {
-		return both(limits.Unknown), fmt.Errorf("the reply is not a task: %w", err)
+		return bothInState(limits.Unknown), fmt.Errorf("the reply is not a task description: %w", err)
 	}
 	cpu, memory := task.Limits.CPU, task.Limits.Memory
 	if cpu < 0 || cpu > quantity.MaxCPUs || (memory != 0 && memory < 1) || memory > 1<<40 {
-		return both(limits.Unknown), fmt.Errorf("the task's limits make no sense: %v vCPUs and %v MiB", cpu, memory)
+		return bothInState(limits.Unknown), fmt.Errorf("the task's limits are out of range: %v vCPUs and %v MiB", cpu, memory)
 	}
-	found := both(limits.None)
+	found := bothInState(limits.None)
 	if cpu > 0 {
 		found.CPU = limits.CPU{State: limits.Limited, Cores: cpu, Source: Source}
 	}

@@ -11,7 +11,7 @@ func FuzzParseTask(f *testing.F) {
 	f.Add([]byte(`{"Limits": {"CPU": 1e308, "Memory": 0.5}}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		got, err := parseTask(body)
-		if (err != nil) != (got == both(limits.Unknown)) ||
+		if (err != nil) != (got == bothInState(limits.Unknown)) ||
 			(got.CPU.State == limits.Limited) != (got.CPU.Cores > 0) || (got.Memory.State == limits.Limited) != (got.Memory.Bytes >= 1<<20) {
 			t.Errorf("%+v, %v", got, err)
 		}

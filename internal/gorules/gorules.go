@@ -17,8 +17,8 @@ const (
 	AutomemlimitModule = "github.com/KimMachineGun/automemlimit"
 )
 
-// GoDefault returns what Go 1.25 and later choose, given the quota on the
-// process's own cgroup or 0. Older versions choose usable.
+// GoDefault returns the GOMAXPROCS that Go 1.25 and later choose. leafQuota is the CPU
+// limit of the process's own cgroup, or 0 for none. Older releases always choose usable.
 func GoDefault(leafQuota float64, usable int) int {
 	if leafQuota <= 0 {
 		return usable
@@ -26,8 +26,8 @@ func GoDefault(leafQuota float64, usable int) int {
 	return int(min(max(math.Ceil(leafQuota), 2), float64(usable)))
 }
 
-// Automaxprocs returns what automaxprocs chooses from the quota on the
-// process's own cgroup, or 0 if it leaves the value alone.
+// Automaxprocs returns the GOMAXPROCS that automaxprocs chooses from the CPU limit of
+// the process's own cgroup, or 0 if it leaves the value alone.
 func Automaxprocs(leafQuota float64) int {
 	if leafQuota <= 0 {
 		return 0
@@ -35,7 +35,7 @@ func Automaxprocs(leafQuota float64) int {
 	return max(Floor(leafQuota), 1)
 }
 
-// Floor rounds a quota down, to no more than an int can hold anywhere.
+// Floor rounds a CPU limit down, and keeps the result small enough for a 32-bit int.
 func Floor(quota float64) int { return int(min(quota, quantity.MaxCPUs)) }
 
 // ParseGOMAXPROCS reads the variable as the runtime does, which silently
@@ -93,15 +93,16 @@ func ParseToolchain(version string) (Toolchain, bool) {
 	return t, n > 0
 }
 
-// GrowsSafely reports whether GOMAXPROCS may go above its highest value so far.
-// That makes the runtime replace its array of Ps, and earlier releases could
-// free the old one while the scheduler still read it (go.dev/issue/74414).
-// Up to the highest value, procresize reuses the array and its two masks.
+// GrowsSafely reports whether GOMAXPROCS may rise above its highest value so far. That
+// makes the runtime replace its array of Ps, and older releases could free the old array
+// while the scheduler was still reading it. Up to the highest value the array is reused,
+// which is safe.
 func (t Toolchain) GrowsSafely() bool {
 	return t.Minor >= 25 || (t.Minor == 24 && t.Patch >= 6) || (t.Minor == 23 && t.Patch >= 12)
 }
 
-// Recounts reports whether the runtime can choose GOMAXPROCS again after the start.
+// Recounts reports whether the runtime can choose GOMAXPROCS again after the program has
+// started, as it can since Go 1.25.
 func (t Toolchain) Recounts() bool { return t.Minor >= 25 }
 
 // Go describes one program's runtime.
@@ -117,7 +118,8 @@ type Runtime struct {
 	Updates    bool // GODEBUG updatemaxprocs
 }
 
-// Runtime applies the build's DefaultGODEBUG and then the GODEBUG variable.
+// Runtime returns the behaviour that follows from the build's DefaultGODEBUG and the
+// GODEBUG variable, which overrides it.
 func (t Toolchain) Runtime(defaultGODEBUG, godebug string) Runtime {
 	if !t.Recounts() {
 		return Runtime{}

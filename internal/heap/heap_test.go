@@ -29,7 +29,7 @@ func busy() *program {
 
 func (p *program) goal() int64 {
 	gogc := int64(max(p.step.GOGC, Default))
-	return max(p.Live+(p.Live+p.Roots)*gogc/100, leastHeap*gogc/100)
+	return max(p.Live+(p.Live+p.Roots)*gogc/100, minHeapGoal*gogc/100)
 }
 
 func (p *program) run(l Limits, length time.Duration) {
@@ -61,7 +61,7 @@ func TestCostlyCollectionsGetTheBudget(t *testing.T) {
 	for i := 0; i < 100; i++ {
 		p.Live = 8*mib + int64(i%3)*mib/4
 		if p.run(quarter, 100*time.Millisecond); p.step.GOGC != first || p.releases > 0 {
-			t.Fatalf("a wobble of the live heap moved GOGC from %d to %d, with %d releases", first, p.step.GOGC, p.releases)
+			t.Fatalf("a small change in the live heap moved GOGC from %d to %d, with %d releases", first, p.step.GOGC, p.releases)
 		}
 	}
 }
@@ -81,12 +81,12 @@ func TestOneSlowCycleDoesNotInflateTheHeap(t *testing.T) {
 	p := busy()
 	p.rate, p.useful = 120*mib, 0.9
 	p.run(quarter, 10*time.Second)
-	p.CPU += 100 * time.Millisecond // frozen in the middle of one
+	p.CPU += 100 * time.Millisecond // as if throttled in the middle of one
 	p.run(quarter, time.Second)
 	p.wantGoal(t, 35, 55)
 }
 
-func TestAnIdleProgramGivesItAllBackAndSleeps(t *testing.T) {
+func TestAnIdleProgramReturnsToTheDefault(t *testing.T) {
 	p := busy()
 	p.run(quarter, time.Second)
 	p.rate = 0
@@ -95,7 +95,7 @@ func TestAnIdleProgramGivesItAllBackAndSleeps(t *testing.T) {
 	}
 }
 
-func TestItGivesWayAtTheNextSample(t *testing.T) {
+func TestTheHeapShrinksAtTheNextSample(t *testing.T) {
 	for name, c := range map[string]struct {
 		change   func(*program, *Limits)
 		most     int64
@@ -122,7 +122,7 @@ func TestItGivesWayAtTheNextSample(t *testing.T) {
 	}
 }
 
-func TestWhatASpikeOfTheLiveHeapLetInIsReleased(t *testing.T) {
+func TestMemoryIsReleasedAfterASpikeOfTheLiveHeap(t *testing.T) {
 	p := busy()
 	p.run(quarter, 5*time.Second)
 	p.Live, p.Mapped, p.At = 40*mib, 400*mib, p.At+minWait
@@ -147,7 +147,7 @@ func TestMemoryThatWasNeverUsedIsNotReleased(t *testing.T) {
 	}
 }
 
-func TestItLooksMoreOftenAsMemoryRunsOut(t *testing.T) {
+func TestSamplesComeMoreOftenAsMemoryRunsOut(t *testing.T) {
 	p := busy()
 	p.run(quarter, time.Second)
 	roomy := p.step.Wait

@@ -6,30 +6,31 @@ import (
 	"strings"
 )
 
-// maxSkips bounds the delay: at one read a second, about four minutes.
+// maxSkips is the most reads that are skipped between two tries: about four minutes'
+// worth at one read a second.
 const maxSkips = 256
 
-// denial is a file that we were not allowed to open. Under AppArmor or SELinux
-// each try is a line in the audit log, so tries come at doubling intervals.
+// denial records a file that could not be opened for lack of permission. Under AppArmor
+// or SELinux each try adds a line to the audit log, so the time between tries doubles.
 type denial struct {
 	cause       error
 	skips, left int
-	// witness is the file itself, or else the nearest directory above it that
-	// can be looked at. A chmod or chown there is worth a try at once.
-	witness File
+	// watched is the file itself or, if stat fails on that, the nearest directory above
+	// it. If its mode or owner changes, the file is tried again at once.
+	watched File
 	seen    info
 }
 
-// Attempt calls try, which opens f. If f was denied lately, it returns that
-// error instead.
+// Attempt calls try, which opens f. If permission for f was denied recently, it skips
+// the call and returns that error again.
 func (b *Buffer) Attempt(f *File, try func() error) error {
 	d := b.denied[f.full]
 	if d != nil && d.left > 0 {
-		if now, _ := stat(&d.witness); now == d.seen {
+		if now, _ := stat(&d.watched); now == d.seen {
 			d.left--
 			return f.Fail(d.cause)
 		}
-		d.witness, d.seen = f.nearestVisible()
+		d.watched, d.seen = f.nearestVisible()
 	}
 	err := try()
 	if !Denied(err) {
@@ -38,7 +39,7 @@ func (b *Buffer) Attempt(f *File, try func() error) error {
 	}
 	if d == nil {
 		d = &denial{}
-		d.witness, d.seen = f.nearestVisible()
+		d.watched, d.seen = f.nearestVisible()
 		if b.denied == nil {
 			b.denied = map[string]*denial{}
 		}

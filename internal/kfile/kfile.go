@@ -1,5 +1,6 @@
-// Package kfile reads small kernel files again and again without allocating,
-// holding a descriptor, or blocking on something that is not a file.
+// Package kfile reads small files in /proc and in cgroup file systems. It is made for
+// polling: a repeated read allocates nothing, no descriptor stays open between reads,
+// and a FIFO or device in place of a file cannot block it.
 package kfile
 
 import (
@@ -12,8 +13,8 @@ import (
 	"syscall"
 )
 
-// Size limits. The largest real file of the first kind is a few KiB; a table
-// of 100,000 mounts is about 15 MiB.
+// Files above these sizes are refused. The largest real file given to Read is a few KiB.
+// Lines reads mountinfo, which is about 15 MiB with 100,000 mounts.
 const (
 	MaxSize      = 1 << 20  // for Read
 	MaxLinesSize = 64 << 20 // for Lines
@@ -27,7 +28,7 @@ type File struct {
 	full    string // root, path and a NUL, ready for the system call
 	rootLen int
 	trusted bool
-	lastErr *fs.PathError // handed out again while the cause is the same
+	lastErr *fs.PathError // returned again as long as the cause stays the same
 }
 
 // Kernel names dir/name on this machine's own /proc or cgroup file system.
@@ -51,8 +52,9 @@ func (f *File) Path() string { return f.full[f.rootLen : len(f.full)-1] }
 
 func (f *File) osPath() string { return f.full[:len(f.full)-1] }
 
-// Fail returns an error that names the file. Equal causes give the very same
-// error, so a lasting fault costs nothing and compares as no change.
+// Fail returns an error that names the file. The same cause gives the identical error
+// value, so that a persistent failure allocates nothing and two readings still compare
+// as equal.
 func (f *File) Fail(cause error) error {
 	if f.lastErr == nil || f.lastErr.Err != cause { //nolint:errorlint // identity is the point
 		f.lastErr = &fs.PathError{Op: "read", Path: f.osPath(), Err: cause}
@@ -65,15 +67,18 @@ func (f *File) Failed(err error) bool {
 	return err == error(f.lastErr) //nolint:errorlint // identity is the point
 }
 
-// Garbled returns an error that quotes the start of what the file held.
-func (f *File) Garbled(content []byte, want string) error {
+// Malformed returns an error that quotes the start of the file's content, and says what
+// was expected.
+func (f *File) Malformed(content []byte, want string) error {
 	content = bytes.TrimSpace(content)
-	return f.Fail(garbledError{string(content[:min(len(content), 40)]), want})
+	return f.Fail(malformedError{string(content[:min(len(content), 40)]), want})
 }
 
-type garbledError struct{ got, want string }
+type malformedError struct{ got, want string }
 
-func (e garbledError) Error() string { return fmt.Sprintf("it holds %q, not %s", e.got, e.want) }
+func (e malformedError) Error() string {
+	return fmt.Sprintf("it holds %q, but should hold %s", e.got, e.want)
+}
 
 // Missing reports whether err, from this package, means that there is no
 // such file.
@@ -82,9 +87,9 @@ func Missing(err error) bool {
 }
 
 var (
-	errSpecial      = fmt.Errorf("%w: not a regular file", ErrRefused)
-	errTooLarge     = fmt.Errorf("%w: larger than %d MiB", ErrRefused, MaxSize>>20)
-	errTooManyLines = fmt.Errorf("%w: larger than %d MiB", ErrRefused, MaxLinesSize>>20)
+	errNotRegular       = fmt.Errorf("%w: not a regular file", ErrRefused)
+	errTooLarge         = fmt.Errorf("%w: larger than %d MiB", ErrRefused, MaxSize>>20)
+	errTooLargeForLines = fmt.Errorf("%w: larger than %d MiB", ErrRefused, MaxLinesSize>>20)
 )
 
 // info is what stat tells of a file.
@@ -96,13 +101,13 @@ type info struct {
 
 func (f *File) open(limit int64, tooLarge error) (handle, error) {
 	if !f.trusted {
-		// Look first: merely opening a device can have effects.
+		// Check the type first, because just opening a device can have side effects.
 		found, err := stat(f)
 		switch {
 		case err != nil:
 			return noHandle, f.Fail(err)
 		case !found.regular:
-			return noHandle, f.Fail(errSpecial)
+			return noHandle, f.Fail(errNotRegular)
 		case found.size > limit:
 			return noHandle, f.Fail(tooLarge)
 		}
@@ -124,7 +129,7 @@ type Buffer struct {
 	Refusal error
 }
 
-// Note keeps err if it is the first refusal, and returns it.
+// Note records err in Refusal if it is the first to wrap ErrRefused. It returns err.
 func (b *Buffer) Note(err error) error {
 	if b.Refusal == nil && errors.Is(err, ErrRefused) {
 		b.Refusal = err
@@ -164,7 +169,7 @@ func (b *Buffer) Lines(f *File, visit func(line []byte)) error {
 		visitLast(visitLines(b.data, visit), visit)
 		return nil
 	}
-	h, err := f.open(MaxLinesSize, errTooManyLines)
+	h, err := f.open(MaxLinesSize, errTooLargeForLines)
 	if err != nil {
 		return err
 	}
@@ -178,7 +183,7 @@ func (b *Buffer) Lines(f *File, visit func(line []byte)) error {
 		case err != nil:
 			return f.Fail(err)
 		case total > MaxLinesSize:
-			return f.Fail(errTooManyLines)
+			return f.Fail(errTooLargeForLines)
 		case n == 0:
 			visitLast(visitLines(b.data, visit), visit)
 			if total == len(b.data) {

@@ -66,7 +66,7 @@ type Watch struct{ h handle }
 
 // NewWatch starts to watch a mountinfo file. It holds a descriptor.
 func NewWatch(f *File) (*Watch, error) {
-	h, err := f.open(MaxLinesSize, errTooManyLines)
+	h, err := f.open(MaxLinesSize, errTooLargeForLines)
 	if err != nil {
 		return nil, err
 	}

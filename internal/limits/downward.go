@@ -8,7 +8,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// amountFile follows a setting that may name a Downward API file.
+// amountFile reads a setting that is either an amount or the path of a file from
+// Kubernetes' Downward API.
 type amountFile struct {
 	setting settings.Amount
 	file    kfile.File
@@ -17,15 +18,16 @@ type amountFile struct {
 	last    amount
 }
 
-// amount is what a setting gave. With err it is the last good value.
+// amount is the value of such a setting. If err is set, it is the last good value.
 type amount struct {
-	value   float64
-	source  string
-	guessed float64 // the number that was taken for millicores, or 0
-	err     error
+	value             float64
+	source            string
+	assumedMillicores float64 // the number that was taken for millicores, or 0
+	err               error
 }
 
-// A fileParser returns an amount, or else what the file should have held.
+// A fileParser returns the amount in a file or, if it cannot, a description of what the
+// file should hold.
 type fileParser func(text string, divisor float64) (a amount, want string)
 
 func (f *amountFile) read(setting settings.Amount, variable string, parse fileParser, readFile func(string) ([]byte, error)) amount {
@@ -44,7 +46,7 @@ func (f *amountFile) read(setting settings.Amount, variable string, parse filePa
 	}
 	if err == nil && (f.text == "" || string(content) != f.text) {
 		if found, want := parse(strings.TrimSpace(string(content)), setting.File.Divisor); want != "" {
-			err = f.file.Garbled(content, want)
+			err = f.file.Malformed(content, want)
 		} else {
 			f.text, f.last, f.last.source = string(content), found, setting.File.Path
 		}
@@ -58,18 +60,19 @@ func isBare(text string) bool { return strings.Trim(text, "0123456789") == "" }
 
 func (rd *Reader) parseCPUFile(text string, divisor float64) (amount, string) {
 	if n, err := quantity.ParseNumber(text); err == nil && divisor > 0 && n*divisor <= quantity.MaxCPUs {
-		// Dividing keeps 2300 × 1m at exactly the 2.3 that a quota gives.
+		// Dividing by 1000, rather than multiplying by 0.001, turns 2300 into exactly the
+		// 2.3 that a cgroup gives.
 		return amount{value: n / (1 / divisor)}, ""
 	}
 	cores, err := quantity.ParseCPU(text)
 	if err != nil {
 		return amount{}, "an amount of CPU such as 2, 500m or, with the divisor 1m, 500"
 	}
-	// A whole number above the machine's CPUs can only be millicores. A smaller one
-	// is read as cores, which at worst leaves GOMAXPROCS where the runtime had it.
-	// Nobody asks for under 10m.
+	// The divisor was not given. A whole number above the machine's CPU count can only be
+	// millicores, unless it is under 10, which nobody asks for. A smaller number is read
+	// as CPUs, which at worst leaves GOMAXPROCS at Go's default.
 	if isBare(text) && cores >= float64(max(rd.usable()+1, rd.Process.OnlineCPUs()+1, 10)) {
-		return amount{value: cores / 1000, guessed: cores}, ""
+		return amount{value: cores / 1000, assumedMillicores: cores}, ""
 	}
 	return amount{value: cores}, ""
 }

@@ -1,5 +1,6 @@
-// Package limits merges all sources of CPU and memory limits into one reading:
-// cgroups, job objects, the platform, and what the settings state.
+// Package limits combines every source of CPU and memory limits into one [Reading]:
+// cgroups, Windows job objects, services such as ECS, and the settings. The lowest limit
+// applies.
 package limits
 
 import (
@@ -18,7 +19,7 @@ const (
 	Unknown State = "unknown"
 )
 
-// CPU is a quota. The other fields are zero unless State is Limited.
+// CPU is a CPU limit. The other fields are zero unless State is Limited.
 type CPU struct {
 	State  State
 	Cores  float64
@@ -40,7 +41,7 @@ type Platform struct {
 	Err    error // why they are unknown
 }
 
-// Over returns p, with what an earlier answer knew and p does not.
+// Over returns p, with anything that p does not know filled in from earlier.
 func (p Platform) Over(earlier Platform) Platform {
 	if p.CPU.State == "" || p.CPU.State != Limited && earlier.CPU.State == Limited {
 		p.CPU = earlier.CPU
@@ -54,34 +55,37 @@ func (p Platform) Over(earlier Platform) Platform {
 	return p
 }
 
-// Reading is all that one look at the sources gives. Two are equal if nothing
-// has changed, lasting errors included.
+// Reading is the result of reading all the sources once. Readings can be compared with
+// ==, and are equal if nothing has changed, even while the same error persists.
 //
-// A limit that was read counts even if another source failed. It is then an
-// upper bound.
+// A limit that was read counts even if another source failed. It is then an upper bound
+// on the real limit.
 type Reading struct {
 	CPU     CPU
 	Memory  Memory
-	CPUs    int     // that the process may run on
+	CPUs    int     // usable CPUs
 	Request float64 // in CPUs, or 0
 
-	Cgroup cgroup.CPU // the cgroup's part in CPU
+	Cgroup cgroup.CPU // the limit from the cgroups alone
 	Path   string     // of the CPU cgroup
-	// Moved means that the process has left the cgroup that Go reads.
+	// Moved means that the process has left the cgroup that it started in, which is the
+	// one that Go keeps reading.
 	Moved bool
-	// MemoryIsShared means that the memory limit is on a group that cannot be seen,
-	// so that nothing tells how much of it others use.
+	// MemoryIsShared means that the memory limit is on a cgroup that the process cannot
+	// see, so there is no telling how much of it other processes use.
 	MemoryIsShared bool
-	// Stale means that Cgroup's quota is the last one that could be read.
+	// Stale means that the cgroup's CPU limit could not be read, so Cgroup holds an
+	// earlier value.
 	Stale bool
 
 	// Errs says why a source could not be read.
 	Errs [numSources]error
-	// Guessed is the number in a file of CPUs that was taken for millicores, or 0.
-	Guessed [numSources]float64
+	// AssumedMillicores is, for each file that holds an amount of CPU, the number in it if
+	// that was assumed to be millicores, and otherwise 0.
+	AssumedMillicores [numSources]float64
 }
 
-// Source is something that can fail to be read.
+// Source is a place that limits are read from, and that can fail.
 type Source int
 
 // The sources.
@@ -104,15 +108,19 @@ func (r *Reading) MemoryFailed() bool {
 	return r.Errs[MemoryCgroup] != nil || r.Errs[MemoryJob] != nil || r.Errs[MemoryLimitFile] != nil
 }
 
-// CgroupBinds reports whether the quota that binds is a visible cgroup's.
-func (r *Reading) CgroupBinds() bool { return r.Cgroup.Source != "" && r.Cgroup.Source == r.CPU.Source }
+// CPULimitIsFromCgroup reports whether the CPU limit that applies is that of a visible
+// cgroup.
+func (r *Reading) CPULimitIsFromCgroup() bool {
+	return r.Cgroup.Source != "" && r.Cgroup.Source == r.CPU.Source
+}
 
-// NotRead is the reading of a tuner that reads nothing.
+// NotRead returns the Reading for mode off, in which both limits are unknown.
 func NotRead(cpus int) Reading {
 	return Reading{CPU: CPU{State: Unknown}, Memory: Memory{State: Unknown}, CPUs: cpus, Cgroup: cgroup.CPU{Unread: cgroup.AllLevels}}
 }
 
-// add takes in one more source. The tightest limit wins, and any limit beats not knowing.
+// add combines l with another source. The lowest limit wins, and any limit wins over
+// Unknown.
 func (l *CPU) add(other CPU) {
 	switch {
 	case other.State == Limited && other.Cores > 0 && (l.State != Limited || other.Cores < l.Cores):
@@ -142,9 +150,9 @@ func stateOf(limited bool, err error) State {
 	return None
 }
 
-// then is stateOf for a source that gave s the time before. "No limit" is a good
-// value too, and stands through a failed read.
-func (s State) then(limited bool, err error) State {
+// next is like stateOf, for a source whose previous state was s. "No limit" is a good
+// value like any other, so it is kept through a failed read.
+func (s State) next(limited bool, err error) State {
 	if s == None && !limited {
 		return None
 	}

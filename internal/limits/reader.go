@@ -6,12 +6,12 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// Reader reads one process's limits, again and again. When a source fails, its
-// last good value stands. While nothing changes, a read allocates nothing.
+// Reader reads one process's limits repeatedly. When a source fails, its last good value
+// is kept. As long as nothing changes, a read allocates nothing.
 type Reader struct {
 	Process *cgroup.Process
-	// ReadFile, if set, reads the files that the settings name. Another process's
-	// paths mean nothing in the caller's file system.
+	// ReadFile, if set, reads the files that the settings name. It is for another process,
+	// whose paths may mean something else in the caller's file system.
 	ReadFile func(path string) ([]byte, error)
 
 	usable  func() int
@@ -22,8 +22,8 @@ type Reader struct {
 	memory                cgroup.Memory
 	job                   platform.Job
 	cpuState, memoryState State // of the cgroups
-	// unconfirmed is a v1 quota that may be half written, and unconfirmedReads
-	// counts the reads in a row that have found a new one.
+	// unconfirmed is a new cgroup v1 limit that may be half written. unconfirmedReads
+	// counts the reads in a row that have found such a limit.
 	unconfirmed      cgroup.CPU
 	unconfirmedReads int
 
@@ -41,25 +41,26 @@ func NewReader(process *cgroup.Process, usable func() int, job JobReader) *Reade
 // Self returns a reader for the calling process.
 func Self() *Reader { return NewReader(cgroup.Self(), platform.UsableCPUs, platform.ReadJob) }
 
-// Read takes a reading, with the limits that the settings and the platform state.
+// Read reads the limits, and combines them with those in the settings and from the
+// platform.
 func (rd *Reader) Read(s *settings.Settings, p *Platform) Reading {
 	cpu, err := rd.Process.CPU()
 	return rd.merge(s, p, cpu, err)
 }
 
-// Poll is [Reader.Read] for a reader that is used again: it notices a move to
-// another cgroup. A caller of Poll must close the Process.
+// Poll is like [Reader.Read], but for repeated use: it notices a move to another cgroup.
+// The caller must close rd.Process afterwards.
 //
-// On v1 the quota and the period are written one after the other, so a new pair
-// counts once it has been read twice. Until then Poll reports false. A quota that
-// never rests is taken as it comes.
+// On cgroup v1 the quota and the period are separate files that are written one after
+// the other, so a new pair counts only once it has been read twice. Until then Poll
+// returns false. A limit that keeps changing is accepted after maxUnconfirmedReads.
 func (rd *Reader) Poll(s *settings.Settings, p *Platform) (Reading, bool) {
 	const maxUnconfirmedReads = 2
 	rd.Process.Refresh()
 	cpu, err := rd.Process.CPU()
 	isNew := cpu.Cores != rd.cpu.Cores || cpu.Period != rd.cpu.Period
 	confirmed := rd.unconfirmedReads > 0 && cpu == rd.unconfirmed
-	if cpu.V1 && isNew && !rd.keepsQuota(cpu) && !confirmed && rd.unconfirmedReads < maxUnconfirmedReads {
+	if cpu.V1 && isNew && !rd.keepsLastCPULimit(cpu) && !confirmed && rd.unconfirmedReads < maxUnconfirmedReads {
 		rd.unconfirmed = cpu
 		rd.unconfirmedReads++
 		return Reading{}, false
@@ -67,8 +68,9 @@ func (rd *Reader) Poll(s *settings.Settings, p *Platform) (Reading, bool) {
 	return rd.merge(s, p, cpu, err), true
 }
 
-// keepsQuota reports whether the last quota's file has failed, and nothing tighter was found.
-func (rd *Reader) keepsQuota(found cgroup.CPU) bool {
+// keepsLastCPULimit reports whether the file that gave the last CPU limit can no longer
+// be read, and no lower limit was found.
+func (rd *Reader) keepsLastCPULimit(found cgroup.CPU) bool {
 	return rd.cpu.Source != "" && found.Unread.Has(rd.cpu.Level) && (found.Source == "" || found.Cores > rd.cpu.Cores)
 }
 
@@ -87,14 +89,14 @@ func (rd *Reader) merge(s *settings.Settings, p *Platform, cpu cgroup.CPU, cpuEr
 }
 
 func (rd *Reader) addCPUCgroup(r *Reading, found cgroup.CPU, err error) {
-	if r.Stale = rd.keepsQuota(found); r.Stale {
+	if r.Stale = rd.keepsLastCPULimit(found); r.Stale {
 		rd.cpu.Unread = found.Unread
 	} else {
 		rd.cpu = found
 	}
 	rd.unconfirmedReads = 0
 	r.Cgroup, r.Errs[CPUCgroup] = rd.cpu, err
-	rd.cpuState = rd.cpuState.then(rd.cpu.Source != "", err)
+	rd.cpuState = rd.cpuState.next(rd.cpu.Source != "", err)
 	r.CPU = CPU{rd.cpuState, rd.cpu.Cores, rd.cpu.Period, rd.cpu.Source}
 }
 
@@ -104,7 +106,7 @@ func (rd *Reader) addMemoryCgroup(r *Reading) {
 		rd.memory = found
 	}
 	r.Errs[MemoryCgroup] = err
-	rd.memoryState = rd.memoryState.then(rd.memory.Source != "", err)
+	rd.memoryState = rd.memoryState.next(rd.memory.Source != "", err)
 	r.Memory = Memory{rd.memoryState, rd.memory.Bytes, rd.memory.Source}
 }
 
@@ -126,12 +128,12 @@ func (rd *Reader) addJob(r *Reading) {
 func (rd *Reader) addSettings(r *Reading, s *settings.Settings) {
 	cpu := rd.cpuFile.read(s.CPULimit, settings.CPULimitVariable, rd.parseCPUFile, rd.ReadFile)
 	r.CPU.add(CPU{stateOf(cpu.value > 0, cpu.err), cpu.value, 0, cpu.source})
-	r.Errs[CPULimitFile], r.Guessed[CPULimitFile] = cpu.err, cpu.guessed
+	r.Errs[CPULimitFile], r.AssumedMillicores[CPULimitFile] = cpu.err, cpu.assumedMillicores
 
 	memory := rd.memoryFile.read(s.MemoryLimit, settings.MemoryLimitVariable, parseMemoryFile, rd.ReadFile)
 	r.Memory.add(Memory{stateOf(memory.value > 0, memory.err), int64(min(memory.value, 1<<62)), memory.source})
 	r.Errs[MemoryLimitFile] = memory.err
 
 	request := rd.requestFile.read(s.CPURequest, settings.CPURequestVariable, rd.parseCPUFile, rd.ReadFile)
-	r.Request, r.Errs[RequestFile], r.Guessed[RequestFile] = request.value, request.err, request.guessed
+	r.Request, r.Errs[RequestFile], r.AssumedMillicores[RequestFile] = request.value, request.err, request.assumedMillicores
 }

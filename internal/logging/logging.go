@@ -1,8 +1,8 @@
-// Package logging writes the library's log lines, without ever killing the host.
+// Package logging writes the library's log lines in a way that cannot kill the program.
 //
-// A Go program dies of SIGPIPE when package os writes to a standard output or
-// error whose reader has gone. A host that never writes there must not die of
-// our line.
+// A Go program dies of SIGPIPE when package os writes to a standard output or error
+// whose reader has gone. A program that never writes there itself must not die because
+// of a line from fitprocs.
 package logging
 
 import (
@@ -21,7 +21,7 @@ import (
 // Func logs one line.
 type Func func(level slog.Level, text string, attrs []slog.Attr)
 
-// Through logs through a logger of the program's.
+// Through returns a Func that logs to the program's own logger.
 func Through(logger *slog.Logger) Func {
 	return func(level slog.Level, text string, attrs []slog.Attr) {
 		if logger.Enabled(context.Background(), level) {
@@ -30,8 +30,8 @@ func Through(logger *slog.Logger) Func {
 	}
 }
 
-// Default logs wherever slog's default does at the time of each line, so that a
-// program's own set-up in main applies to later lines.
+// Default returns a Func that logs to slog's default logger. It looks that up for each
+// line, so a logger that main sets up gets the later lines.
 func Default(s *settings.Settings) Func {
 	least, json := Level(s.Log), s.LogJSON
 	return func(level slog.Level, text string, attrs []slog.Attr) {
@@ -56,7 +56,8 @@ func handle(logger *slog.Logger, json bool, level slog.Level, text string, attrs
 	file, isFile := log.Writer().(*os.File)
 	switch {
 	case logger != builtin || !isFile:
-		// Where the program's handler writes is not known, so both must be open.
+		// There is no telling which stream the program's handler writes to, so drop the line
+		// if either is broken.
 		if !outputIsBroken() {
 			_ = logger.Handler().Handle(context.Background(), record)
 		}

@@ -11,8 +11,8 @@ import (
 
 func rawFile(file *os.File) io.Writer { return rawWriter{file} }
 
-// rawWriter makes the system call itself. The runtime ignores the signal that
-// follows: it is package os that asks for the program to end.
+// rawWriter calls write(2) directly. The runtime ignores the SIGPIPE that may follow; it
+// is package os that ends the program.
 type rawWriter struct{ file *os.File }
 
 func (w rawWriter) Write(p []byte) (written int, err error) {

@@ -1,10 +1,10 @@
-// Package mark lets `fitprocs doctor` tell from outside that fitprocs looks
-// after a process.
+// Package mark lets `fitprocs doctor` tell, from outside a process, that fitprocs is
+// running in it and what it has set.
 //
-// The library keeps a small record in the program's initialised data. A reader
-// finds [Magic] in the executable's .noptrdata section and reads [Size] bytes
-// at that address in the live process. It costs the host no file, socket or
-// descriptor. Old programs meet new readers, so fields are only ever appended.
+// The library keeps a small record in the program's initialised data. doctor finds
+// [Magic] in the executable's .noptrdata section, and reads [Size] bytes at that address
+// in the running process. This needs no file, socket or descriptor in the program. A new
+// doctor must be able to read old programs, so only ever append fields.
 package mark
 
 import (
@@ -38,14 +38,15 @@ const (
 // Record is what a tuner publishes.
 type Record struct {
 	Flags Flags
-	// Narrow and Wide bound the GOMAXPROCS that the tuner intends. They are
-	// equal unless it adapts.
+	// Narrow and Wide are the lowest and highest GOMAXPROCS that the tuner means to set.
+	// They differ only in adaptive mode.
 	Narrow, Wide int
 	// HeapBudgetKiB is how far the tuner may let the heap grow, or 0.
 	HeapBudgetKiB int64
 }
 
-// The literal spells out Magic so that the linker lays it down as data.
+// live is the record. It spells out Magic in a literal, so that the linker puts those
+// bytes in the executable's data.
 var live = struct {
 	magic                           [len(Magic)]byte
 	flags, narrow, wide, heapBudget atomic.Uint32
@@ -75,13 +76,13 @@ func Decode(b []byte) (Record, bool) {
 	return r, true
 }
 
-// DropInIsLinked is set by fitprocs' drop-in for automaxprocs, which the list
-// of a program's modules does not show.
+// DropInIsLinked is set by fitprocs' drop-in for automaxprocs. The drop-in is part of
+// this module, so the program's list of modules does not reveal it.
 var DropInIsLinked bool
 
-// ExecVariable is the mark of `fitprocs exec` and `fitprocs env`, which leave
-// no code in the program. It repeats the entries that they set, separated by
-// commas: "GOMAXPROCS=2,GOMEMLIMIT=483183820".
+// ExecVariable is set by `fitprocs exec` and `fitprocs env`, to show which variables
+// came from them rather than from the user. It lists those with commas:
+// "GOMAXPROCS=2,GOMEMLIMIT=483183820".
 const ExecVariable = "FITPROCS_EXEC"
 
 // ExecSet reports whether, by the value of [ExecVariable], fitprocs gave the

@@ -1,8 +1,8 @@
-// Package metrics is the one table of the library's metrics, which fitprom and
-// fitotel both export.
+// Package metrics defines the library's metrics in one table, which fitprom and fitotel
+// both export.
 //
-// Those are modules of their own, so a build can pair an older adapter with a
-// newer root module. What this package exports may therefore only grow.
+// Those two are separate modules, so a build can pair an old version of either with a
+// newer version of this package. Never remove or change what this package exports.
 package metrics
 
 import (
@@ -22,9 +22,9 @@ const (
 // Metric describes one metric, and reads it from a status.
 type Metric struct {
 	Name    string // as OpenTelemetry spells it
-	Unit    string // UCUM
+	Unit    string // in UCUM notation, as OpenTelemetry expects
 	Help    string
-	Counter bool // or else a gauge
+	Counter bool // false for a gauge
 	Labels  []string
 	// Read returns no point where the metric does not apply.
 	Read func(*fitprocs.Status) []Point
@@ -52,11 +52,11 @@ func (m Metric) PrometheusName() string {
 	return name
 }
 
-// noTuner stands for the mode while no tuner runs.
+// noTuner is the mode that is reported while no Tuner is running.
 const noTuner fitprocs.Mode = "none"
 
-// Snapshot returns the running tuner's status. Without a tuner it holds the
-// runtime's two values and nothing else.
+// Snapshot returns the running Tuner's status. With no Tuner, it holds only the
+// runtime's GOMAXPROCS and GOMEMLIMIT.
 func Snapshot() *fitprocs.Status {
 	if tuner := fitprocs.Current(); tuner != nil {
 		status := tuner.Status()

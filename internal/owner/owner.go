@@ -1,9 +1,14 @@
-// Package owner decides who controls a runtime setting: Go, the user's variable,
-// the program or fitprocs. The runtime does not say who set a value, so that is
-// worked out from the values seen. table.go has the states and all transitions.
+// Package owner tracks who controls a runtime setting such as GOMAXPROCS: the Go
+// runtime, an environment variable, the program, or fitprocs. This is how fitprocs
+// avoids overwriting a value that the user chose. The runtime does not record who set a
+// value, so the owner is inferred from the values that are seen.
 //
-// It does no I/O and reads no clock. What was seen comes in as arguments, and
-// what to do comes out as an [Action].
+// It is a state machine, and table.go lists the states and all transitions. It does no
+// I/O and reads no clock: observations come in as arguments, and what to do comes out as
+// an [Action].
+//
+// "Go's updater" is the part of the runtime, since Go 1.25, that changes GOMAXPROCS when
+// the CPU limit changes. Setting the value in any way turns it off.
 package owner
 
 import "time"
@@ -12,17 +17,17 @@ import "time"
 type Variable struct {
 	Value    int64
 	Set      bool
-	FromExec bool // FITPROCS_EXEC lists it
+	FromExec bool // "fitprocs exec" set it, according to FITPROCS_EXEC
 }
 
 // Defaults describes the values that Go may have chosen by itself.
 type Defaults struct {
-	Now      int64 // its choice under the present limits
-	AtStart  int64 // its choice if it saw no limit when the process started
-	Min, Max int64 // the range of its choices under any limits
-	Fixed    bool  // it is always Now, so writing that hands the setting back
-	Updates  bool  // it chooses again while the program runs
-	Hidden   bool  // it may read a limit that we cannot, so Now is only a guess
+	Now      int64 // Go's choice under the current limits
+	AtStart  int64 // Go's choice if it saw no limit when the process started
+	Min, Max int64 // the range of Go's choices under any limits
+	Fixed    bool  // the default is always Now, so writing that value restores it
+	Updates  bool  // Go's updater is on
+	Hidden   bool  // Go may read a limit that fitprocs cannot, so Now is only a guess
 	// OursAreDistinctive means that the tuner writes values that no program would choose.
 	OursAreDistinctive bool
 }
@@ -37,14 +42,14 @@ type Override struct{ Environment, Program bool }
 
 // Request is what the tuner wants of a setting.
 type Request struct {
-	// Value is what the limits call for, or 0 for nothing.
+	// Value is the value that fits the limits, or 0 to leave the choice to Go.
 	Value    int64
 	Override Override
-	// Pin, if not 0, is held in place of a choice that Go would get wrong.
+	// Pin, if not 0, is set when Value is 0, because Go's own choice would be wrong.
 	Pin int64
 	// Ceiling, if not 0, is the highest value that may be written.
 	Ceiling int64
-	// Stop ends the tuner's work.
+	// Stop says that the tuner is ending, and its value should be undone.
 	Stop bool
 }
 
@@ -55,20 +60,20 @@ type Action struct {
 	Value int64
 }
 
-// Machine is one setting's state. It is a plain value: a copy can be asked what
-// would happen.
+// Machine is the state of one setting. It holds no pointers, so a copy can be used to
+// try out a request.
 type Machine struct {
 	state    State
 	variable Variable
 	defaults Defaults
 
-	value     int64         // as last seen or written
-	before    int64         // the value that the last write expects to replace
-	wasGos    bool          // that value was the runtime's
-	written   int64         // the tuner's last value
-	displaced int64         // what restore puts back
-	deadline  time.Duration // for Doubted and Presumed
-	takenBack int
+	value            int64         // as last seen or written
+	before           int64         // the value that the last write expects to replace
+	beforeWasDefault bool          // before was the runtime's own choice
+	written          int64         // the tuner's last value
+	original         int64         // the value that the tuner's replaced, to put back later
+	deadline         time.Duration // when an unclear value starts to count as the program's
+	takenBack        int           // times that the program has replaced an overriding value
 }
 
 // State returns who controls the setting.
@@ -77,40 +82,42 @@ func (m *Machine) State() State { return max(m.state, New) }
 // Value returns the value as last seen or written.
 func (m *Machine) Value() int64 { return m.value }
 
-// Start is [Machine.Observe] for a tuner's first look.
+// Start is like [Machine.Observe], but for the first look by a new tuner.
 func (m *Machine) Start(v Variable, value int64, d Defaults, now time.Duration) {
 	m.variable, m.takenBack = v, 0
-	if value != m.value || m.state == Doubted {
+	if value != m.value || m.state == UnclearChange {
 		m.step(restarted)
 	}
 	m.Observe(value, d, now)
 }
 
-// Observe takes the value in force.
+// Observe tells the machine the setting's current value.
 func (m *Machine) Observe(value int64, d Defaults, now time.Duration) {
 	m.defaults = d
 	m.see(value, m.State() == New, now)
 }
 
-// WasReset takes the value in force after a reset.
+// WasReset tells the machine the value that Go chose after an Action with Reset.
 func (m *Machine) WasReset(value int64, now time.Duration) { m.see(value, true, now) }
 
 func (m *Machine) see(value int64, justChosen bool, now time.Duration) {
 	from, changed := m.State(), value != m.value
-	// A doubted value is judged again, since the limits may have caught up with it.
-	if changed || from == New || from == Doubted {
+	// An unclear value is classified again each time, because a newer reading of the
+	// limits may explain it.
+	if changed || from == New || from == UnclearChange {
 		m.step(m.classify(value, justChosen))
 		m.value = value
 	}
 	if changed || m.state != from || m.defaults.Hidden {
-		m.deadline = now + grace
+		m.deadline = now + updaterGrace
 	} else if now >= m.deadline {
-		m.step(expired)
+		m.step(graceExpired)
 	}
 }
 
-// classify names a value that we did not write. justChosen means that Go has
-// chosen a default since the last look, even if it makes no updates.
+// classify returns the event for a value that the tuner did not write. justChosen means
+// that Go has chosen a default since the last look, which it does at the start and on a
+// reset even if its updater is off.
 func (m *Machine) classify(value int64, justChosen bool) event {
 	v, d, isNew := m.variable, m.defaults, m.State() == New
 	switch {
@@ -120,7 +127,7 @@ func (m *Machine) classify(value int64, justChosen bool) event {
 		return sawExecVariable
 	case isNew && v.Set && value == v.Value:
 		return sawVariable
-	case isNew && v.Set && !v.FromExec, !justChosen && !d.Updates && m.state != Doubted:
+	case isNew && v.Set && !v.FromExec, !justChosen && !d.Updates && m.state != UnclearChange:
 		return sawOther
 	case value == d.Now, justChosen && value == d.AtStart:
 		return sawDefault
@@ -136,11 +143,11 @@ func (m *Machine) Ask(r Request) Action {
 	event, value := m.interpret(r)
 	to, effect := next(from, event)
 	if effect == restore {
-		value = m.displaced
+		value = m.original
 	}
 	if r.Ceiling > 0 && value > r.Ceiling {
 		if value = r.Ceiling; effect == restore {
-			return Action{} // theirs cannot be given back, so ours stays
+			return Action{} // the original value is above the ceiling, so the tuner's stays
 		}
 	}
 	m.state = to
@@ -152,10 +159,10 @@ func (m *Machine) Ask(r Request) Action {
 	case effect == nothing, effect == write && from.IsHeld() && value == m.value:
 		return Action{}
 	case !from.IsHeld():
-		// Even an unchanged value is written, since that stops Go's updater.
-		m.displaced = m.value
+		// Write even if the value is the same, because that turns Go's updater off.
+		m.original = m.value
 	}
-	m.before, m.value, m.wasGos = m.value, value, from == Runtime
+	m.before, m.value, m.beforeWasDefault = m.value, value, from == Runtime
 	return Action{Write: true, Value: value}
 }
 
@@ -167,40 +174,42 @@ func (m *Machine) interpret(r Request) (event, int64) {
 	case r.Stop:
 		return stop, 0
 	case r.Value == 0 && m.value != m.defaults.Now && !m.defaults.Hidden:
-		return refresh, 0
+		return wantFreshDefault, 0
 	case r.Value == 0:
-		return release, 0
-	case !m.covered(r.Override):
-		return fit, r.Value
+		return wantDefault, 0
+	case !m.mayOverride(r.Override):
+		return wantValue, r.Value
 	case m.state == Program && m.takenBack >= maxTakenBack:
-		return concede, 0
+		return abandonOverride, 0
 	}
-	return override, r.Value
+	return wantOverride, r.Value
 }
 
-// covered reports whether o names whoever else has set the value.
-func (m *Machine) covered(o Override) bool {
+// mayOverride reports whether o allows replacing the current owner's value.
+func (m *Machine) mayOverride(o Override) bool {
 	switch m.state {
 	case Environment, HeldOverEnvironment:
 		return o.Environment
-	case Presumed, Program, HeldOverProgram:
-		// A variable that would have stopped us still does.
+	case UnclearAtStart, Program, HeldOverProgram:
+		// If the user's variable is set too, overriding the program's call would also
+		// override that.
 		return o.Program && (o.Environment || !m.variable.Set || m.variable.FromExec)
 	}
 	return false
 }
 
-// Wrote takes the value that a write replaced. No check before a write can rule
-// out a call of the program's in between, so this undoes the write if there was one.
+// Wrote tells the machine which value a write replaced. The program can set a value
+// between the tuner's check and its write, and no earlier check can prevent that. If it
+// did, the Action puts the program's value back.
 func (m *Machine) Wrote(replaced int64) Action {
-	if replaced == m.before || m.wasGos && m.defaults.Updates && replaced == m.defaults.Now {
+	if replaced == m.before || m.beforeWasDefault && m.defaults.Updates && replaced == m.defaults.Now {
 		if m.state.IsHeld() {
 			m.written = m.value
 		}
 		return Action{}
 	}
 	m.step(overwrote)
-	m.before, m.value, m.wasGos = m.value, replaced, false
+	m.before, m.value, m.beforeWasDefault = m.value, replaced, false
 	return Action{Write: true, Value: replaced}
 }
 
@@ -210,7 +219,7 @@ func (m Machine) Accepts(o Override) bool {
 	return m.state.IsHeld()
 }
 
-// step takes an event that was seen.
+// step makes the transition for an event that was observed, rather than requested.
 func (m *Machine) step(on event) {
 	from := m.State()
 	if m.state, _ = next(from, on); from == HeldOverProgram && m.state == Program {

@@ -3,11 +3,11 @@ package owner
 import "time"
 
 const (
-	// grace is longer than Go's updater, which runs once a second, takes to
-	// correct a value that it chose from a limit that no poll saw.
-	grace = 2500 * time.Millisecond
-	// maxTakenBack is how often the program may replace an overriding value
-	// before the tuner gives up.
+	// updaterGrace is how long an unclear value must last to count as the program's. Go's
+	// updater runs once a second, so by then it would have corrected a value of its own.
+	updaterGrace = 2500 * time.Millisecond
+	// maxTakenBack is how many times the program may replace an overriding value before
+	// the tuner gives up.
 	maxTakenBack = 3
 )
 
@@ -17,32 +17,33 @@ type State uint16
 
 // The states.
 const (
-	// New has not been looked at yet.
+	// New means that the setting has not been looked at yet.
 	New State = 1 << iota
-	// Runtime has Go's default, which Go's updater may move.
+	// Runtime means that it has Go's default, which Go's updater may change.
 	Runtime
-	// Doubted was the runtime's, and has changed to a value that either Go's
-	// updater or the program may have chosen. Nothing is written until that is clear.
-	Doubted
-	// Presumed had such a value when the tuner started. It counts as the
-	// program's meanwhile.
-	Presumed
-	// Program was set by a call in the program or in a dependency.
+	// UnclearChange means that it was the runtime's, and has changed to a value that
+	// either Go's updater or the program could have chosen. Nothing is written until it is
+	// clear which.
+	UnclearChange
+	// UnclearAtStart means that it had such a value when the tuner started. Until that is
+	// cleared up, it counts as the program's.
+	UnclearAtStart
+	// Program means that a call in the program or in a dependency set it.
 	Program
-	// Conceded is the program's, although the user asked to override it: the
-	// program kept setting it again.
-	Conceded
-	// Environment was set by the user's variable.
+	// OverrideAbandoned means that it is the program's although the user asked to override
+	// it, because the program kept setting it again.
+	OverrideAbandoned
+	// Environment means that the user's environment variable set it.
 	Environment
-	// Exec was set by a variable that FITPROCS_EXEC lists as fitprocs' own.
+	// Exec means that an environment variable from "fitprocs exec" set it.
 	Exec
-	// Held was set by a tuner, in place of the runtime's value.
+	// Held means that a tuner set it, in place of Go's default.
 	Held
-	// HeldOverExec was set by a tuner, in place of Exec's value.
+	// HeldOverExec means that a tuner set it, in place of the value from "fitprocs exec".
 	HeldOverExec
-	// HeldOverEnvironment was set by a tuner, in place of Environment's value.
+	// HeldOverEnvironment means that a tuner set it, in place of the user's variable.
 	HeldOverEnvironment
-	// HeldOverProgram was set by a tuner, in place of Program's value.
+	// HeldOverProgram means that a tuner set it, in place of the program's value.
 	HeldOverProgram
 )
 
@@ -53,39 +54,43 @@ const (
 	anySet = anyHeld | Environment | Exec
 )
 
-// event is something that was seen, or that the tuner asks for. Events are bits too.
+// event is something that was observed, or that the tuner asks for. Events are bits too.
 type event uint16
 
 const (
-	// restarted: a tuner starts, and the value has changed since the last look. A
-	// tuner that replaces another has just looked at a value of the program's.
+	// restarted means that a new tuner finds a different value from the one last seen, and
+	// must work out the owner from scratch. A tuner that replaces a running one looks just
+	// before this, so the program's values stay the program's.
 	restarted event = 1 << iota
 
-	// The value was seen for the first time, or has changed without us. It is:
-	sawVariable     // that of the user's variable
-	sawExecVariable // that of a variable listed in FITPROCS_EXEC
-	sawDefault      // what Go chooses from the present limits or, at the first look, from none
-	sawPlausible    // what Go could have chosen from a limit that no poll saw
-	sawOurOwn       // the last that we wrote, which nobody else would choose
+	// The value was seen for the first time, or something other than the tuner has changed
+	// it. It is:
+	sawVariable     // the value of the user's variable
+	sawExecVariable // the value of a variable from "fitprocs exec"
+	sawDefault      // Go's choice under the current limits or, at the first look, under none
+	sawPlausible    // what Go could have chosen under a limit that no poll saw
+	sawOurOwn       // the tuner's last value, and one that nobody else would choose
 	sawOther        // anything else
 
-	// expired: a plausible value has stood for the time of grace, while we could
-	// read all that Go reads. Until then it is judged again at every look.
-	expired
-	// overwrote: our write replaced a value that the program had set just before it.
+	// graceExpired means that an unclear value has lasted for updaterGrace, and that for
+	// all of that time fitprocs could read every limit that Go reads.
+	graceExpired
+	// overwrote means that the tuner's write replaced a value that the program had set
+	// just before it.
 	overwrote
 
 	// The limits call for a value, and FITPROCS_OVERRIDE:
-	fit      // does not cover whoever else has set it
-	override // covers them
-	concede  // covers the program, which has taken the value back maxTakenBack times
+	wantValue       // does not apply to the current owner
+	wantOverride    // applies to the current owner
+	abandonOverride // applies to the program, but that has undone it maxTakenBack times
 
 	// The limits call for no value, and Go:
-	release // has chosen as it should, or will
-	refresh // is behind the limits
-	pin     // would choose wrongly or above the ceiling, so the tuner must hold a value for it
+	wantDefault      // has made the right choice, or will
+	wantFreshDefault // still has a value from earlier limits
+	pin              // would choose wrongly or above the ceiling, so the tuner must set the right value
 
-	// stop: the tuner ends. Where Go would choose so, that is a pin instead.
+	// stop means that the tuner is ending. If Go would then choose wrongly, the event is
+	// pin instead.
 	stop
 )
 
@@ -98,13 +103,14 @@ const (
 	nothing effect = iota
 	write          // set the tuner's value
 	reset          // hand the choice back to Go
-	restore        // put back the value that ours replaced
+	restore        // put back the value that the tuner's replaced
 )
 
-// transitions is the whole of who owns a setting when. An event that has no row
-// for the present state changes nothing and writes nothing. Under a ceiling
-// (FITPROCS_GROW=off), a write is lowered to it, and a row that would restore a
-// higher value does not apply.
+// transitions holds every rule about who owns a setting. An event with no row for the
+// current state changes nothing and writes nothing.
+//
+// If there is a ceiling, as with FITPROCS_GROW=off, a write is lowered to it, and a row
+// that would restore a higher value is skipped.
 var transitions = [...]struct {
 	from   State
 	on     event
@@ -112,40 +118,42 @@ var transitions = [...]struct {
 	effect effect
 }{
 	// Finding out whose the value is.
-	{Runtime | Doubted | Presumed | Program | Conceded, restarted, New, nothing},
+	{Runtime | UnclearChange | UnclearAtStart | Program | OverrideAbandoned, restarted, New, nothing},
 	{New, sawVariable, Environment, nothing},
 	{New, sawExecVariable, Exec, nothing},
-	{New | Doubted | Presumed, sawDefault, Runtime, nothing},
-	{New, sawPlausible, Presumed, nothing},
-	{Runtime, sawPlausible, Doubted, nothing},
+	{New | UnclearChange | UnclearAtStart, sawDefault, Runtime, nothing},
+	{New, sawPlausible, UnclearAtStart, nothing},
+	{Runtime, sawPlausible, UnclearChange, nothing},
 
 	// The program sets it.
-	{New | Runtime | Doubted | Presumed, sawOther, Program, nothing},
-	{Doubted | Presumed, expired, Program, nothing},
+	{New | Runtime | UnclearChange | UnclearAtStart, sawOther, Program, nothing},
+	{UnclearChange | UnclearAtStart, graceExpired, Program, nothing},
 	{anySet, sawChange, Program, nothing},
-	// It saved our value and has put it back, and would now be stuck with it.
+	// The program saved the tuner's value, set its own, and has now put the saved one
+	// back. Take that over again, or it would never be updated.
 	{Program, sawOurOwn, Held, nothing},
 	{anySet | Runtime | Program, overwrote, Program, restore},
 
 	// The limits call for a value.
-	{Runtime | Held, fit, Held, write},
-	{Exec | HeldOverExec, fit, HeldOverExec, write},
-	{Environment | HeldOverEnvironment, override, HeldOverEnvironment, write},
-	{Presumed | Program | HeldOverProgram, override, HeldOverProgram, write},
-	{Program, concede, Conceded, nothing},
+	{Runtime | Held, wantValue, Held, write},
+	{Exec | HeldOverExec, wantValue, HeldOverExec, write},
+	{Environment | HeldOverEnvironment, wantOverride, HeldOverEnvironment, write},
+	{UnclearAtStart | Program | HeldOverProgram, wantOverride, HeldOverProgram, write},
+	{Program, abandonOverride, OverrideAbandoned, nothing},
 
-	// They call for none, or the tuner ends or may no longer override. Exec has
-	// no row here: it may know of a limit that the process cannot see.
+	// The limits call for no value, or the tuner is ending or may no longer override. Exec
+	// has no row here, because "fitprocs exec" may have known of a limit that the process
+	// cannot see.
 	{Runtime | Held | HeldOverExec, pin, Held, write},
-	{Runtime, refresh, Runtime, reset},
-	{Held | HeldOverExec, release | refresh, Runtime, reset},
+	{Runtime, wantFreshDefault, Runtime, reset},
+	{Held | HeldOverExec, wantDefault | wantFreshDefault, Runtime, reset},
 	{Held, stop, Runtime, reset},
 	{HeldOverExec, stop, Exec, restore},
-	{HeldOverEnvironment, fit | release | refresh | pin | stop, Environment, restore},
-	{HeldOverProgram, fit | release | refresh | pin | stop, Program, restore},
+	{HeldOverEnvironment, wantValue | wantDefault | wantFreshDefault | pin | stop, Environment, restore},
+	{HeldOverProgram, wantValue | wantDefault | wantFreshDefault | pin | stop, Program, restore},
 }
 
-// next looks up the table.
+// next returns the row of transitions for a state and an event.
 func next(from State, on event) (State, effect) {
 	for _, t := range transitions {
 		if t.from&from != 0 && t.on&on != 0 {
@@ -155,8 +163,9 @@ func next(from State, on event) (State, effect) {
 	return from, nothing
 }
 
-// IsHeld reports whether a tuner has set the value in force.
+// IsHeld reports whether a tuner set the current value.
 func (s State) IsHeld() bool { return s&anyHeld != 0 }
 
-// IsUsers reports whether the value counts as set by the user or the program.
-func (s State) IsUsers() bool { return s&(Environment|Presumed|Program|Conceded) != 0 }
+// IsUsers reports whether the current value counts as set by the user's variable or by
+// the program.
+func (s State) IsUsers() bool { return s&(Environment|UnclearAtStart|Program|OverrideAbandoned) != 0 }

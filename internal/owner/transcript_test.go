@@ -14,7 +14,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the right-hand sides of testdata/*.txt")
 
 var stateNames = map[State]string{
-	New: "New", Runtime: "Runtime", Doubted: "Doubted", Presumed: "Presumed", Program: "Program", Conceded: "Conceded",
+	New: "New", Runtime: "Runtime", UnclearChange: "UnclearChange", UnclearAtStart: "UnclearAtStart", Program: "Program", OverrideAbandoned: "OverrideAbandoned",
 	Environment: "Environment", Exec: "Exec", Held: "Held", HeldOverExec: "HeldOverExec",
 	HeldOverEnvironment: "HeldOverEnvironment", HeldOverProgram: "HeldOverProgram",
 }

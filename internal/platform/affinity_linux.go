@@ -12,10 +12,10 @@ import (
 
 // UsableCPUs counts the CPUs that the process may run on now.
 //
-// Affinity belongs to threads. A cpuset or `taskset -a` narrows them all, but a
-// program may also pin just one, the main thread included. So this takes the
-// larger of the main thread's mask and that of the runtime's monitor thread,
-// which runs no Go code and is the one that Go's own updates ask.
+// Each thread has its own affinity. A cpuset or `taskset -a` changes them all, but a
+// program may also pin a single thread, even the main one. So this takes the larger of
+// two masks: the main thread's, and that of the runtime's sysmon thread, which runs no
+// Go code and is the one that Go's own updater uses.
 func UsableCPUs() int {
 	if n := max(threadCPUs(os.Getpid()), threadCPUs(monitorThread())); n > 0 {
 		return n
@@ -23,7 +23,8 @@ func UsableCPUs() int {
 	return runtime.NumCPU()
 }
 
-// monitorThread returns the second oldest thread, or else the main one.
+// monitorThread returns the ID of sysmon, which is the second oldest thread. If it
+// cannot tell, it returns the main thread's.
 var monitorThread = sync.OnceValue(func() int {
 	if dir, err := os.Open("/proc/self/task"); err == nil {
 		defer dir.Close()

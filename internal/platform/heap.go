@@ -7,8 +7,8 @@ import (
 
 // Heap is the garbage collector's view of memory. Sizes are in bytes.
 type Heap struct {
-	Live   int64 // what the last collection found in use
-	Goal   int64 // the size at which the next one should end
+	Live   int64 // the live heap: what the last garbage collection found in use
+	Goal   int64 // the heap size at which the next garbage collection should end
 	Mapped int64 // all that counts towards GOMEMLIMIT
 	Roots  int64 // stacks and globals
 

@@ -13,8 +13,8 @@ type Job struct {
 // CpuRate, Weight, and MinRate with MaxRate.
 type jobRate struct{ flags, value uint32 }
 
-// cores converts a rate, in ten-thousandths of the whole machine. A weight or
-// a rate that only notifies caps nothing.
+// cores converts the rate, which is in ten-thousandths of the whole machine, to a CPU
+// limit. It returns 0 for a weight, or for a rate that only sends notifications.
 func (r jobRate) cores(machineCPUs int) float64 {
 	const enable, hardCap, minMax, whole = 0x1, 0x4, 0x10, 10000
 	var rate uint32

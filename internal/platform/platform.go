@@ -19,7 +19,8 @@ func Go(defaultGODEBUG string) gorules.Go {
 	return gorules.Go{Toolchain: toolchain, Runtime: toolchain.Runtime(defaultGODEBUG, startGODEBUG), NumCPU: runtime.NumCPU()}
 }
 
-// The runtime reads both of its settings once, at start.
+// The runtime reads containermaxprocs and updatemaxprocs only at the start, so later
+// changes to GODEBUG must not count.
 var startGODEBUG = os.Getenv("GODEBUG")
 
 var epoch = time.Now()

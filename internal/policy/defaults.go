@@ -22,23 +22,25 @@ func ProcsDefaults(g gorules.Go, r *limits.Reading) owner.Defaults {
 	}
 }
 
-// Ceiling is the highest GOMAXPROCS that may be set, and why. The zero value is none.
+// Ceiling is the highest GOMAXPROCS that may be set, and why. The zero value means that
+// there is no ceiling.
 type Ceiling Wanted
 
-// ProcsCeiling returns the ceiling, given the highest value that was ever seen
-// in force, and the one that FITPROCS_GROW=off keeps to, or 0.
+// ProcsCeiling returns the ceiling. highest is the highest GOMAXPROCS seen so far, and
+// noGrow is the most that FITPROCS_GROW=off allows, or 0.
 func ProcsCeiling(g gorules.Go, s *settings.Settings, highest, noGrow int64) Ceiling {
 	var c Ceiling
 	if !g.Toolchain.GrowsSafely() {
-		// Nobody saw the value that the process started with, but it can be told.
+		// The value that the process started with counts too. It may have changed before
+		// fitprocs first looked, but it can be worked out.
 		atStart := int64(g.NumCPU)
 		if s.GOMAXPROCS.Set {
 			atStart = min(atStart, s.GOMAXPROCS.Value)
 		}
-		c = Ceiling{max(highest, atStart), "not raised above its highest value so far, which is unsafe before Go 1.23.12 and 1.24.6"}
+		c = Ceiling{max(highest, atStart), "not raised above its highest value so far, because that can crash Go releases before 1.23.12 and 1.24.6; build with a newer Go"}
 	}
 	if noGrow > 0 && (c.Value == 0 || noGrow < c.Value) {
-		c = Ceiling{noGrow, "not raised, since FITPROCS_GROW is off"}
+		c = Ceiling{noGrow, "not raised, because FITPROCS_GROW is off"}
 	}
 	return c
 }
@@ -51,14 +53,17 @@ func (c Ceiling) Limit(procs int) int {
 	return procs
 }
 
-// ProcsRequest returns what to ask of the owner of GOMAXPROCS, for a wanted value or 0.
+// ProcsRequest builds the request for GOMAXPROCS. wanted is 0 if the limits call for no
+// value.
 func ProcsRequest(g gorules.Go, s *settings.Settings, r *limits.Reading, c Ceiling, wanted int64) owner.Request {
 	request := owner.Request{Value: wanted, Override: s.Override, Ceiling: c.Value}
-	// Go goes on reading the cgroup that the process started in, and before 1.25
-	// it misses a changed cpuset.
-	misjudges := r.Moved && g.ReadsQuota || !g.Toolchain.Recounts() && r.CPUs != g.NumCPU
+	// With no limit the choice would go back to Go, but Go can get it wrong: it keeps
+	// reading the cgroup that the process started in, and before 1.25 it misses a changed
+	// cpuset. It could also go above the ceiling. In those cases, hold the right value for
+	// it.
+	goWouldBeWrong := r.Moved && g.ReadsQuota || !g.Toolchain.Recounts() && r.CPUs != g.NumCPU
 	most := max(r.CPUs, g.NumCPU)
-	if wanted == 0 && (misjudges || c.Limit(most) < most) {
+	if wanted == 0 && (goWouldBeWrong || c.Limit(most) < most) {
 		request.Pin = int64(Bound(s, r.CPUs))
 	}
 	return request

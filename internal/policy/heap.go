@@ -16,28 +16,30 @@ var GOGCDefaults = owner.Defaults{
 	Now: heap.Default, AtStart: heap.Default, Min: heap.Default, Max: heap.Default, Fixed: true, OursAreDistinctive: true,
 }
 
-// HeapBudget returns how far the heap may grow before a collection, in bytes,
-// given the GOMEMLIMIT in force. It is 0 wherever a larger heap would not be safe.
+// HeapBudget returns the size in bytes to which the heap may grow between garbage
+// collections, given the current GOMEMLIMIT. It is 0 wherever a larger heap would not be
+// safe.
 func HeapBudget(s *settings.Settings, r *limits.Reading, gomemlimit int64) Wanted {
-	// Beyond half, a budget that shrinks with what others leave would free too little.
+	// The budget shrinks in proportion when other processes take memory. Above half the
+	// limit, that would not free enough for them.
 	most := min(gomemlimit, r.Memory.Bytes/2)
 	switch b := s.HeapBudget; {
 	case b == settings.HeapBudget{}:
-		return Wanted{Reason: "the heap budget is off"}
+		return Wanted{Reason: "the heap budget is off; " + settings.HeapBudgetVariable + " turns it on"}
 	case !s.Mode.Polls():
-		return Wanted{Reason: "a heap budget needs a mode that follows the limits"}
+		return Wanted{Reason: "a heap budget needs a mode that follows the limits, such as follow or adaptive"}
 	case r.Memory.State != limits.Limited:
 		return Wanted{Reason: "a heap budget needs a memory limit"}
 	case r.MemoryFailed():
-		return Wanted{Reason: "a heap budget needs the memory limit to be certain"}
+		return Wanted{Reason: "a heap budget is not safe while a file that may hold a lower memory limit cannot be read"}
 	case r.MemoryIsShared:
-		return Wanted{Reason: "the memory limit is shared with processes that cannot be seen; a heap budget needs this one's part in " + settings.MemoryLimitVariable}
+		return Wanted{Reason: "the memory limit is shared with processes that fitprocs cannot see; to use a heap budget, give this process's share in " + settings.MemoryLimitVariable}
 	case gomemlimit > r.Memory.Bytes:
 		return Wanted{Reason: "a heap budget needs a GOMEMLIMIT within the memory limit"}
 	case b.Bytes > 0:
 		return Wanted{min(b.Bytes, most), "a heap budget of " + quantity.FormatBytes(min(b.Bytes, most))}
 	default:
-		// A reserve is not the heap's to share in.
+		// The reserve is for other processes, so the ratio applies to the rest.
 		limit := r.Memory.Bytes
 		if s.MemoryReserve < limit {
 			limit -= s.MemoryReserve

@@ -8,28 +8,28 @@ import (
 )
 
 const (
-	// leastMemory is the smallest GOMEMLIMIT that is ever set. The runtime counts
-	// about 5 MiB of its own towards the limit, so below this it collects without pause.
-	leastMemory = 8 << 20
-	// crumbs is too little for nearly any service. Settings that cut a larger limit
-	// down to it are taken for a mistake.
-	crumbs = 16 << 20
+	// minGOMEMLIMIT is the smallest GOMEMLIMIT that is ever set. The runtime counts about 5
+	// MiB of its own towards the limit, so below this it collects garbage nonstop.
+	minGOMEMLIMIT = 8 << 20
+	// implausibleMemory is too little for nearly any service. A reserve or ratio that cuts
+	// a much larger limit down to less than this is treated as a mistake.
+	implausibleMemory = 16 << 20
 	// A GOMEMLIMIT under this share of the limit is set, with a warning.
-	doubtfulShare = 0.1
+	warnBelowShare = 0.1
 )
 
-// Memory returns GOMEMLIMIT under a limit. A reserve or a ratio that would
-// cripple the program is ignored, as any bad setting is.
+// Memory returns the GOMEMLIMIT that fits a memory limit. A reserve or ratio that would
+// leave the program too little is ignored and reported to p, like any bad setting.
 func Memory(s settings.Settings, limit int64, p *settings.Problems) Wanted {
 	if s.MemoryRatio <= 0 {
-		return Wanted{Reason: "the memory ratio is off"}
+		return Wanted{Reason: "turned off by " + settings.MemoryRatioVariable + " or Config.MemoryRatio"}
 	}
 	share := func() int64 { return int64(float64(min(limit, 1<<62)-s.MemoryReserve) * s.MemoryRatio) }
-	least := min(crumbs, limit/4)
+	least := min(implausibleMemory, limit/4)
 	withDefaultRatio := int64(float64(min(limit, 1<<62)-s.MemoryReserve) * settings.Defaults().MemoryRatio)
 	if s.MemoryReserve > 0 && share() < least && withDefaultRatio < least {
 		p.Add(settings.MemoryReserveVariable, s.MemoryReserveText,
-			fmt.Errorf("want less than the memory limit of %s, by enough to leave Go %s", quantity.FormatBytes(limit), quantity.FormatBytes(least)))
+			fmt.Errorf("want less than the memory limit of %s, so that at least %s is left for Go", quantity.FormatBytes(limit), quantity.FormatBytes(least)))
 		s.MemoryReserve = 0
 	}
 	if share() < least {
@@ -38,16 +38,16 @@ func Memory(s settings.Settings, limit int64, p *settings.Problems) Wanted {
 		s.MemoryRatio = settings.Defaults().MemoryRatio
 	}
 
-	reason := fmt.Sprintf("%s%% of the limit of %s", quantity.FormatNumber(s.MemoryRatio*100), quantity.FormatBytes(limit))
+	reason := fmt.Sprintf("%s%% of the memory limit of %s", quantity.FormatNumber(s.MemoryRatio*100), quantity.FormatBytes(limit))
 	if s.MemoryReserve > 0 {
-		reason += " less a reserve of " + quantity.FormatBytes(s.MemoryReserve)
+		reason += " after subtracting a reserve of " + quantity.FormatBytes(s.MemoryReserve)
 	}
 	switch bytes := share(); {
-	case bytes < leastMemory:
-		p.Warnf("GOMEMLIMIT is not set: %s is under %s, which would have the garbage collector run without pause", reason, quantity.FormatBytes(leastMemory))
-		return Wanted{Reason: "the memory limit leaves too little to set"}
-	case float64(bytes) < doubtfulShare*float64(limit):
-		p.Warnf("GOMEMLIMIT is only %s, as %s; check %s and %s, and their units",
+	case bytes < minGOMEMLIMIT:
+		p.Warnf("GOMEMLIMIT is not set: %s is under %s, which would make the garbage collector run nonstop; raise the memory limit", reason, quantity.FormatBytes(minGOMEMLIMIT))
+		return Wanted{Reason: "the memory limit is too small for a useful GOMEMLIMIT"}
+	case float64(bytes) < warnBelowShare*float64(limit):
+		p.Warnf("GOMEMLIMIT is only %s (%s), which may be a mistake; check the values and units of %s and %s",
 			quantity.FormatBytes(bytes), reason, settings.MemoryReserveVariable, settings.MemoryRatioVariable)
 	}
 	return Wanted{share(), reason}

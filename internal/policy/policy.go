@@ -1,5 +1,5 @@
-// Package policy turns a reading and the settings into wanted values, with
-// reasons and warnings. It does no I/O and reads no clock.
+// Package policy works out which values fit the limits and the settings, and words the
+// reasons and warnings that go with them. It does no I/O and reads no clock.
 package policy
 
 import (
@@ -9,7 +9,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// Wanted is the value that the limits call for, or 0 if they call for none.
+// Wanted is the value that fits the limits, or 0 to leave the choice to the Go runtime.
 type Wanted struct {
 	Value  int64
 	Reason string
@@ -21,9 +21,10 @@ type InForce struct {
 	State owner.State
 }
 
-// AtLaunch returns what a program that has yet to start would get: the wanted
-// value, its variable's or Go's default. A value that an earlier exec has set
-// does not count, since it may be for other limits.
+// AtLaunch returns the value that a program would get if it started now: the wanted
+// value, the one in its environment variable, or Go's default. A variable that an
+// earlier "fitprocs exec" set is ignored, because it may have been chosen for other
+// limits.
 func AtLaunch(v owner.Variable, o owner.Override, wanted, goDefault int64) InForce {
 	value := goDefault
 	if v.Set = v.Set && !v.FromExec; v.Set {
@@ -35,38 +36,39 @@ func AtLaunch(v owner.Variable, o owner.Override, wanted, goDefault int64) InFor
 	return InForce{m.Value(), m.State()}
 }
 
-// Decision is what follows from one reading.
+// Decision holds the values and warnings that follow from one reading of the limits.
 type Decision struct {
 	Procs, Memory Wanted
-	// CPUReserve is the setting, or 0 if it cannot be meant.
+	// CPUReserve is that setting, or 0 if it was ignored as millicores without their m.
 	CPUReserve float64
 	settings.Problems
 }
 
-// Decide works out both values, whoever owns them.
+// Decide works out GOMAXPROCS and GOMEMLIMIT, whether or not fitprocs is allowed to set
+// them.
 func Decide(s settings.Settings, r *limits.Reading, p *limits.Platform) Decision {
 	var d Decision
 	d.warnOfMillicores(&s, r)
 	d.CPUReserve = s.CPUReserve
 	if r.CPU.State == limits.Unknown {
-		d.Procs.Reason = "the CPU quota is unknown"
+		d.Procs.Reason = "the CPU limit could not be read"
 	} else {
 		procs, reason := Procs(s, CPU{Quota: r.CPU.Cores, Request: r.Request, Usable: r.CPUs})
 		d.Procs = Wanted{int64(procs), reason}
 	}
 	if s.OnECS && r.CPU.State != limits.Limited && p.CPU.State == "" {
-		d.Procs.Reason += " (ECS hides the task's limits: import github.com/fitprocs/fitprocs/ecs/auto to fetch them)"
+		d.Procs.Reason += " (on ECS the task's limits are hidden from the container; import github.com/fitprocs/fitprocs/ecs/auto to fetch them)"
 	}
 	if r.CPU.State == limits.Limited && s.CPUReserve >= r.CPU.Cores {
-		d.Warnf("%s of %s leaves nothing of the quota of %s, so GOMAXPROCS is at its minimum",
-			settings.CPUReserveVariable, quantity.FormatCPU(s.CPUReserve), quantity.FormatCPU(r.CPU.Cores))
+		d.Warnf("%s is %s, which leaves nothing of the CPU limit of %s, so GOMAXPROCS is at its minimum; lower the reserve or raise the limit",
+			settings.CPUReserveVariable, quantity.FormatNumber(s.CPUReserve), quantity.FormatNumber(r.CPU.Cores))
 	}
 
 	switch r.Memory.State {
 	case limits.Limited:
 		d.Memory = Memory(s, r.Memory.Bytes, &d.Problems)
 	case limits.Unknown:
-		d.Memory.Reason = "the memory limit is unknown"
+		d.Memory.Reason = "the memory limit could not be read"
 	default:
 		d.Memory.Reason = "no memory limit is visible"
 	}
@@ -83,7 +85,7 @@ func (d *Decision) warnOfFailedReads(r *limits.Reading) {
 		if err == nil {
 			continue
 		}
-		what, known := "CPU quota", r.CPU.State == limits.Limited
+		what, known := "CPU limit", r.CPU.State == limits.Limited
 		switch limits.Source(source) {
 		case limits.MemoryCgroup, limits.MemoryJob, limits.MemoryLimitFile:
 			what, known = "memory limit", r.Memory.State == limits.Limited
@@ -91,15 +93,16 @@ func (d *Decision) warnOfFailedReads(r *limits.Reading) {
 			what, known = "CPU request", false
 		}
 		if known {
-			d.Warnf("cannot read the %s: %v; the one in use is an upper bound, and a tighter one may apply", what, err)
+			d.Warnf("cannot read the %s: %v; the limit in use is only an upper bound, because a lower one may apply", what, err)
 		} else {
 			d.Warnf("cannot read the %s: %v", what, err)
 		}
 	}
 }
 
-// warnOfMillicores finds amounts of CPU that have probably lost their m. Such a
-// reserve would leave one thread under any quota, so it is dropped from s.
+// warnOfMillicores warns of amounts of CPU that look like millicores without their m,
+// such as 500 for 500m. A reserve that large would bring GOMAXPROCS down to 1 under any
+// limit, so it is removed from s.
 func (d *Decision) warnOfMillicores(s *settings.Settings, r *limits.Reading) {
 	tooMany := func(variable string, cores float64) bool {
 		if r.CPUs == 0 || cores < 10 || cores <= float64(2*r.CPUs) {
@@ -116,12 +119,12 @@ func (d *Decision) warnOfMillicores(s *settings.Settings, r *limits.Reading) {
 		s.CPUReserve = 0
 	}
 
-	guessed := func(variable string, file settings.File, n float64) {
+	assumedMillicores := func(variable string, file settings.File, n float64) {
 		if n > 0 {
-			d.Warnf("%s holds %s, more than this machine has CPUs, so it is read as millicores. State the file's divisor to be sure: %s=%s:1m",
+			d.Warnf("%s holds %s, which is more CPUs than this machine has, so it is read as millicores. To confirm that, add the file's divisor: %s=%s:1m",
 				file.Path, quantity.FormatNumber(n), variable, file.Path)
 		}
 	}
-	guessed(settings.CPULimitVariable, s.CPULimit.File, r.Guessed[limits.CPULimitFile])
-	guessed(settings.CPURequestVariable, s.CPURequest.File, r.Guessed[limits.RequestFile])
+	assumedMillicores(settings.CPULimitVariable, s.CPULimit.File, r.AssumedMillicores[limits.CPULimitFile])
+	assumedMillicores(settings.CPURequestVariable, s.CPURequest.File, r.AssumedMillicores[limits.RequestFile])
 }

@@ -17,17 +17,17 @@ func TestProcs(t *testing.T) {
 		want   int
 		reason string
 	}{
-		{settings.Defaults(), CPU{Usable: 8}, 0, "no CPU quota is visible"},
-		{settings.Defaults(), CPU{Quota: 1, Usable: 8}, 1, "quota of 1 CPU"},
-		{settings.Defaults(), CPU{Quota: 0.2, Usable: 8}, 1, "quota of 0.2 CPU, rounded up"},
-		{settings.Defaults(), CPU{Quota: 10, Usable: 5}, 5, "quota of 10 CPUs, held to the 5 usable"},
-		{settings.Defaults(), CPU{Request: 1.2, Usable: 8}, 3, "no quota, so 2 times the request of 1.2 CPUs, rounded up"},
-		{settings.Defaults(), CPU{Quota: 4, Request: 1, Usable: 8}, 4, "quota of 4 CPUs"},
-		{settings.Settings{Round: settings.Down}, CPU{Quota: 0.5, Usable: 8}, 1, "quota of 0.5 CPU, rounded down, raised to the minimum of 1"},
-		{settings.Settings{Round: settings.Nearest}, CPU{Quota: 2.4, Usable: 8}, 2, "quota of 2.4 CPUs, rounded to the nearest"},
-		{settings.Settings{Round: settings.Down, CPUReserve: 0.3}, CPU{Quota: 2.3, Usable: 8}, 2, "quota of 2.3 CPUs less a reserve of 0.3"},
-		{settings.Settings{Round: settings.Up, CPUReserve: 0.2}, CPU{Quota: 3.2, Usable: 8}, 3, "quota of 3.2 CPUs less a reserve of 0.2"},
-		{settings.Settings{Round: settings.Up, Max: 3}, CPU{Quota: 6, Usable: 8}, 3, "quota of 6 CPUs, held to the maximum of 3"},
+		{settings.Defaults(), CPU{Usable: 8}, 0, "no CPU limit is visible"},
+		{settings.Defaults(), CPU{Quota: 1, Usable: 8}, 1, "CPU limit of 1"},
+		{settings.Defaults(), CPU{Quota: 0.2, Usable: 8}, 1, "CPU limit of 0.2, rounded up"},
+		{settings.Defaults(), CPU{Quota: 10, Usable: 5}, 5, "CPU limit of 10, lowered to 5, the number of usable CPUs"},
+		{settings.Defaults(), CPU{Request: 1.2, Usable: 8}, 3, "no CPU limit, so 2 times the CPU request of 1.2, rounded up"},
+		{settings.Defaults(), CPU{Quota: 4, Request: 1, Usable: 8}, 4, "CPU limit of 4"},
+		{settings.Settings{Round: settings.Down}, CPU{Quota: 0.5, Usable: 8}, 1, "CPU limit of 0.5, rounded down, raised to the minimum of 1"},
+		{settings.Settings{Round: settings.Nearest}, CPU{Quota: 2.4, Usable: 8}, 2, "CPU limit of 2.4, rounded to the nearest whole number"},
+		{settings.Settings{Round: settings.Down, CPUReserve: 0.3}, CPU{Quota: 2.3, Usable: 8}, 2, "CPU limit of 2.3 minus a reserve of 0.3"},
+		{settings.Settings{Round: settings.Up, CPUReserve: 0.2}, CPU{Quota: 3.2, Usable: 8}, 3, "CPU limit of 3.2 minus a reserve of 0.2"},
+		{settings.Settings{Round: settings.Up, Max: 3}, CPU{Quota: 6, Usable: 8}, 3, "CPU limit of 6, lowered to the maximum of 3"},
 	} {
 		if got, reason := Procs(c.rules, c.cpu); got != c.want || reason != c.reason {
 			t.Errorf("%+v, %+v: %d, %q", c.rules, c.cpu, got, reason)
@@ -62,14 +62,14 @@ func TestMemory(t *testing.T) {
 		{0.5, 200 * mib, 1000 * mib, 400 * mib, ""},
 		{1, 0, 1<<63 - 1, 1 << 62, ""},
 		{0.5, 0, 20 * mib, 10 * mib, ""},
-		// What would cripple the program is not set.
+		// A value that would leave the program too little is not set.
 		{0.5, 1000 * mib, 1000 * mib, 500 * mib, "bad FITPROCS_MEMORY_RESERVE"},
 		{0.5, 999 * mib, 1000 * mib, 500 * mib, "bad FITPROCS_MEMORY_RESERVE"},
 		{0.5, 256e6, 256 * mib, 128 * mib, "bad FITPROCS_MEMORY_RESERVE"},
 		{0.009, 100 * mib, 1100 * mib, 900 * mib, "bad FITPROCS_MEMORY_RATIO"},
 		{0.9, 0, 6 * mib, 0, "GOMEMLIMIT is not set"},
 		{0.9, 0, 0, 0, "GOMEMLIMIT is not set"},
-		// What only might is set, and warned of.
+		// A value that may be too little is set, with a warning.
 		{1, 1e9, 1 << 30, 1<<30 - 1e9, "GOMEMLIMIT is only 70.3MiB"},
 	} {
 		var p settings.Problems
@@ -80,14 +80,14 @@ func TestMemory(t *testing.T) {
 	}
 }
 
-func TestNoSettingsGiveCrumbs(t *testing.T) {
+func TestNoSettingsGiveATinyGOMEMLIMIT(t *testing.T) {
 	rng := rand.New(rand.NewSource(1))
 	for i := 0; i < 5000; i++ {
 		limit := rng.Int63n(1 << (20 + rng.Intn(16)))
 		s := settings.Settings{MemoryRatio: 1 / (1 + rng.ExpFloat64()*float64(rng.Intn(100))), MemoryReserve: max(limit-rng.Int63n(1<<(10+rng.Intn(26))), 0)}
 		var p settings.Problems
 		got := Memory(s, limit, &p).Value
-		if got > limit || got != 0 && got < leastMemory || got < limit/11 && p.Warnings == nil {
+		if got > limit || got != 0 && got < minGOMEMLIMIT || got < limit/11 && p.Warnings == nil {
 			t.Fatalf("%+v under %d: %d, %q", s, limit, got, p.Warnings)
 		}
 	}

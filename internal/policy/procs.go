@@ -8,29 +8,29 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// CPU is what is known about a process's CPU. Zero means none, or not known.
+// CPU is what is known about a process's CPU. In each field, 0 means none or unknown.
 type CPU struct {
-	Quota   float64
-	Request float64
-	Usable  int
+	Quota   float64 // the CPU limit, in CPUs
+	Request float64 // the CPU request, in CPUs
+	Usable  int     // CPUs that the process may run on
 }
 
-// Procs returns GOMAXPROCS and the reason. With neither a quota nor a request
-// it returns 0: the choice is the runtime's.
+// Procs returns the GOMAXPROCS that fits, and the reason. With neither a CPU limit nor a
+// CPU request it returns 0, which leaves the choice to the Go runtime.
 func Procs(s settings.Settings, cpu CPU) (int, string) {
-	cores, reason := cpu.Quota, "quota of "+quantity.FormatCPU(cpu.Quota)
+	cores, reason := cpu.Quota, "CPU limit of "+quantity.FormatNumber(cpu.Quota)
 	if cores <= 0 {
 		if cpu.Request <= 0 {
-			return 0, "no CPU quota is visible"
+			return 0, "no CPU limit is visible"
 		}
 		cores = cpu.Request * s.RequestFactor
-		reason = fmt.Sprintf("no quota, so %s times the request of %s", quantity.FormatNumber(s.RequestFactor), quantity.FormatCPU(cpu.Request))
+		reason = fmt.Sprintf("no CPU limit, so %s times the CPU request of %s", quantity.FormatNumber(s.RequestFactor), quantity.FormatNumber(cpu.Request))
 	}
 	if s.CPUReserve > 0 {
 		cores -= s.CPUReserve
-		reason += " less a reserve of " + quantity.FormatNumber(s.CPUReserve)
+		reason += " minus a reserve of " + quantity.FormatNumber(s.CPUReserve)
 	}
-	// 2.3 - 0.3 must be 2 whichever way it is rounded.
+	// Remove floating-point error, so that 2.3 - 0.3 is 2 in every rounding mode.
 	cores = math.Round(min(max(cores, 0), quantity.MaxCPUs)*1e6) / 1e6
 	procs, how := round(s.Round, cores)
 	if float64(procs) != cores {
@@ -38,13 +38,13 @@ func Procs(s settings.Settings, cpu CPU) (int, string) {
 	}
 	if cpu.Usable > 0 && procs > cpu.Usable {
 		procs = cpu.Usable
-		reason += fmt.Sprintf(", held to the %d usable", procs)
+		reason += fmt.Sprintf(", lowered to %d, the number of usable CPUs", procs)
 	}
 	bounded := Bound(&s, procs)
 	if bounded > procs {
 		reason += fmt.Sprintf(", raised to the minimum of %d", bounded)
 	} else if bounded < procs {
-		reason += fmt.Sprintf(", held to the maximum of %d", bounded)
+		reason += fmt.Sprintf(", lowered to the maximum of %d", bounded)
 	}
 	return bounded, reason
 }
@@ -62,7 +62,7 @@ func round(r settings.Rounding, cores float64) (procs int, how string) {
 	case settings.Down:
 		return int(math.Floor(cores)), "down"
 	case settings.Nearest:
-		return int(math.Round(cores)), "to the nearest"
+		return int(math.Round(cores)), "to the nearest whole number"
 	default:
 		return int(math.Ceil(cores)), "up"
 	}

@@ -1,11 +1,15 @@
-// Package process holds what the blank imports and the tuners of one process
-// share, and sets GOMAXPROCS before the first tuner can start.
+// Package process holds the state that the blank imports and the tuners of one process
+// share. It also sets GOMAXPROCS early in the program's initialisation, before the first
+// tuner can start.
 //
-// Go initialises a package once its imports are done, in the order of their
-// paths. A tuner needs runtime/debug, which comes late in that order, and by then
-// a dependency may have sized a pool from GOMAXPROCS. So each blank import has an
-// early half, in a package below this one. Nothing that those import may come
-// after path/filepath, which is the last package that automaxprocs waits for.
+// Go initialises packages in the order of their import paths, each once its own imports
+// are done. A tuner needs runtime/debug, which comes late in that order, and by then a
+// dependency may have sized a pool from GOMAXPROCS. So each blank import also imports a
+// small package below this one, which sets GOMAXPROCS sooner.
+//
+// To be as early as automaxprocs, those packages must not import anything that is
+// initialised after path/filepath, the last package that automaxprocs waits for.
+// Renaming a package can change that order; a test in package auto checks it.
 package process
 
 import (
@@ -22,40 +26,44 @@ import (
 	"github.com/fitprocs/fitprocs/internal/steer"
 )
 
-// Shared outlives any one tuner.
+// Shared is the state that lasts from one tuner to the next.
 type Shared struct {
-	// The lock guards the rest, and the working state of every tuner. It is held
-	// while GOMAXPROCS changes, which can wait for a collection.
+	// The lock guards the other fields, and the working state of every tuner. It is held
+	// while GOMAXPROCS changes, which can mean waiting for a garbage collection.
 	sync.Mutex
 	Env    func() settings.Env
 	Reader *limits.Reader
 	Procs  apply.Setting
 
-	// What the blank imports have declared.
+	// The blank imports set these.
 	Imported bool
 	Defaults settings.Settings
 	Platform limits.Platform
 
-	// PlatformChanged has the running tuner, if any, act on Platform. Call it without the lock.
+	// PlatformChanged tells the running tuner, if any, that Platform has changed. Call it
+	// without holding the lock.
 	PlatformChanged func()
 }
 
-// Self is this process. Its reader notes the cgroup that Go reads before main
-// can wait for a move to another.
+// Self is this process. It is set up during initialisation, so that its Reader records
+// the cgroup that the process started in, which is the one that Go keeps reading after a
+// move.
 var Self = &Shared{Env: Env, Reader: limits.Self(), Procs: apply.Setting{Runtime: apply.Procs()}, Defaults: settings.Defaults()}
 
 // Env returns this process's environment.
 func Env() settings.Env { return settings.Env{Get: os.Getenv, Entries: os.Environ()} }
 
-// Import is the early half of a blank import. It records what the import
-// declares, and sets GOMAXPROCS in silence; the tuner logs it.
+// Import is called by each blank import's early package. It lets declare change the
+// defaults, and then sets GOMAXPROCS. It logs nothing; the tuner does that when it
+// starts.
 func Import(declare func(*Shared)) {
-	defer func() { _ = recover() }() // the tuner meets the same fault, and reports it
+	defer func() { _ = recover() }() // the tuner will hit the same bug, and report it
 	Self.Lock()
 	defer Self.Unlock()
 	Self.Imported = true
 	declare(Self)
-	// Only runtime/debug can tell whether Go reads the quota, so allow that it may.
+	// Whether Go reads the CPU limit depends on the build's settings, which only
+	// runtime/debug can tell. Assume that it may.
 	Self.FitProcs(platform.Go(""))
 }
 
@@ -74,7 +82,7 @@ func (p *Shared) FitProcs(g gorules.Go) {
 	p.Procs.Start(s.GOMAXPROCS, policy.ProcsDefaults(g, &r))
 	ceiling := policy.ProcsCeiling(g, &s, p.Procs.Highest, 0)
 	if params := steer.Params(&s, &r, decision.CPUReserve, ceiling); params != (adaptive.Params{}) {
-		wanted = int64(params.Widest()) // arrays sized now must suit the widest
+		wanted = int64(params.Widest()) // arrays that are sized now must be large enough for the highest value
 	}
 	p.Procs.Apply(policy.ProcsRequest(g, &s, &r, ceiling, wanted))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
-// A parser's error says what it accepts.
+// A parser reads one setting. Its error says which values it accepts.
 type parser[T any] func(text string) (T, error)
 
 // unquote drops spaces, and the quotes that Docker's --env-file leaves in a value.
@@ -28,8 +28,9 @@ func isOneOf(text string, words ...string) bool {
 	return slices.Contains(words, strings.ToLower(text))
 }
 
-// offOr returns off for every spelling of it, and leaves other text to parse.
-// YAML turns an unquoted off, no or n into false.
+// offOr returns a parser that gives off for every way of writing "off", and passes other
+// text to parse. "false" is among them because YAML turns an unquoted off, no or n into
+// that.
 func offOr[T any](off T, parse parser[T]) parser[T] {
 	return func(text string) (T, error) {
 		n, err := quantity.ParseNumber(strings.TrimSuffix(text, "%"))
@@ -56,8 +57,8 @@ func oneOf[T ~string](choices ...T) parser[T] {
 }
 
 func parseProcs(text string) (int, error) {
-	// Each P costs memory and perhaps a thread, so a slip of the finger must not
-	// ask for millions. Linux can be built for no more CPUs than this.
+	// Each P costs memory and perhaps a thread, so a typo must not be able to ask for
+	// millions. Linux supports no more CPUs than this.
 	const most = 8192
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 1 || n > most {
@@ -102,8 +103,9 @@ func parseFactor(text string) (float64, error) {
 	return n, nil
 }
 
-// MinMemory is the least amount of memory that is believed. A smaller one has
-// lost its unit: taking "512" at its word would have the collector run without pause.
+// MinMemory is the smallest amount of memory that a setting may give. A smaller number
+// has almost certainly lost its unit, and taking "512" as bytes would make the garbage
+// collector run nonstop.
 const MinMemory = 1_000_000
 
 func parseMemory(text string) (int64, error) {
@@ -114,7 +116,8 @@ func parseMemory(text string) (int64, error) {
 	return n, err
 }
 
-// parseReserve takes a small amount at its word if it has a unit.
+// parseReserve is like parseMemory, but accepts an amount below MinMemory if it has a
+// unit.
 func parseReserve(text string) (int64, error) {
 	if _, err := quantity.ParseNumber(text); err != nil {
 		return quantity.ParseBytes(text)

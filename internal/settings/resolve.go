@@ -19,10 +19,11 @@ type Env struct {
 	Entries []string
 }
 
-// resolver applies fields and variables. A bad value changes nothing.
+// resolver applies Config fields and environment variables to the settings. A bad value
+// is recorded in Problems and changes nothing.
 type resolver struct {
 	env   Env
-	known []string // the variables that have been asked for
+	known []string // names of the variables that are settings
 	Problems
 }
 
@@ -60,8 +61,8 @@ func Resolve(defaults Settings, c Code, env Env) (Settings, Problems) {
 		s.Min = 1
 	}
 
-	s.GOMAXPROCS = goVariable(r, "GOMAXPROCS", gorules.ParseGOMAXPROCS, "Go ignores all but a whole number above 0")
-	s.GOMEMLIMIT = goVariable(r, "GOMEMLIMIT", gorules.ParseGOMEMLIMIT, "Go will not start unless it is off, or a whole number of B, KiB, MiB, GiB or TiB")
+	s.GOMAXPROCS = goVariable(r, "GOMAXPROCS", gorules.ParseGOMAXPROCS, "Go ignores any value that is not a whole number above 0")
+	s.GOMEMLIMIT = goVariable(r, "GOMEMLIMIT", gorules.ParseGOMEMLIMIT, "a Go program will not start unless the value is off, or a whole number of B, KiB, MiB, GiB or TiB")
 	if gogc, ok := gorules.ParseGOGC(env.Get("GOGC")); ok {
 		s.GOGC = owner.Variable{Value: int64(gogc), Set: true}
 	}
@@ -70,7 +71,8 @@ func Resolve(defaults Settings, c Code, env Env) (Settings, Problems) {
 	return s, r.Problems
 }
 
-// setting resolves a field and its variable, and returns the text that counts.
+// setting applies a Config field and then its variable. It returns the text of the one
+// that was used.
 func setting[T any, F comparable](r *resolver, value *T, inCode F, fieldName, variableName string, parse parser[T]) string {
 	field(r, value, inCode, fieldName, parse)
 	if variable(r, value, variableName, parse) {
@@ -79,7 +81,8 @@ func setting[T any, F comparable](r *resolver, value *T, inCode F, fieldName, va
 	return fmt.Sprint(inCode)
 }
 
-// field holds a value from code to the same rules as one from a variable.
+// field applies a value from code. It formats the value and parses it again, so that
+// fields and variables are checked by the same rules.
 func field[T any, F comparable](r *resolver, value *T, inCode F, name string, parse parser[T]) {
 	var zero F
 	if inCode != zero {
@@ -106,7 +109,8 @@ func store[T any](r *resolver, value *T, name, text string, parse parser[T]) (st
 	return true
 }
 
-// amount resolves two fields, a number and a file, and one variable that takes either.
+// amount applies two Config fields, a number and a file, and one variable that takes
+// either.
 func amount[F comparable](r *resolver, value *Amount, number F, file, fieldName, variableName string, u unit) {
 	field(r, &value.Value, number, fieldName, u.parse)
 	field(r, &value.File, file, fieldName+"File", u.parseFile)
@@ -129,9 +133,10 @@ func (r *resolver) warnOfUnknownVariables() {
 		if len(name) < len(prefix) || !strings.EqualFold(name[:len(prefix)], prefix) || isServiceLink(name, value) {
 			continue
 		}
-		// Windows finds a variable in any letter case.
+		// On Windows, names ignore letter case, so a lower-case name is fine if looking it
+		// up in upper case finds it.
 		if upper := strings.ToUpper(name); !slices.Contains(r.known, upper) || name != upper && r.env.Get(upper) != value {
-			r.Warnf("the variable %.80q is ignored, since fitprocs has no such setting; check its spelling", name)
+			r.Warnf("the variable %.80q is ignored, because fitprocs has no such setting; check its spelling", name)
 		}
 	}
 }

@@ -22,7 +22,8 @@ const (
 	ObserveAdaptive Mode = "observe-adaptive"
 )
 
-// Acts reports whether the mode changes the runtime's settings.
+// Acts reports whether the mode changes the runtime's settings, rather than only
+// reporting.
 func (m Mode) Acts() bool { return m == Once || m == Follow || m == Adaptive }
 
 // Polls reports whether the mode reads the limits again and again.
@@ -31,7 +32,7 @@ func (m Mode) Polls() bool { return m != Off && m != Once }
 // Adapts reports whether the mode runs the adaptive controller.
 func (m Mode) Adapts() bool { return m == Adaptive || m == ObserveAdaptive }
 
-// Rounding makes a whole number from a fractional quota.
+// Rounding says how a fractional CPU limit becomes a value for GOMAXPROCS.
 type Rounding string
 
 // The roundings.
@@ -55,7 +56,7 @@ const (
 // MemoryOff is the MemoryRatio that leaves GOMEMLIMIT alone.
 const MemoryOff = -1
 
-// The variables that messages elsewhere name.
+// The environment variables that other packages name in their messages.
 const (
 	CPULimitVariable      = "FITPROCS_CPU_LIMIT"
 	CPURequestVariable    = "FITPROCS_CPU_REQUEST"
@@ -67,8 +68,8 @@ const (
 	OverrideVariable      = "FITPROCS_OVERRIDE"
 )
 
-// Code is what a program sets in code: the fields of fitprocs.Config that have
-// a variable, unchecked. Zero means not set.
+// Code holds the settings that a program gives in code: the fields of fitprocs.Config
+// that also have an environment variable, not yet checked. Zero means not set.
 type Code struct {
 	Mode, Round, Override                         string
 	Min, Max                                      int
@@ -96,16 +97,17 @@ type Settings struct {
 	MemoryRatio          float64 // or MemoryOff
 	MemoryReserve        int64
 	HeapBudget           HeapBudget
-	// These two are as the user wrote them, for errors that only a limit reveals.
+	// These keep the text that the user wrote, to quote it if the value turns out to be
+	// bad for the actual memory limit.
 	MemoryRatioText, MemoryReserveText string
 
 	Interval time.Duration
 	Log      LogLevel
 	LogJSON  bool
 
-	// These are Go's own variables.
+	// These are the environment variables that the Go runtime reads.
 	GOMAXPROCS, GOMEMLIMIT, GOGC owner.Variable
-	// OnECS means that the variables of Amazon ECS are there.
+	// OnECS means that the environment variables of Amazon ECS are set.
 	OnECS bool
 }
 
@@ -115,19 +117,19 @@ type HeapBudget struct {
 	Bytes int64
 }
 
-// UsualHeapBudget is the budget of the import fitprocs/adaptive. It leaves room
-// for the limit to be halved, or for a neighbour to take half of it.
+// UsualHeapBudget is the budget of the import fitprocs/adaptive. A quarter leaves room
+// for the memory limit to be halved, or for another process to take half of it.
 var UsualHeapBudget = HeapBudget{Ratio: 0.25}
 
-// Amount is a number, or the file that holds one. With both, the number stands
+// Amount is a number, or a file that holds one. If both are given, the number is used
 // until the file has been read.
 type Amount struct {
 	Value float64
 	File  File
 }
 
-// File is a Downward API file. Kubernetes divides the amount by a divisor, and
-// does not write which.
+// File is a file from Kubernetes' Downward API. It holds the amount divided by a divisor
+// from the pod's spec, and does not say which divisor that was.
 type File struct {
 	Path    string
 	Divisor float64 // 0 if the setting does not state it
@@ -147,17 +149,19 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("bad %s=%.80q: %v", e.Name, e.Value, e.Err) }
 
-// Problems is what was wrong with the settings. None of it stops a tuner.
+// Problems lists what was wrong with the settings. None of it stops fitprocs from
+// running.
 type Problems struct {
 	Errors []*Error
-	// Warnings holds the errors' messages, and doubts that are no errors.
+	// Warnings has a message for each of Errors, and for settings that are valid but look
+	// wrong.
 	Warnings []string
 }
 
 // Add records a bad setting.
 func (p *Problems) Add(name, value string, want error) {
 	err := &Error{name, value, want}
-	p.Errors, p.Warnings = append(p.Errors, err), append(p.Warnings, err.Error())
+	p.Errors, p.Warnings = append(p.Errors, err), append(p.Warnings, err.Error()+"; this setting is ignored")
 }
 
 // Warnf records a warning.

@@ -130,8 +130,8 @@ func TestUnknownVariablesAreWarnedOf(t *testing.T) {
 	_, p := resolve(Code{}, "FITPROCS_MOD=secret", "fitprocs_mode=off", "FITPROCS_EXEC=x", "FITPROCS_MAX=2", "HOME=/",
 		"FITPROCS_SERVICE_HOST=h", "FITPROCS_SERVICE_PORT_METRICS=9", "FITPROCS_PORT=tcp://h:9", "FITPROCS_METRICS_PORT_9_TCP_ADDR=h")
 	want := []string{
-		`the variable "FITPROCS_MOD" is ignored, since fitprocs has no such setting; check its spelling`,
-		`the variable "fitprocs_mode" is ignored, since fitprocs has no such setting; check its spelling`,
+		`the variable "FITPROCS_MOD" is ignored, because fitprocs has no such setting; check its spelling`,
+		`the variable "fitprocs_mode" is ignored, because fitprocs has no such setting; check its spelling`,
 	}
 	if !slices.Equal(p.Warnings, want) || p.Errors != nil {
 		t.Errorf("%q, %v", p.Warnings, p.Errors)

@@ -21,7 +21,7 @@ type Cgroup struct {
 	dirs []string // Dir, then cpuacct's where that is a hierarchy of its own
 }
 
-// NewCgroup makes a top-level cgroup with a quota in CPUs, or none for 0.
+// NewCgroup makes a top-level cgroup with a CPU limit, or with none if cpus is 0.
 func NewCgroup(t testing.TB, cpus float64) *Cgroup {
 	t.Helper()
 	Linux(t)
@@ -39,7 +39,7 @@ func NewCgroup(t testing.TB, cpus float64) *Cgroup {
 	return top.Child(t, cpus)
 }
 
-// Child makes a cgroup below g with a quota in CPUs, or none for 0.
+// Child makes a cgroup below g with a CPU limit, or with none if cpus is 0.
 func (g *Cgroup) Child(t testing.TB, cpus float64) *Cgroup {
 	t.Helper()
 	if g.V2 {
@@ -61,7 +61,7 @@ func (g *Cgroup) Child(t testing.TB, cpus float64) *Cgroup {
 	return child
 }
 
-// SetQuota sets the quota in CPUs over the default period; 0 lifts it.
+// SetQuota sets the CPU limit, assuming the default period. 0 removes it.
 func (g *Cgroup) SetQuota(t testing.TB, cpus float64) {
 	t.Helper()
 	file, value := "cpu.cfs_quota_us", "-1"

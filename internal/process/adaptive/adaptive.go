@@ -1,4 +1,5 @@
-// Package adaptive is the early half of the blank import fitprocs/adaptive.
+// Package adaptive is the part of the blank import fitprocs/adaptive that runs early in
+// initialisation. See package process.
 package adaptive
 
 import (

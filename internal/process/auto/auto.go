@@ -1,4 +1,5 @@
-// Package auto is the early half of the blank import fitprocs/auto.
+// Package auto is the part of the blank import fitprocs/auto that runs early in
+// initialisation. See package process.
 package auto
 
 import "github.com/fitprocs/fitprocs/internal/process"

@@ -1,5 +1,6 @@
-// Package ecs is the early half of the blank import fitprocs/ecs/auto. The
-// task's limits must wait for net/http, so only the cgroup's count here.
+// Package ecs is the part of the blank import fitprocs/ecs/auto that runs early in
+// initialisation. See package process. Fetching the task's limits has to wait for
+// net/http, so only the cgroup's limits are used here.
 package ecs
 
 import (
@@ -9,7 +10,8 @@ import (
 
 func init() {
 	process.Import(func(p *process.Shared) {
-		// A tuner that starts meanwhile must not advise adding this import.
+		// This keeps a tuner that starts before the limits are fetched from advising the
+		// user to add this import.
 		p.Platform.CPU.State = limits.None
 	})
 }

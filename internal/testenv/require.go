@@ -12,15 +12,16 @@ import (
 	"testing"
 )
 
-// Lack ends a test that needs something the machine does not have. It skips,
-// unless TEST_REQUIRE, which CI fills from its own probes, lists that means.
-func Lack(t testing.TB, means, format string, args ...any) {
+// Lack skips a test because the machine lacks something that it needs. If TEST_REQUIRE
+// lists that requirement, the test fails instead. CI lists what its machine has, so that
+// a test cannot pass there by skipping.
+func Lack(t testing.TB, requirement, format string, args ...any) {
 	t.Helper()
 	why := fmt.Sprintf(format, args...)
-	if slices.Contains(strings.Fields(os.Getenv("TEST_REQUIRE")), means) {
-		t.Fatalf("TEST_REQUIRE lists %q, but %s", means, why)
+	if slices.Contains(strings.Fields(os.Getenv("TEST_REQUIRE")), requirement) {
+		t.Fatalf("TEST_REQUIRE lists %q, but %s", requirement, why)
 	}
-	t.Skipf("needs %s: %s", means, why)
+	t.Skipf("needs %s: %s", requirement, why)
 }
 
 // Linux skips the test on other systems.
@@ -59,8 +60,8 @@ func Slow(t testing.TB) {
 	}
 }
 
-// CleanEnv returns this process's environment without the variables that
-// steer the runtime or fitprocs, followed by extra.
+// CleanEnv returns this process's environment without the variables that affect the Go
+// runtime or fitprocs, followed by extra.
 func CleanEnv(extra ...string) []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return slices.ContainsFunc(

@@ -1,5 +1,7 @@
-// Package steer runs the adaptive controller: it takes samples of CPU use when
-// the controller wants them, and keeps the width that it chooses.
+// Package steer connects the two controllers, which do no I/O, to the running process.
+// [Procs] takes samples of CPU usage for package adaptive, and [Heap] takes samples of
+// the garbage collector for package heap. Each keeps its controller's latest choice, for
+// the Tuner to apply.
 package steer
 
 import (
@@ -13,7 +15,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// Params returns what to steer within, or the zero value if there is nothing to steer.
+// Params returns the adaptive controller's parameters. It returns the zero value if
+// adaptive mode is off, or the limits leave it no choice to make.
 func Params(s *settings.Settings, r *limits.Reading, reserve float64, ceiling policy.Ceiling) adaptive.Params {
 	if !s.Mode.Adapts() || r.CPU.State != limits.Limited || r.Stale {
 		return adaptive.Params{}
@@ -25,7 +28,8 @@ func Params(s *settings.Settings, r *limits.Reading, reserve float64, ceiling po
 	return p
 }
 
-// Totals are the controller's state and counters. They convert to fitprocs.Adaptive.
+// Totals are the controller's state and counters. The fields must match
+// fitprocs.Adaptive, to which this is converted.
 type Totals struct {
 	Active               bool
 	Width                int
@@ -35,51 +39,54 @@ type Totals struct {
 	TimeChanging         time.Duration
 }
 
-// Steering joins the controller to the kernel's counters.
-type Steering struct {
+// Procs feeds the adaptive controller with the kernel's CPU counters.
+type Procs struct {
 	CPUTime  func() (time.Duration, error)
 	ReadHeap func() platform.Heap
 	Now      func() time.Duration
 
 	Totals
-	// Err says why CPU use cannot be read. Each poll then tries again.
+	// Err says why CPU usage cannot be read. The controller is then inactive, and each
+	// poll tries again.
 	Err error
 
-	target     target
+	inputs     controllerInputs
 	controller *adaptive.Controller
-	// The cgroup's counters are used only if they worked from the start.
+	// These are nil if they could not be read when the controller started.
 	usage      *cgroup.Meter
 	throttling *cgroup.ThrottleMeter
 
 	lastSample, nextSample time.Duration
-	paced                  bool
+	isNarrow               bool
 }
 
-// target is all that a controller depends on.
-type target struct {
+// controllerInputs is everything that a controller depends on. A change in it starts a
+// new one.
+type controllerInputs struct {
 	params adaptive.Params
 	path   string
 	cgroup cgroup.CPU
 }
 
-// Follow starts, keeps or ends the controller to suit a reading.
-func (s *Steering) Follow(params adaptive.Params, r *limits.Reading, process *cgroup.Process) {
-	next := target{params, r.Path, r.Cgroup}
+// Configure starts, keeps, replaces or stops the controller to match a reading of the
+// limits.
+func (s *Procs) Configure(params adaptive.Params, r *limits.Reading, process *cgroup.Process) {
+	next := controllerInputs{params, r.Path, r.Cgroup}
 	if params == (adaptive.Params{}) {
 		s.Stop()
 		return
 	}
-	if s.Active && next == s.target {
+	if s.Active && next == s.inputs {
 		return
 	}
-	s.target, s.usage, s.throttling = next, nil, nil
-	if r.CgroupBinds() {
+	s.inputs, s.usage, s.throttling = next, nil, nil
+	if r.CPULimitIsFromCgroup() {
 		params.Burst = process.Burst(r.Cgroup.Level)
-		if meter := process.Meter(r.Cgroup.Level); works(meter.Usage()) {
+		if meter := process.Meter(r.Cgroup.Level); isReadable(meter.Usage()) {
 			s.usage = meter
 		}
 	}
-	if meter := process.ThrottleMeter(nil); works(meter.Read()) {
+	if meter := process.ThrottleMeter(nil); isReadable(meter.Read()) {
 		s.throttling = meter
 	}
 	sample, err := s.sample()
@@ -89,17 +96,19 @@ func (s *Steering) Follow(params adaptive.Params, r *limits.Reading, process *cg
 	}
 }
 
-func works[T any](_ T, err error) bool { return err == nil }
+func isReadable[T any](_ T, err error) bool { return err == nil }
 
 // Stop ends the controller.
-func (s *Steering) Stop() { s.Active, s.Err, s.controller = false, nil, nil }
+func (s *Procs) Stop() { s.Active, s.Err, s.controller = false, nil, nil }
 
-// NextSample returns when [Steering.Sample] should next be called, if Active.
-func (s *Steering) NextSample() time.Duration { return s.nextSample }
+// NextSample returns when [Procs.Sample] should next be called. It is valid only while
+// Active.
+func (s *Procs) NextSample() time.Duration { return s.nextSample }
 
-// Sample lets the controller choose a width, if it is time to. A long wait may
-// end early, so that an idle process's samples come to share the poll's wake-ups.
-func (s *Steering) Sample() error {
+// Sample takes a sample and updates Width, if one is due. It also does so early during a
+// long wait, so that in an idle process samples come to coincide with polls, and cause
+// no wake-ups of their own.
+func (s *Procs) Sample() error {
 	if now := s.Now(); !s.Active || now < s.nextSample && now-s.lastSample < adaptive.IdleWait/4 {
 		return nil
 	}
@@ -108,7 +117,7 @@ func (s *Steering) Sample() error {
 		s.Active, s.Err = false, err
 		return err
 	}
-	if s.paced {
+	if s.isNarrow {
 		s.TimeNarrow += sample.At - s.lastSample
 	} else {
 		s.TimeWide += sample.At - s.lastSample
@@ -120,12 +129,12 @@ func (s *Steering) Sample() error {
 	return nil
 }
 
-func (s *Steering) step(sample adaptive.Sample) {
+func (s *Procs) step(sample adaptive.Sample) {
 	step := s.controller.Next(sample)
-	s.Width, s.lastSample, s.nextSample, s.paced = step.Width, sample.At, sample.At+step.Wait, step.Paced
+	s.Width, s.lastSample, s.nextSample, s.isNarrow = step.Width, sample.At, sample.At+step.Wait, step.Narrow
 }
 
-func (s *Steering) sample() (adaptive.Sample, error) {
+func (s *Procs) sample() (adaptive.Sample, error) {
 	own, err := s.CPUTime()
 	sample := adaptive.Sample{At: s.Now(), Own: own, Group: own, Work: s.ReadHeap().Objects, Changing: s.TimeChanging}
 	if err == nil && s.usage != nil {
