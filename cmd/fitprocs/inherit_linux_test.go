@@ -13,10 +13,10 @@ import (
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-// These tests hold "What the program inherits" in docs/limits.md to the truth.
+// These tests check the section "What the program inherits" in docs/limits.md.
 
-// through runs a shell script in which $RUN stands for the launcher.
-func through(t *testing.T, launcher, script string) string {
+// runWithLauncher runs a shell script in which $RUN is the launcher, and returns its output.
+func runWithLauncher(t *testing.T, launcher, script string) string {
 	t.Helper()
 	cmd := exec.Command("sh", "-c", script)
 	cmd.Env = testenv.CleanEnv("RUN="+launcher, "FITPROCS_CPU_LIMIT=10m")
@@ -47,7 +47,7 @@ func TestExecPassesOnWhatEnvDoes(t *testing.T) {
 			if strings.Contains(script, "setpriv") {
 				testenv.Tool(t, "setpriv")
 			}
-			if got, want := through(t, fitprocsExec, script), through(t, "env", script); got != want {
+			if got, want := runWithLauncher(t, fitprocsExec, script), runWithLauncher(t, "env", script); got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})
@@ -87,7 +87,7 @@ func TestExecKeepsTheEnvironmentAsGiven(t *testing.T) {
 // signalSet returns a field of the program's /proc/self/status.
 func signalSet(t *testing.T, launcher, prefix, field string) uint64 {
 	t.Helper()
-	line := through(t, launcher, prefix+" $RUN sed -n s/^"+field+"://p /proc/self/status")
+	line := runWithLauncher(t, launcher, prefix+" $RUN sed -n s/^"+field+"://p /proc/self/status")
 	set, err := strconv.ParseUint(strings.TrimSpace(line), 16, 64)
 	if err != nil {
 		t.Fatal(err)
@@ -139,7 +139,7 @@ func TestExecDiffersFromEnvAsDocumented(t *testing.T) {
 		`$RUN ` + script + `; echo $?; $RUN sh ` + script:                                    {"126", "ran"},
 		`trap '' PIPE; eval "$(fitprocs env)"; exec sh -c 'kill -PIPE $$; echo $GOMAXPROCS'`: {"1"},
 	} {
-		if got := strings.Fields(through(t, fitprocsExec, command)); !slices.Equal(got, want) {
+		if got := strings.Fields(runWithLauncher(t, fitprocsExec, command)); !slices.Equal(got, want) {
 			t.Errorf("%s printed %q, want %q", command, got, want)
 		}
 	}

@@ -26,8 +26,9 @@ func buildRelease(b *testing.B, pkg string) string {
 	return path
 }
 
-// BenchmarkExec runs true by itself, through fitprocs exec and through the
-// smallest Go program by turns, so that a change in the machine's speed meets all.
+// BenchmarkExec measures the time that fitprocs exec adds to running true, and compares
+// it with the smallest Go program that does the same. The three runs take turns, so that
+// a change in the machine's speed affects them equally.
 func BenchmarkExec(b *testing.B) {
 	plain, fitprocs, bare := testenv.Tool(b, "true"), buildRelease(b, "."), buildRelease(b, "./testdata/bare")
 	file, err := os.Stat(fitprocs)
@@ -59,7 +60,8 @@ func BenchmarkExec(b *testing.B) {
 	b.ReportMetric(float64(file.Size())/(1<<20), "MiB")
 }
 
-// Every exec pays for the initialisation of all that the command links.
+// Every package that the command links is initialised on each fitprocs exec, and so
+// delays the program's start.
 func TestHeavyLibrariesStayOut(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps").Output()
 	if err != nil {

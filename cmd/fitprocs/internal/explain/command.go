@@ -1,4 +1,5 @@
-// Package explain shows the limits that bind a process and what follows from them.
+// Package explain implements `fitprocs explain`, which shows a process's CPU and memory
+// limits, and the GOMAXPROCS and GOMEMLIMIT that fitprocs would set.
 package explain
 
 import (
@@ -34,47 +35,56 @@ func Command() *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
 		Use:   "explain [PID]",
-		Short: "Show a process's limits, and the GOMAXPROCS and GOMEMLIMIT that fit them",
-		Long: `Show a process's cgroups, its CPU and memory limits, the GOMAXPROCS and
-GOMEMLIMIT that fitprocs would set, and what Go and automaxprocs would choose.
+		Short: "Show a process's CPU and memory limits, and the GOMAXPROCS and GOMEMLIMIT that fitprocs would set",
+		Long: `Show a process's CPU and memory limits, and the GOMAXPROCS and GOMEMLIMIT that
+fitprocs would set. It also shows which cgroup each limit comes from, and what
+Go and automaxprocs would choose. It changes nothing.
 
-With a PID, that process's own variables apply where they can be read, and
-FITPROCS_ variables set here override them. For a Go program it also shows the
-values that the program really has.`,
-		Example: `  fitprocs explain
-  sudo fitprocs explain $(pidof api)
+With no PID, explain looks at its own limits, so run it inside the container.
+
+With a PID, it uses that process's limits and environment variables. Any
+FITPROCS_ variables that you set for explain override the process's. If the
+process is a Go program, explain also shows the values that it has now. Reading
+another user's process needs root.`,
+		Example: `  # The limits of this shell or container
+  fitprocs explain
+
+  # The limits of another process, here the current shell
+  fitprocs explain $$
+
+  # What fitprocs would set under other limits
   fitprocs explain --cpus 500m --memory 256Mi`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: o.run,
 	}
 	flags := cmd.Flags()
-	flags.IntVar(&o.pid, "pid", 0, "explain the process with this `ID` instead of this one")
-	flags.StringVar(&o.root, "root", "", "read proc/self and the cgroup files from a copy in `DIR`")
-	flags.StringVar(&o.cpus, "cpus", "", "assume this CPU `limit`, such as 1.5 or 500m")
-	flags.StringVar(&o.memory, "memory", "", "assume this memory `limit`, such as 512Mi")
-	flags.BoolVar(&o.json, "json", false, "print JSON")
+	flags.IntVar(&o.pid, "pid", 0, "look at the process with this `ID`; the same as giving PID")
+	flags.StringVar(&o.root, "root", "", "read a copy of another machine's proc/ and sys/ files in `DIR`")
+	flags.StringVar(&o.cpus, "cpus", "", "use this CPU `limit` instead of the real one, such as 1.5 or 500m")
+	flags.StringVar(&o.memory, "memory", "", "use this memory `limit` instead of the real one, such as 512Mi")
+	flags.BoolVar(&o.json, "json", false, "print JSON instead of text")
 	cmd.MarkFlagsMutuallyExclusive("pid", "root")
 	_ = cmd.MarkFlagDirname("root")
 	return cmd
 }
 
 func (o *options) run(cmd *cobra.Command, args []string) error {
-	given := cmd.Flags().Changed
+	flagIsSet := cmd.Flags().Changed
 	if len(args) == 1 {
 		pid, err := strconv.ParseInt(strings.TrimSpace(args[0]), 10, 32)
 		if err != nil {
 			return cli.Usagef("%q is not a process ID: give a number above 0", args[0])
 		}
-		if given("pid") || given("root") {
-			return cli.Usagef("give one of a PID, --pid and --root")
+		if flagIsSet("pid") || flagIsSet("root") {
+			return cli.Usagef("a PID, --pid and --root each say which process to look at: give only one of them")
 		}
 		o.pid = int(pid)
 	}
-	whatIf, err := o.whatIf(given("cpus"), given("memory"))
+	whatIf, err := o.whatIf(flagIsSet("cpus"), flagIsSet("memory"))
 	if err != nil {
 		return err
 	}
-	if err := checkTarget(o, given("pid") || len(args) == 1, given("root")); err != nil {
+	if err := checkTarget(o, flagIsSet("pid") || len(args) == 1, flagIsSet("root")); err != nil {
 		return err
 	}
 	doc, err := o.explain(cmd.Context(), whatIf)
@@ -109,7 +119,7 @@ func checkTarget(o *options, hasPID, hasRoot bool) error {
 	case hasPID && o.pid <= 0:
 		return cli.Usagef("%d is not a process ID: give a number above 0", o.pid)
 	case hasPID && runtime.GOOS != "linux":
-		return fmt.Errorf("a PID needs Linux's /proc, and this is %s", runtime.GOOS)
+		return fmt.Errorf("looking at another process works only on Linux, and this is %s; run explain without a PID", runtime.GOOS)
 	case hasRoot:
 		const want = "give the directory that holds the copied proc/ and sys/"
 		info, err := os.Stat(o.root)
@@ -133,22 +143,22 @@ func (o *options) explain(ctx context.Context, w inspect.WhatIf) (document, erro
 		return explainProcess(ctx, o.pid, w)
 	}
 	var s *inspect.Snapshot
-	var refusal error
+	var refusedFile error
 	if o.root != "" {
-		s, refusal = inspect.Copy(o.root, w)
+		s, refusedFile = inspect.Copy(o.root, w)
 	} else {
-		s, refusal = inspect.Self(ctx, w)
+		s, refusedFile = inspect.Self(ctx, w)
 	}
 	if err := s.Plan.Err(); err != nil {
 		return document{}, cli.WithStatus(cli.ExitUsage, err)
 	}
-	return newDocument(s), refusal
+	return newDocument(s), refusedFile
 }
 
 func explainProcess(ctx context.Context, pid int, w inspect.WhatIf) (document, error) {
 	w.Env = map[string]string{}
 	for _, entry := range os.Environ() {
-		// What exec has set for us says nothing of the other process.
+		// FITPROCS_EXEC describes this process's variables, not the other one's.
 		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "FITPROCS_") && value != "" && name != mark.ExecVariable {
 			w.Env[name] = value
 		}
@@ -162,9 +172,10 @@ func explainProcess(ctx context.Context, pid int, w inspect.WhatIf) (document, e
 	case s.Missing:
 		return document{}, fmt.Errorf("no process %d is visible: it has ended, or is in another PID namespace", pid)
 	case s.Plan.Settings.Mode == "":
-		return document{}, fmt.Errorf("process %d cannot be explained: %s", pid, strings.Join(s.Notes, "; "))
+		return document{}, fmt.Errorf("cannot read the limits of process %d: %s", pid, strings.Join(s.Notes, "; "))
 	}
-	// The caller's own settings are usage; another process's are a warning.
+	// A bad setting that the user gave to explain is a usage error. One in the other
+	// process's environment is only a warning.
 	own := inspect.Plan{BadSettings: slices.DeleteFunc(slices.Clone(s.Plan.BadSettings), func(bad inspect.BadSetting) bool { return w.Env[bad.Name] == "" })}
 	if err := own.Err(); err != nil {
 		return document{}, cli.WithStatus(cli.ExitUsage, err)
@@ -174,7 +185,7 @@ func explainProcess(ctx context.Context, pid int, w inspect.WhatIf) (document, e
 		doc.addLive(s)
 	}
 	if s.Env == nil {
-		doc.Warnings = append(doc.Warnings, "the process's own variables are left out, since they cannot be read; run as its user or as root to include them")
+		doc.Warnings = append(doc.Warnings, "cannot read the process's environment variables, so they are not taken into account; run explain as the process's user or as root")
 	}
 	return doc, nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/limits"
 )
 
-// setter says who chose a value, in the library's words.
+// setter says what set a value. It has the same values as fitprocs.Owner.
 type setter string
 
 const (
@@ -20,21 +20,21 @@ const (
 	byFitprocs    setter = "fitprocs"
 )
 
-// document is the output of --json, and all that the text is made from.
-// What does not exist or is not known is null.
+// document is the output of --json, and the text output is made from it too. A value
+// that does not exist or is unknown is null.
 type document struct {
 	Schema int         `json:"schema"`
 	CPU    cpuLimit    `json:"cpu"`
 	Memory memoryLimit `json:"memory"`
 	CPUs   *int        `json:"cpus"`
 
-	// The values are those that a program would start with under fitprocs.
+	// values are what a program would start with under fitprocs.
 	values
 	ProcsWanted  *int   `json:"gomaxprocs_wanted"`
 	ProcsReason  string `json:"gomaxprocs_reason"`
 	MemWanted    *int64 `json:"gomemlimit_wanted"`
 	MemoryReason string `json:"gomemlimit_reason"`
-	// Live holds those that were read from a running program.
+	// Live holds the values that were read from a running Go program.
 	Live *values `json:"live"`
 
 	Others   others   `json:"others"`
@@ -92,7 +92,8 @@ type memoryLevel struct {
 	Unreadable bool   `json:"unreadable"`
 }
 
-// others is the GOMAXPROCS that each would choose by its documented rule.
+// others holds the GOMAXPROCS that Go and automaxprocs would choose, by their documented
+// rules.
 type others struct {
 	OldGo        *int `json:"go_1_24"`
 	NewGo        *int `json:"go_1_25"`
@@ -114,7 +115,7 @@ func onlyIf[T any](exists bool, v T) *T {
 	return &v
 }
 
-func planned(v inspect.Value) setter {
+func plannedSetter(v inspect.Value) setter {
 	switch {
 	case v.Owner.IsHeld():
 		return byFitprocs
@@ -138,9 +139,9 @@ func newDocument(s *inspect.Snapshot) document {
 		},
 		CPUs: unlessZero(l.CPUs),
 		values: values{
-			Procs: unlessZero(int(p.Procs.AtLaunch)), ProcsSetBy: planned(p.Procs),
-			MemLimit: onlyIf(p.Memory.AtLaunch != gorules.NoMemoryLimit, p.Memory.AtLaunch), MemSetBy: planned(p.Memory),
-			GOGC: int(p.GOGC.AtLaunch), GOGCSetBy: planned(p.GOGC), HeapBudget: unlessZero(p.HeapBudget), HeapBudgetReason: p.HeapBudgetReason,
+			Procs: unlessZero(int(p.Procs.AtLaunch)), ProcsSetBy: plannedSetter(p.Procs),
+			MemLimit: onlyIf(p.Memory.AtLaunch != gorules.NoMemoryLimit, p.Memory.AtLaunch), MemSetBy: plannedSetter(p.Memory),
+			GOGC: int(p.GOGC.AtLaunch), GOGCSetBy: plannedSetter(p.GOGC), HeapBudget: unlessZero(p.HeapBudget), HeapBudgetReason: p.HeapBudgetReason,
 		},
 		ProcsWanted: unlessZero(int(p.Procs.Wanted)), ProcsReason: p.Procs.Reason,
 		MemWanted: unlessZero(p.Memory.Wanted), MemoryReason: p.Memory.Reason,
@@ -172,7 +173,7 @@ func newDocument(s *inspect.Snapshot) document {
 	return doc
 }
 
-// addLive adds the values that a program really has, if all of them could be read.
+// addLive adds the values that the running program has, if all of them could be read.
 func (doc *document) addLive(s *inspect.Snapshot) {
 	if s.Live == nil || s.Live.GOGC == nil {
 		return
@@ -186,9 +187,9 @@ func (doc *document) addLive(s *inspect.Snapshot) {
 		live.MemLimit, live.MemSetBy = p.GOMEMLIMIT.Bytes, liveSetter(p.GOMEMLIMIT.SetBy)
 	}
 	if live.HeapBudget != nil {
-		live.HeapBudgetReason = "kept by the library in the program"
+		live.HeapBudgetReason = "set by the fitprocs library in the program"
 	} else if doc.HeapBudget != nil {
-		live.HeapBudgetReason = "the library would have " + doc.HeapBudgetReason
+		live.HeapBudgetReason = "the fitprocs library would use " + doc.HeapBudgetReason
 	}
 	doc.Live = live
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
-	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
@@ -26,28 +25,31 @@ func (p page) row(cells ...string) {
 
 func writeText(w io.Writer, doc document) error {
 	p := page{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
-	p.row("CPU quota", limitText(doc.CPU.State, doc.CPU.Cores, quantity.FormatCPU), show(doc.CPU.Source, from, ""))
+	p.row("CPU limit", formatOr(doc.CPU.Cores, quantity.FormatNumber, string(doc.CPU.State)), formatOr(doc.CPU.Source, from, ""))
 	if doc.CPU.Request != nil {
-		p.row("CPU request", quantity.FormatCPU(*doc.CPU.Request), "from FITPROCS_CPU_REQUEST")
+		p.row("CPU request", quantity.FormatNumber(*doc.CPU.Request), "from FITPROCS_CPU_REQUEST")
 	}
-	p.row("Memory limit", limitText(doc.Memory.State, doc.Memory.Bytes, quantity.FormatBytes), show(doc.Memory.Source, from, ""))
-	p.row("Usable CPUs", show(doc.CPUs, strconv.Itoa, "unknown"))
+	p.row("Memory limit", formatOr(doc.Memory.Bytes, quantity.FormatBytes, string(doc.Memory.State)), formatOr(doc.Memory.Source, from, ""))
+	p.row("Usable CPUs", formatOr(doc.CPUs, strconv.Itoa, "unknown"))
 	p.row()
 	why := whyPlanned
-	if doc.Live != nil {
+	switch {
+	case doc.Live != nil:
 		why, doc.values = whyLive, *doc.Live
-		p.row("In the running program")
-	} else if doc.otherProcess {
-		p.row("Not read from the process: a Go program started in its place with fitprocs would get")
+		p.row("The running program has")
+	case doc.otherProcess:
+		p.row("These values were not read from the process. With fitprocs, a Go program in its place would start with")
+	default:
+		p.row("With fitprocs, a Go program would start with")
 	}
-	p.row("GOMAXPROCS", show(doc.Procs, strconv.Itoa, "unknown"), why(doc.ProcsSetBy, doc.ProcsReason, show(doc.ProcsWanted, strconv.Itoa, "")))
-	p.row("GOMEMLIMIT", show(doc.MemLimit, quantity.FormatBytes, "off"), why(doc.MemSetBy, doc.MemoryReason, show(doc.MemWanted, quantity.FormatBytes, "")))
+	p.row("GOMAXPROCS", formatOr(doc.Procs, strconv.Itoa, "unknown"), why(doc.ProcsSetBy, doc.ProcsReason, formatOr(doc.ProcsWanted, strconv.Itoa, "")))
+	p.row("GOMEMLIMIT", formatOr(doc.MemLimit, quantity.FormatBytes, "off"), why(doc.MemSetBy, doc.MemoryReason, formatOr(doc.MemWanted, quantity.FormatBytes, "")))
 	p.heap(doc)
 	p.row()
 	p.row("Without fitprocs, GOMAXPROCS would be")
-	p.row("  Go 1.24 and older", show(doc.Others.OldGo, strconv.Itoa, "unknown"), "also newer Go, while go.mod's go line is below 1.25")
-	p.row("  Go 1.25 and newer", show(doc.Others.NewGo, strconv.Itoa, "unknown"), "own cgroup's quota, rounded up, at least 2")
-	p.row("  automaxprocs", show(doc.Others.Automaxprocs, strconv.Itoa, "unknown"), "own cgroup's quota, rounded down, at least 1")
+	p.row("  Go 1.24 and older", formatOr(doc.Others.OldGo, strconv.Itoa, "unknown"), "ignores CPU limits, as does newer Go if go.mod's go line is below 1.25")
+	p.row("  Go 1.25 and newer", formatOr(doc.Others.NewGo, strconv.Itoa, "unknown"), "rounds up the limit on the process's own cgroup, to at least 2")
+	p.row("  automaxprocs", formatOr(doc.Others.Automaxprocs, strconv.Itoa, "unknown"), "rounds down the limit on the process's own cgroup, to at least 1")
 	p.cpuChain(doc.CPU.Chain)
 	p.memoryChain(doc.Memory)
 	return p.Flush()
@@ -59,13 +61,13 @@ func (p page) heap(doc document) {
 		gogc = "off"
 	}
 	if doc.HeapBudget != nil && doc.Live == nil {
-		reason = "at the start; the library raises it, within the heap budget, while that saves CPU"
+		reason = "at the start; the library then raises it, within the heap budget, whenever that saves CPU"
 	}
 	p.row("GOGC", gogc, reason)
-	p.row("Heap budget", show(doc.HeapBudget, quantity.FormatBytes, "none"), doc.HeapBudgetReason)
+	p.row("Heap budget", formatOr(doc.HeapBudget, quantity.FormatBytes, "none"), doc.HeapBudgetReason)
 }
 
-func show[T any](v *T, format func(T) string, absent string) string {
+func formatOr[T any](v *T, format func(T) string, absent string) string {
 	if v == nil {
 		return absent
 	}
@@ -74,18 +76,14 @@ func show[T any](v *T, format func(T) string, absent string) string {
 
 func from(source string) string { return "from " + source }
 
-func limitText[T any](state limits.State, v *T, format func(T) string) string {
-	return show(v, format, string(state))
-}
-
 func whyPlanned(owner setter, reason, wanted string) string {
 	switch {
 	case owner == byFitprocs:
 		return reason
 	case owner == byRuntime:
-		return "left to the runtime: " + reason
+		return "left to the Go runtime: " + reason
 	case wanted != "":
-		return fmt.Sprintf("set in the environment; would be %s: %s", wanted, reason)
+		return fmt.Sprintf("set in the environment; otherwise fitprocs would set %s: %s", wanted, reason)
 	}
 	return "set in the environment; " + reason
 }
@@ -111,12 +109,12 @@ func whyLive(owner setter, reason, wanted string) string {
 
 func micros(us int64) string { return (time.Duration(us) * time.Microsecond).String() }
 
-func remark(binding, unreadable bool) string {
+func levelNote(applies, unreadable bool) string {
 	switch {
-	case binding:
-		return "<- binds"
+	case applies:
+		return "<- the limit that applies"
 	case unreadable:
-		return "<- unreadable"
+		return "<- cannot be read"
 	}
 	return ""
 }
@@ -126,7 +124,7 @@ func (p page) cpuChain(chain []cpuLevel) {
 		return
 	}
 	p.row()
-	p.row("CPU CGROUP", "QUOTA", "PERIOD", "BURST", "WEIGHT", "THROTTLED SO FAR")
+	p.row("CPU CGROUP", "CPU LIMIT", "PERIOD", "BURST", "WEIGHT", "THROTTLED SO FAR")
 	for _, l := range slices.Backward(chain) {
 		throttled, burst := "-", "-"
 		if l.Periods > 0 {
@@ -135,8 +133,8 @@ func (p page) cpuChain(chain []cpuLevel) {
 		if l.BurstMicros > 0 {
 			burst = micros(l.BurstMicros)
 		}
-		weight := show(l.Weight, func(n int64) string { return strconv.FormatInt(n, 10) }, "-")
-		p.row(l.Path, show(l.Cores, quantity.FormatNumber, "-"), show(l.PeriodMicros, micros, "-"), burst, weight, throttled, remark(l.Binding, l.Unreadable))
+		weight := formatOr(l.Weight, func(n int64) string { return strconv.FormatInt(n, 10) }, "-")
+		p.row(l.Path, formatOr(l.Cores, quantity.FormatNumber, "-"), formatOr(l.PeriodMicros, micros, "-"), burst, weight, throttled, levelNote(l.Binding, l.Unreadable))
 	}
 }
 
@@ -145,11 +143,11 @@ func (p page) memoryChain(limit memoryLimit) {
 		return
 	}
 	p.row()
-	p.row("MEMORY CGROUP", "MAX", "HIGH")
+	p.row("MEMORY CGROUP", "MEMORY LIMIT", "MEMORY.HIGH")
 	if limit.Source != nil && strings.HasSuffix(*limit.Source, "/memory.stat") {
-		p.row("(a hidden ancestor)", quantity.FormatBytes(*limit.Bytes), "-", remark(true, false))
+		p.row("(a hidden parent cgroup)", quantity.FormatBytes(*limit.Bytes), "-", levelNote(true, false))
 	}
 	for _, l := range slices.Backward(limit.Chain) {
-		p.row(l.Path, show(l.Max, quantity.FormatBytes, "-"), show(l.High, quantity.FormatBytes, "-"), remark(l.Binding, l.Unreadable))
+		p.row(l.Path, formatOr(l.Max, quantity.FormatBytes, "-"), formatOr(l.High, quantity.FormatBytes, "-"), levelNote(l.Binding, l.Unreadable))
 	}
 }

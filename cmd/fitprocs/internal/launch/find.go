@@ -11,14 +11,14 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
 )
 
-// The statuses that shells give.
+// The exit statuses that shells use for the same failures.
 const (
 	exitCannotRun = 126
 	exitNotFound  = 127
 )
 
-// find looks a program up as a shell does.
-func find(name string) (string, error) {
+// findProgram looks for a program as a shell does.
+func findProgram(name string) (string, error) {
 	if _, hasPath := os.LookupEnv("PATH"); !hasPath && filepath.Base(name) == name {
 		for _, dir := range []string{"/bin", "/usr/bin"} { // the C library's default
 			if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {

@@ -9,23 +9,24 @@ import (
 	"syscall"
 )
 
-// The program inherits from the thread that calls exec, and only the main
-// thread has all that we were given: new ones lose the parent-death signal, for
-// one. A goroutine can be tied to the main thread only during initialisation.
+// The program inherits its state from the thread that calls exec, and only the main
+// thread has all the state that this process was started with. New threads lose the
+// parent-death signal, for example. A goroutine can be locked to the main thread only
+// during initialisation.
 func init() {
 	if len(os.Args) > 1 && os.Args[1] == "exec" {
 		runtime.LockOSThread()
 	}
 }
 
-// become replaces this process, and so returns only an error.
-func become(path string, args []string) error {
+// replaceProcess replaces this process with the program. It returns only if that fails.
+func replaceProcess(path string, args []string) error {
 	return cannotRun(path, syscall.Exec(path, args, environment()))
 }
 
-// environment is os.Environ with the repeated names that Go drops. They matter,
-// since Go and C take a name's first value but shells its last. A variable that
-// we changed appears once.
+// environment is like os.Environ, but keeps repeated names, which Go drops. They matter
+// because Go and C use a name's first value, while shells use its last. A variable that
+// exec has changed appears only once.
 func environment() []string {
 	given, err := os.ReadFile("/proc/self/environ")
 	if err != nil {
