@@ -1,5 +1,5 @@
-// Package dropin holds the drop-in to the behaviour of automaxprocs v1.6.0, by
-// running both in the same real cgroups.
+// Package dropin checks that the drop-in behaves like automaxprocs v1.6.0, by running
+// both in the same real cgroups.
 package dropin
 
 import (
@@ -17,7 +17,8 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 var timestamp = regexp.MustCompile(`(?m)^\d{4}/\d\d/\d\d \d\d:\d\d:\d\d `)
 
-// run returns both streams of one of ./programs, with times made equal.
+// run returns the standard output and error of one of ./programs, with timestamps
+// masked.
 func run(t testing.TB, g *testenv.Cgroup, env []string, name string, args ...string) string {
 	t.Helper()
 	cmd := g.Command(testenv.Build(t, "github.com/fitprocs/fitprocs/e2e/dropin/programs/"+name), args...)
@@ -75,7 +76,7 @@ func TestSameAsAutomaxprocs(t *testing.T) {
 	}
 }
 
-// This is the one difference.
+// This is the only intended difference from automaxprocs.
 func TestFindsQuotaOnParent(t *testing.T) {
 	inherited, own := testenv.NewCgroup(t, 1.5).Child(t, 0), testenv.NewCgroup(t, 1.5)
 	wantSame(t, run(t, inherited, nil, "ours"), run(t, own, nil, "theirs"), "GOMAXPROCS=1: determined from CPU quota")
@@ -84,9 +85,9 @@ func TestFindsQuotaOnParent(t *testing.T) {
 	}
 }
 
-// BenchmarkSet calls both in turn under a real quota. The targets are 0.7 for
-// time-ratio and 0.2 for allocs-ratio; control-ratio, of automaxprocs to itself,
-// shows the noise.
+// BenchmarkSet calls both in turn under a real CPU limit. The targets are 0.7 for
+// time-ratio and 0.2 for allocs-ratio. control-ratio compares automaxprocs with itself,
+// to show the noise.
 func BenchmarkSet(b *testing.B) {
 	g := testenv.NewCgroup(b, 1.5)
 	run(b, g, nil, "compare", "time", "1") // builds it

@@ -12,8 +12,8 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-// A quota on a pod is found from inside it, from another pod's cgroup
-// namespace, and in a tree copied as the manual says.
+// A pod's CPU limit is found from inside the pod, from another pod's cgroup namespace,
+// and in a tree that was copied as the manual describes.
 func TestExplainOnARealV2Kernel(t *testing.T) {
 	testenv.Slow(t)
 	guest.Require(t)
@@ -45,7 +45,7 @@ newcgroupns fitprocs explain --pid $!
 `,
 	})
 	if result.Status != 0 || strings.Count(result.Output, "from /sys/fs/cgroup/pods/a/cpu.max") != 3 ||
-		strings.Count(result.Output, "quota of 2.5 CPUs, rounded up") != 3 {
+		strings.Count(result.Output, "CPU limit of 2.5, rounded up") != 3 {
 		t.Errorf("status %d:\n%s", result.Status, result.Output)
 	}
 }

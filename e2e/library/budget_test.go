@@ -9,15 +9,15 @@ import (
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-// Each story runs under auto first, to show that the memory suffices without a
-// budget. A probe that is killed does not answer its next command.
+// Each scenario also runs with the import auto, to show that there is enough memory
+// without a heap budget. If a probe is killed, it fails to answer its next command.
 func TestTheHeapBudgetCausesNoOOMKill(t *testing.T) {
 	needTwoCPUs(t)
 	testenv.Docker(t)
-	image := testenv.Image(t, program(t, "fitted"), program(t, "budgeted"))
+	image := testenv.Image(t, program(t, "auto"), program(t, "adaptive"))
 	halve := func(c container) { docker(c.t, "update", "--memory=256m", "--memory-swap=256m", c.name) }
 	neighbour := func(c container) { c.do("neighbour 256") }
-	for _, story := range []struct {
+	for _, scenario := range []struct {
 		name    string
 		live    string
 		happens func(container)
@@ -28,20 +28,20 @@ func TestTheHeapBudgetCausesNoOOMKill(t *testing.T) {
 		{"a neighbour takes half", "grow 6", neighbour, 70},
 		{"a neighbour takes half, and the live heap grows", "grow 6", func(c container) { neighbour(c); c.do("grow 80") }, 220},
 	} {
-		for _, name := range []string{"fitted", "budgeted"} {
-			parallel(t, story.name+"/"+name, func(t *testing.T) {
+		for _, name := range []string{"auto", "adaptive"} {
+			parallel(t, scenario.name+"/"+name, func(t *testing.T) {
 				c := runContainer(t, image, "--cpus=1 --memory=512m --memory-swap=512m --env=FITPROCS_INTERVAL=1s", "/"+name)
-				c.do(story.live)
-				c.do("pointers 4") // so that collections are dear
+				c.do(scenario.live)
+				c.do("pointers 4") // makes garbage collection costly
 				c.do("load 2")
-				if name == "budgeted" {
+				if name == "adaptive" {
 					c.eventually("the heap may grow to most of its budget", func(s probe.State) bool { return s.HeapGoal > 90<<20 })
 				}
 				c.do("cycles 3")
-				story.happens(c)
+				scenario.happens(c)
 				c.do("cycles 3")
-				c.do("neighbour-lives")
-				c.eventually("the heap has given way", func(s probe.State) bool { return s.HeapGoal <= story.mostMiB<<20 })
+				c.do("check-neighbour")
+				c.eventually("the heap goal has come down", func(s probe.State) bool { return s.HeapGoal <= scenario.mostMiB<<20 })
 			})
 		}
 	}

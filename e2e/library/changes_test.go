@@ -19,123 +19,129 @@ import (
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-// world is a probe in a leaf cgroup below a parent.
-type world struct {
+// fixture is a probe that runs in a leaf cgroup below a parent.
+type fixture struct {
 	*process
 	parent, leaf *testenv.Cgroup
 }
 
-func newWorld(t testing.TB, parent, leaf float64) *world {
+func newFixture(t testing.TB, parent, leaf float64) *fixture {
 	t.Helper()
-	w := &world{parent: testenv.NewCgroup(t, parent)}
-	w.leaf = w.parent.Child(t, leaf)
+	fx := &fixture{parent: testenv.NewCgroup(t, parent)}
+	fx.leaf = fx.parent.Child(t, leaf)
 	if inGuest {
-		write(t, w.parent, "cgroup.subtree_control", "+cpuset +memory")
+		write(t, fx.parent, "cgroup.subtree_control", "+cpuset +memory")
 	}
-	return w
+	return fx
 }
 
-func (w *world) launch(t testing.TB, name string, env ...string) *world {
+func (fx *fixture) launch(t testing.TB, name string, env ...string) *fixture {
 	t.Helper()
-	w.process = launch(t, w.leaf, name, env...)
-	return w
+	fx.process = launch(t, fx.leaf, name, env...)
+	return fx
 }
 
 // moveTo puts the probe in a new top-level cgroup, and returns that.
-func (w *world) moveTo(quota float64) *testenv.Cgroup {
-	g := testenv.NewCgroup(w.t, quota)
-	w.t.Cleanup(func() {
-		if _, err := os.Stat(w.leaf.Dir); err == nil {
-			w.leaf.Add(w.t, w.pid())
-		} else if status := w.wait(); status != 0 {
-			w.t.Errorf("the probe ended with status %d", status)
+func (fx *fixture) moveTo(quota float64) *testenv.Cgroup {
+	g := testenv.NewCgroup(fx.t, quota)
+	fx.t.Cleanup(func() {
+		if _, err := os.Stat(fx.leaf.Dir); err == nil {
+			fx.leaf.Add(fx.t, fx.pid())
+		} else if status := fx.wait(); status != 0 {
+			fx.t.Errorf("the probe ended with status %d", status)
 		}
 	})
-	g.Add(w.t, w.pid())
+	g.Add(fx.t, fx.pid())
 	return g
 }
 
 const allThreads = -1
 
 // pin sets the affinity of the probe's oldest threads.
-func (w *world) pin(cpus, oldest int) {
+func (fx *fixture) pin(cpus, oldest int) {
 	var mask unix.CPUSet
 	for cpu := range cpus {
 		mask.Set(cpu)
 	}
 	for range 2 { // the second pass is for threads born during the first
-		dir, err := os.Open(fmt.Sprintf("/proc/%d/task", w.pid()))
-		must(w.t, err)
+		dir, err := os.Open(fmt.Sprintf("/proc/%d/task", fx.pid()))
+		must(fx.t, err)
 		threads, err := dir.Readdirnames(oldest)
-		must(w.t, errors.Join(err, dir.Close()))
+		must(fx.t, errors.Join(err, dir.Close()))
 		for _, thread := range threads {
 			tid, _ := strconv.Atoi(thread)
 			if err := unix.SchedSetaffinity(tid, &mask); !errors.Is(err, unix.ESRCH) {
-				must(w.t, err)
+				must(fx.t, err)
 			}
 		}
 	}
 }
 
-// change is something that happens to a process on 8 CPUs. Its quotas are whole
-// and at least 2, so that every library's rounding gives the same answer.
+// change is something that happens to a process on 8 CPUs. Its CPU limits are whole
+// numbers of at least 2, so that Go, automaxprocs and fitprocs all round them the same
+// way.
 type change struct {
 	name          string
 	parent, leaf  float64
 	cpuset        string
 	before, after int
-	do            func(*world)
+	do            func(*fixture)
 }
 
-func leafQuota(cpus float64) func(*world)   { return func(w *world) { w.leaf.SetQuota(w.t, cpus) } }
-func parentQuota(cpus float64) func(*world) { return func(w *world) { w.parent.SetQuota(w.t, cpus) } }
-func move(quota float64) func(*world)       { return func(w *world) { w.moveTo(quota) } }
-func affinity(cpus int) func(*world)        { return func(w *world) { w.pin(cpus, allThreads) } }
-func cpuset(list string) func(*world) {
-	return func(w *world) { write(w.t, w.leaf, "cpuset.cpus", list) }
+func leafQuota(cpus float64) func(*fixture) {
+	return func(fx *fixture) { fx.leaf.SetQuota(fx.t, cpus) }
+}
+func parentQuota(cpus float64) func(*fixture) {
+	return func(fx *fixture) { fx.parent.SetQuota(fx.t, cpus) }
+}
+func move(quota float64) func(*fixture) { return func(fx *fixture) { fx.moveTo(quota) } }
+func affinity(cpus int) func(*fixture)  { return func(fx *fixture) { fx.pin(cpus, allThreads) } }
+func cpuset(list string) func(*fixture) {
+	return func(fx *fixture) { write(fx.t, fx.leaf, "cpuset.cpus", list) }
 }
 
 var changes = []change{
-	{name: "quota at the start", leaf: 3, before: 3, after: 3, do: func(*world) {}},
-	{name: "quota raised", leaf: 2, before: 2, do: leafQuota(5), after: 5},
-	{name: "quota lowered", leaf: 5, before: 5, do: leafQuota(2), after: 2},
-	{name: "quota lifted", leaf: 2, before: 2, do: leafQuota(0), after: 8},
-	{name: "quota imposed", before: 8, do: leafQuota(3), after: 3},
-	{name: "parent's quota at the start", parent: 3, before: 3, after: 3, do: func(*world) {}},
-	{name: "parent's quota raised", parent: 2, before: 2, do: parentQuota(5), after: 5},
-	{name: "parent's quota lowered below the leaf's", parent: 6, leaf: 4, before: 4, do: parentQuota(2), after: 2},
-	{name: "parent's quota lifted", parent: 2, before: 2, do: parentQuota(0), after: 8},
-	{name: "parent's quota imposed", before: 8, do: parentQuota(3), after: 3},
+	{name: "CPU limit at the start", leaf: 3, before: 3, after: 3, do: func(*fixture) {}},
+	{name: "CPU limit raised", leaf: 2, before: 2, do: leafQuota(5), after: 5},
+	{name: "CPU limit lowered", leaf: 5, before: 5, do: leafQuota(2), after: 2},
+	{name: "CPU limit lifted", leaf: 2, before: 2, do: leafQuota(0), after: 8},
+	{name: "CPU limit imposed", before: 8, do: leafQuota(3), after: 3},
+	{name: "parent's CPU limit at the start", parent: 3, before: 3, after: 3, do: func(*fixture) {}},
+	{name: "parent's CPU limit raised", parent: 2, before: 2, do: parentQuota(5), after: 5},
+	{name: "parent's CPU limit lowered below the leaf's", parent: 6, leaf: 4, before: 4, do: parentQuota(2), after: 2},
+	{name: "parent's CPU limit lifted", parent: 2, before: 2, do: parentQuota(0), after: 8},
+	{name: "parent's CPU limit imposed", before: 8, do: parentQuota(3), after: 3},
 	{name: "cpuset narrowed", before: 8, do: cpuset("0-2"), after: 3},
-	{name: "cpuset narrowed below the quota", leaf: 5, before: 5, do: cpuset("0-2"), after: 3},
+	{name: "cpuset narrowed below the CPU limit", leaf: 5, before: 5, do: cpuset("0-2"), after: 3},
 	{name: "cpuset widened", cpuset: "0-1", before: 2, do: cpuset("0-5"), after: 6},
-	{name: "cpuset widened above the quota", leaf: 4, cpuset: "0-1", before: 2, do: cpuset("0-5"), after: 4},
+	{name: "cpuset widened above the CPU limit", leaf: 4, cpuset: "0-1", before: 2, do: cpuset("0-5"), after: 4},
 	{name: "affinity narrowed", before: 8, do: affinity(3), after: 3},
-	{name: "affinity narrowed below the quota", leaf: 5, before: 5, do: affinity(3), after: 3},
-	{name: "moved to another quota", leaf: 2, before: 2, do: move(5), after: 5},
-	{name: "moved into a quota", before: 8, do: move(3), after: 3},
-	{name: "moved out of a quota", leaf: 2, before: 2, do: move(0), after: 8},
+	{name: "affinity narrowed below the CPU limit", leaf: 5, before: 5, do: affinity(3), after: 3},
+	{name: "moved to another CPU limit", leaf: 2, before: 2, do: move(5), after: 5},
+	{name: "moved into a CPU limit", before: 8, do: move(3), after: 3},
+	{name: "moved out of a CPU limit", leaf: 2, before: 2, do: move(0), after: 8},
 }
 
-func (c change) begin(t *testing.T, name string) *world {
-	w := newWorld(t, c.parent, c.leaf)
+func (c change) begin(t *testing.T, name string) *fixture {
+	fx := newFixture(t, c.parent, c.leaf)
 	if c.cpuset != "" {
-		write(t, w.leaf, "cpuset.cpus", c.cpuset)
+		write(t, fx.leaf, "cpuset.cpus", c.cpuset)
 	}
-	return w.launch(t, name)
+	return fx.launch(t, name)
 }
 
 func (c change) test(t *testing.T, name string) {
-	w := c.begin(t, name)
-	wantProcs(t, w.do("state"), c.before, anyOwner)
-	c.do(w)
-	wantProcs(t, w.afterTwoIntervals(), c.after, anyOwner)
+	fx := c.begin(t, name)
+	wantProcs(t, fx.do("state"), c.before, anyOwner)
+	c.do(fx)
+	wantProcs(t, fx.afterTwoPolls(), c.after, anyOwner)
 }
 
-// TestWhoFollowsWhat prints the table that the docs quote. Go looks once a
-// second, so each program gets several before it counts as wrong.
+// TestWhoFollowsWhat checks that fitprocs follows every change, and prints the table
+// that the docs quote. Go checks its limit once a second, so the other two programs get
+// several seconds before the table shows them as wrong.
 func TestWhoFollowsWhat(t *testing.T) {
-	names := []string{"bare", "uber", "fitted"}
+	names := []string{"bare", "automaxprocs", "auto"}
 	if !inGuest {
 		testenv.Slow(t)
 		rerunInGuest(t, names...)
@@ -146,14 +152,14 @@ func TestWhoFollowsWhat(t *testing.T) {
 		for _, c := range changes {
 			for _, name := range names {
 				parallel(t, name+"/"+c.name, func(t *testing.T) {
-					w := c.begin(t, name)
-					before := w.do("state").Procs
-					c.do(w)
-					s, _ := w.reaches(6*time.Second, hasProcs(c.after))
-					results.Store(name+c.name, [2]int{before, s.Procs})
-					if name == "fitted" {
-						wantProcs(t, s, c.after, anyOwner)
+					fx := c.begin(t, name)
+					before := fx.do("state").Procs
+					c.do(fx)
+					if name == "auto" {
+						wantProcs(t, fx.afterTwoPolls(), c.after, anyOwner)
 					}
+					s, _ := fx.waitFor(6*time.Second, hasProcs(c.after))
+					results.Store(name+c.name, [2]int{before, s.Procs})
 				})
 			}
 		}
@@ -176,7 +182,7 @@ func TestWhoFollowsWhat(t *testing.T) {
 			}
 		}
 	}
-	fmt.Fprintf(table, "\nright, of %d\t\t%d\t%d\t%d\n", len(changes), right["bare"], right["uber"], right["fitted"])
+	fmt.Fprintf(table, "\nright, of %d\t\t%d\t%d\t%d\n", len(changes), right["bare"], right["automaxprocs"], right["auto"])
 	must(t, table.Flush())
 	t.Logf("\n%s", &text)
 }

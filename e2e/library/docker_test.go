@@ -37,11 +37,11 @@ func runContainer(t *testing.T, image, flags, command string) container {
 func docker(t testing.TB, args ...string) string {
 	t.Helper()
 	cmd := exec.Command("docker", args...)
-	var complaint strings.Builder
-	cmd.Stderr = &complaint
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		t.Fatalf("%v: %v\n%s", cmd, err, &complaint)
+		t.Fatalf("%v: %v\n%s", cmd, err, &stderr)
 	}
 	return strings.TrimSpace(string(out))
 }
@@ -55,22 +55,22 @@ func TestDocker(t *testing.T) {
 	needTwoCPUs(t)
 	testenv.Docker(t)
 	tool := testenv.Build(t, module+"/cmd/fitprocs")
-	image := testenv.Image(t, program(t, "fitted"), program(t, "bare"), tool)
+	image := testenv.Image(t, program(t, "auto"), program(t, "bare"), tool)
 
 	for _, namespace := range []string{"host", "private"} {
 		parallel(t, "follows updates with cgroupns="+namespace, func(t *testing.T) { testDockerUpdate(t, image, namespace) })
 	}
 	parallel(t, "cpuset", func(t *testing.T) {
-		c := runContainer(t, image, "--cpus=1.5 --cpuset-cpus=0", "/fitted")
+		c := runContainer(t, image, "--cpus=1.5 --cpuset-cpus=0", "/auto")
 		wantProcs(t, c.do("state"), 1, fitprocs.ByFitprocs)
 		docker(t, "update", "--cpuset-cpus=0,1", c.name)
-		wantProcs(t, c.afterTwoIntervals(), 2, fitprocs.ByFitprocs)
+		wantProcs(t, c.afterTwoPolls(), 2, fitprocs.ByFitprocs)
 	})
 	parallel(t, "quota imposed on an ordinary user", func(t *testing.T) {
-		c := runContainer(t, image, "--user=65534 --read-only --cap-drop=all", "/fitted")
+		c := runContainer(t, image, "--user=65534 --read-only --cap-drop=all", "/auto")
 		wantProcs(t, c.do("state"), runtime.NumCPU(), fitprocs.ByRuntime)
 		docker(t, "update", "--cpus=0.5", c.name)
-		wantProcs(t, c.afterTwoIntervals(), 1, fitprocs.ByFitprocs)
+		wantProcs(t, c.afterTwoPolls(), 1, fitprocs.ByFitprocs)
 	})
 	parallel(t, "the import prevents an OOM kill", func(t *testing.T) { testOOM(t, image) })
 	parallel(t, "exec", func(t *testing.T) { testExec(t, image) })
@@ -78,17 +78,17 @@ func TestDocker(t *testing.T) {
 }
 
 func testDockerUpdate(t *testing.T, image, namespace string) {
-	c := runContainer(t, image, "--cpus=1 --memory=200m --memory-swap=1g --cgroupns="+namespace, "/fitted")
+	c := runContainer(t, image, "--cpus=1 --memory=200m --memory-swap=1g --cgroupns="+namespace, "/auto")
 	s := c.do("state")
 	wantProcs(t, s, 1, fitprocs.ByFitprocs)
 	wantMemory(t, s, 200)
-	c.wantLog("set GOMAXPROCS=1 (quota of 1")
+	c.wantLog("set GOMAXPROCS=1 (CPU limit of 1)")
 	for _, step := range []struct {
 		cpus   float64
 		memory int64
 	}{{1.5, 400}, {0.5, 100}} {
 		docker(t, "update", fmt.Sprint("--cpus=", step.cpus), fmt.Sprintf("--memory=%dm", step.memory), c.name)
-		s := c.afterTwoIntervals()
+		s := c.afterTwoPolls()
 		wantProcs(t, s, roundUp(step.cpus), fitprocs.ByFitprocs)
 		wantMemory(t, s, step.memory)
 	}
@@ -96,8 +96,8 @@ func testDockerUpdate(t *testing.T, image, namespace string) {
 
 // By default Go lets the heap reach twice what is live, here 120% of the limit.
 func testOOM(t *testing.T, image string) {
-	const limits, work = "--cpus=1 --memory=256m --memory-swap=256m", "hog 154"
-	runContainer(t, image, limits, "/fitted").do(work)
+	const limits, work = "--cpus=1 --memory=256m --memory-swap=256m", "churn 154"
+	runContainer(t, image, limits, "/auto").do(work)
 
 	without := runContainer(t, image, limits, "/bare")
 	if _, err := without.try(work); err == nil {

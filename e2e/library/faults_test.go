@@ -24,31 +24,32 @@ func TestFaults(t *testing.T) {
 	testFaults(t)
 }
 
-// fault is something that goes wrong, until the function that it returns is called.
+// fault is something that goes wrong. begin starts it, and returns a function that ends
+// it.
 type fault struct {
-	name   string
-	blinds bool // the limits cannot be read meanwhile
-	begin  func(*world) (end func())
+	name        string
+	hidesLimits bool // the limits cannot be read meanwhile
+	begin       func(*fixture) (end func())
 }
 
 var faults = []fault{
-	{"cgroups unmounted", true, func(w *world) func() {
-		mount := filepath.Dir(w.parent.Dir)
-		w.do("unmount " + mount)
-		return func() { w.do("remount " + mount) }
+	{"cgroups unmounted", true, func(fx *fixture) func() {
+		mount := filepath.Dir(fx.parent.Dir)
+		fx.do("unmount " + mount)
+		return func() { fx.do("remount " + mount) }
 	}},
-	{"permissions revoked", true, func(w *world) func() {
-		w.do("user 65534")
-		must(w.t, os.Chmod(w.leaf.Dir, 0))
-		return func() { must(w.t, os.Chmod(w.leaf.Dir, 0o755)) }
+	{"permissions revoked", true, func(fx *fixture) func() {
+		fx.do("user 65534")
+		must(fx.t, os.Chmod(fx.leaf.Dir, 0))
+		return func() { must(fx.t, os.Chmod(fx.leaf.Dir, 0o755)) }
 	}},
-	{"descriptors exhausted", true, func(w *world) func() {
-		w.do("exhaust")
-		return func() { w.do("release") }
+	{"descriptors exhausted", true, func(fx *fixture) func() {
+		fx.do("exhaust")
+		return func() { fx.do("release") }
 	}},
-	{"stopped", false, func(w *world) func() {
-		must(w.t, w.cmd.Process.Signal(syscall.SIGSTOP))
-		return func() { must(w.t, w.cmd.Process.Signal(syscall.SIGCONT)) }
+	{"stopped", false, func(fx *fixture) func() {
+		must(fx.t, fx.cmd.Process.Signal(syscall.SIGSTOP))
+		return func() { must(fx.t, fx.cmd.Process.Signal(syscall.SIGCONT)) }
 	}},
 }
 
@@ -60,29 +61,29 @@ func testFaults(t *testing.T) {
 		parallel(t, string(mode)+"/cgroup removed", func(t *testing.T) { testRemovedCgroup(t, mode) })
 	}
 	for _, hook := range []string{"logger", "onchange"} {
-		for _, manner := range []string{"panics", "blocks", "exits"} {
-			parallel(t, hook+" "+manner, func(t *testing.T) { testBadHook(t, hook, manner) })
+		for _, behaviour := range []string{"panics", "blocks", "exits"} {
+			parallel(t, hook+" "+behaviour, func(t *testing.T) { testBadHook(t, hook, behaviour) })
 		}
 	}
 }
 
 // startTuner starts a tuner with hooks under a quota of 1, in a mount namespace
 // of its own.
-func startTuner(t *testing.T, mode fitprocs.Mode, env ...string) *world {
-	w := newWorld(t, 0, 1)
-	cmd := command(w.leaf, program(t, "bare"), env...)
+func startTuner(t *testing.T, mode fitprocs.Mode, env ...string) *fixture {
+	fx := newFixture(t, 0, 1)
+	cmd := command(fx.leaf, program(t, "bare"), env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS} // Go makes its mounts private
-	w.process = attach(t, cmd)
-	w.do(fmt.Sprintf(`start {"Mode": %q}`, mode))
-	w.wantFitted(1)
-	return w
+	fx.process = attach(t, cmd)
+	fx.do(fmt.Sprintf(`start {"Mode": %q}`, mode))
+	fx.wantFitted(1)
+	return fx
 }
 
 // wantFitted checks that within two intervals the tuner is in working order
 // under a quota of at most 2, or none for 0.
-func (w *world) wantFitted(quota float64) {
-	w.t.Helper()
-	s := w.afterTwoIntervals()
+func (fx *fixture) wantFitted(quota float64) {
+	fx.t.Helper()
+	s := fx.afterTwoPolls()
 	status, ok := s.Status, false
 	switch {
 	case quota == 0:
@@ -93,18 +94,20 @@ func (w *world) wantFitted(quota float64) {
 		ok = s.Procs == roundUp(quota) && status.Procs.SetBy == fitprocs.ByFitprocs
 	}
 	if !ok || status.Limits.CPU.Cores != quota || status.Stopped || len(status.Warnings) > 0 {
-		w.t.Fatalf("not fitted to a quota of %v: %+v", quota, s)
+		fx.t.Fatalf("not fitted to a quota of %v: %+v", quota, s)
 	}
 }
 
 func (f fault) test(t *testing.T, mode fitprocs.Mode) {
-	w := startTuner(t, mode)
-	before := w.do("state")
-	end := f.begin(w)
-	w.leaf.SetQuota(t, 1.5)
-	if f.blinds {
-		s := w.eventually("it warns", func(s probe.State) bool { return strings.Contains(strings.Join(s.Status.Warnings, ""), "CPU quota") })
-		s = w.eventually("it keeps trying", func(now probe.State) bool { return now.Status.ReadErrors > s.Status.ReadErrors+15 })
+	fx := startTuner(t, mode)
+	before := fx.do("state")
+	end := f.begin(fx)
+	fx.leaf.SetQuota(t, 1.5)
+	if f.hidesLimits {
+		s := fx.eventually("it warns", func(s probe.State) bool {
+			return strings.Contains(strings.Join(s.Status.Warnings, ""), "cannot read the CPU limit")
+		})
+		s = fx.eventually("it keeps trying", func(now probe.State) bool { return now.Status.ReadErrors > s.Status.ReadErrors+15 })
 		// Adaptive mode falls back to follow's value.
 		wantProcs(t, s, 1, fitprocs.ByFitprocs)
 		if s.Status.Limits.CPU.Cores != 1 {
@@ -114,64 +117,65 @@ func (f fault) test(t *testing.T, mode fitprocs.Mode) {
 		time.Sleep(10 * interval)
 	}
 	end()
-	w.wantFitted(1.5)
-	w.wantLog("quota=1.5")
+	fx.wantFitted(1.5)
+	fx.wantLog("quota=1.5")
 	// The start, the change, and each warning once.
-	if n := w.logLines(); n > 7 {
+	if n := fx.logLines(); n > 7 {
 		t.Errorf("it logged %d lines", n)
 	}
-	w.eventually("it holds no more descriptors than before", func(s probe.State) bool { return s.Descriptors <= before.Descriptors })
+	fx.eventually("it holds no more descriptors than before", func(s probe.State) bool { return s.Descriptors <= before.Descriptors })
 }
 
 // A cgroup can be removed only once it is empty, so this is a move too.
 func testRemovedCgroup(t *testing.T, mode fitprocs.Mode) {
-	w := startTuner(t, mode)
-	other := w.moveTo(1.5)
-	w.leaf.Remove(t)
-	w.parent.Remove(t)
-	w.wantFitted(1.5)
+	fx := startTuner(t, mode)
+	other := fx.moveTo(1.5)
+	fx.leaf.Remove(t)
+	fx.parent.Remove(t)
+	fx.wantFitted(1.5)
 	other.SetQuota(t, 0)
-	w.wantFitted(0)
+	fx.wantFitted(0)
 	other.SetQuota(t, 0.5)
-	w.wantFitted(0.5)
-	if n := w.logLines(); n > 7 {
+	fx.wantFitted(0.5)
+	if n := fx.logLines(); n > 7 {
 		t.Errorf("it logged %d lines", n)
 	}
 }
 
-func testBadHook(t *testing.T, hook, manner string) {
-	w := startTuner(t, fitprocs.ModeAdaptive)
-	w.do(hook + " " + manner)
+func testBadHook(t *testing.T, hook, behaviour string) {
+	fx := startTuner(t, fitprocs.ModeAdaptive)
+	fx.do(hook + " " + behaviour)
 	for _, quota := range []float64{1.5, 0, 0.5, 0.75} {
-		w.leaf.SetQuota(t, quota)
-		w.wantFitted(quota)
+		fx.leaf.SetQuota(t, quota)
+		fx.wantFitted(quota)
 	}
 	notifiedOf := func(quota float64) func(probe.State) bool {
 		return func(s probe.State) bool { return s.Notified.Limits.CPU.Cores == quota }
 	}
 	if hook == "logger" {
-		w.eventually("OnChange is called regardless", notifiedOf(0.75))
+		fx.eventually("OnChange is called regardless", notifiedOf(0.75))
 	} else {
-		w.wantLog("quota=0.75")
+		fx.wantLog("quota=0.75")
 	}
 
-	w.do(hook + " behaves")
-	w.leaf.SetQuota(t, 1.25)
-	w.wantFitted(1.25)
-	w.wantLog("quota=1.25")
-	w.eventually("OnChange is called", notifiedOf(1.25))
+	fx.do(hook + " behaves")
+	fx.leaf.SetQuota(t, 1.25)
+	fx.wantFitted(1.25)
+	fx.wantLog("quota=1.25")
+	fx.eventually("OnChange is called", notifiedOf(1.25))
 	// The start, five changes and one warning.
-	if n := w.logLines(); n > 7 {
+	if n := fx.logLines(); n > 7 {
 		t.Errorf("it logged %d lines", n)
 	}
 
-	w.do(hook + " " + manner)
-	w.leaf.SetQuota(t, 1)
-	w.wantFitted(1)
-	w.do("stop")
+	fx.do(hook + " " + behaviour)
+	fx.leaf.SetQuota(t, 1)
+	fx.wantFitted(1)
+	fx.do("stop")
 }
 
-// Each change is waited for, or else made at any moment of a poll.
+// The test waits for half of the changes to take effect, and makes the rest at random
+// moments during a poll.
 func TestManyLimitChanges(t *testing.T) {
 	needTwoCPUs(t)
 	testenv.Root(t)
@@ -183,19 +187,44 @@ func TestManyLimitChanges(t *testing.T) {
 }
 
 func testLimitChanges(t *testing.T, n int) {
-	w := startTuner(t, fitprocs.ModeAdaptive, "FITPROCS_INTERVAL=10ms")
+	fx := startTuner(t, fitprocs.ModeAdaptive, "FITPROCS_INTERVAL=10ms")
 	random := rand.New(rand.NewPCG(1, 2))
 	quotas := []float64{0, 0.5, 1, 1.25, 1.5}
 	for range n {
 		quota := quotas[random.IntN(len(quotas))]
-		w.leaf.SetQuota(t, quota)
+		fx.leaf.SetQuota(t, quota)
 		if random.IntN(2) == 0 {
-			w.wantFitted(quota)
+			fx.wantFitted(quota)
 		} else {
 			time.Sleep(time.Duration(random.IntN(15_000)) * time.Microsecond)
 		}
 	}
-	if lines := w.logLines(); lines > n+1 {
+	if lines := fx.logLines(); lines > n+1 {
 		t.Errorf("it logged %d lines for %d changes", lines, n)
 	}
+}
+
+func TestPartialReadings(t *testing.T) {
+	needTwoCPUs(t)
+	testenv.Root(t)
+	testPartialReadings(t)
+}
+
+func testPartialReadings(t *testing.T) {
+	fx := startTuner(t, fitprocs.ModeFollow)
+	name := "cpu.cfs_quota_us"
+	if fx.parent.V2 {
+		name = "cpu.max"
+	}
+	must(t, os.Chmod(filepath.Join(fx.parent.Dir, name), 0o600))
+	fx.do("user 65534")
+	fx.leaf.SetQuota(t, 1.5)
+	wantProcs(t, fx.afterTwoPolls(), 2, fitprocs.ByFitprocs)
+	fx.wantLog("is only an upper bound")
+
+	// The process's own cgroup is denied from the start, and its parent has the quota.
+	fx = newFixture(t, 1, 0).launch(t, "bare")
+	must(t, os.Chmod(fx.leaf.Dir, 0o700))
+	fx.do("user 65534")
+	wantProcs(t, fx.do("start {}"), 1, fitprocs.ByFitprocs)
 }

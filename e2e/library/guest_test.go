@@ -51,14 +51,14 @@ func rerunInGuest(t *testing.T, programs ...string) {
 // TestCgroupV2 holds all that needs the guest, so that it boots once.
 func TestCgroupV2(t *testing.T) {
 	if !inGuest {
-		rerunInGuest(t, "fitted", oldFitted, "bare")
+		rerunInGuest(t, "auto", autoGo121, "bare")
 		return
 	}
 	parallel(t, "hand-back after the limit goes", testHandBackAfterLimit)
 	parallel(t, "hand-back after Stop", testHandBackAfterStop)
 	parallel(t, "program sets procs before any limit", testProgramSetsProcsFirst)
 	parallel(t, "Start just after a resize", testStartAfterResize)
-	for _, name := range []string{"fitted", oldFitted} {
+	for _, name := range []string{"auto", autoGo121} {
 		for _, c := range changes {
 			parallel(t, name+"/"+c.name, func(t *testing.T) { c.test(t, name) })
 		}

@@ -22,8 +22,8 @@ func BenchmarkIdle(b *testing.B) {
 		return launch(b, testenv.NewCgroup(b, 0).Child(b, 1), name, append(env, "FITPROCS_INTERVAL=", "FITPROCS_MODE="+mode)...)
 	}
 	processes := map[string]*process{
-		"without": start("bare", ""), "follow": start("fitted", "follow"),
-		"follow-with-memory": start("fitted", "follow", memory), "adaptive": start("budgeted", "adaptive", memory),
+		"without": start("bare", ""), "follow": start("auto", "follow"),
+		"follow-with-memory": start("auto", "follow", memory), "adaptive": start("adaptive", "adaptive", memory),
 	}
 	time.Sleep(3 * time.Second) // for adaptive mode to see that nothing is happening
 	before := map[string]time.Duration{}

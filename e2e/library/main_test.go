@@ -17,9 +17,9 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 const module = "github.com/fitprocs/fitprocs"
 
-// oldFitted is the program "fitted" from a module whose go line is 1.21, in
-// which Go neither reads the quota nor updates GOMAXPROCS.
-const oldFitted = "fitted-go1.21"
+// autoGo121 is the program "auto", built in a module whose go line is 1.21. Go then
+// neither reads the CPU limit nor updates GOMAXPROCS.
+const autoGo121 = "auto-go1.21"
 
 // program returns the path of one of ./programs.
 func program(t testing.TB, name string, options ...string) string {
@@ -27,8 +27,8 @@ func program(t testing.TB, name string, options ...string) string {
 	if inGuest {
 		return filepath.Join(guestPrograms, name)
 	}
-	if name == oldFitted {
-		name, options = "fitted", append(options, "GOWORK=off", "-modfile=testdata/go1.21.mod")
+	if name == autoGo121 {
+		name, options = "auto", append(options, "GOWORK=off", "-modfile=testdata/go1.21.mod")
 	}
 	return testenv.Build(t, module+"/e2e/library/programs/"+name, options...)
 }

@@ -21,8 +21,8 @@ import (
 
 const (
 	interval = 50 * time.Millisecond
-	// patience bounds waits that pass as soon as they can.
-	patience      = time.Minute
+	// hangTimeout only guards against a hang. Waits end as soon as their condition holds.
+	hangTimeout   = time.Minute
 	noMemoryLimit = math.MaxInt64
 )
 
@@ -85,14 +85,14 @@ func must(t testing.TB, err error) {
 
 // killIfStuck ends the probe unless the timer is stopped.
 func (p *process) killIfStuck() *time.Timer {
-	return time.AfterFunc(2*patience, func() { _ = p.cmd.Process.Kill() })
+	return time.AfterFunc(2*hangTimeout, func() { _ = p.cmd.Process.Kill() })
 }
 
 // wait ends the probe's input and returns its exit status.
 func (p *process) wait() int {
 	defer p.killIfStuck().Stop()
 	_ = p.in.Close()
-	_ = p.cmd.Wait() // the status says it all
+	_ = p.cmd.Wait() // the exit status tells the caller all it needs
 	return p.cmd.ProcessState.ExitCode()
 }
 
@@ -116,16 +116,16 @@ func (p *process) do(line string) probe.State {
 	return s
 }
 
-// afterTwoIntervals returns the state once two whole polls have run. Counting
-// polls gives the same answer however slow the machine is, and
-// TestPollsComeEveryInterval ties them to the clock.
-func (p *process) afterTwoIntervals() probe.State {
+// afterTwoPolls returns the state once two whole polls have run. Counting polls gives
+// the same result however slow the machine is.
+func (p *process) afterTwoPolls() probe.State {
 	p.t.Helper()
 	return p.do("polls 3") // a poll has ended when the next begins
 }
 
-// reaches reports whether the state comes to satisfy ok in time.
-func (p *process) reaches(within time.Duration, ok func(probe.State) bool) (probe.State, bool) {
+// waitFor returns the first state that satisfies ok, or the last one if none does within
+// the given time.
+func (p *process) waitFor(within time.Duration, ok func(probe.State) bool) (probe.State, bool) {
 	p.t.Helper()
 	for deadline := time.Now().Add(within); ; time.Sleep(2 * interval) {
 		if s := p.do("state"); ok(s) || time.Now().After(deadline) {
@@ -134,10 +134,11 @@ func (p *process) reaches(within time.Duration, ok func(probe.State) bool) (prob
 	}
 }
 
-// eventually is for what has no deadline of ours, such as Go's own updates.
+// eventually waits until the state satisfies ok. It is for things that are not tied to
+// polls, such as Go's own updates.
 func (p *process) eventually(what string, ok func(probe.State) bool) probe.State {
 	p.t.Helper()
-	s, reached := p.reaches(patience, ok)
+	s, reached := p.waitFor(hangTimeout, ok)
 	if !reached {
 		p.t.Fatalf("it never came true that %s: %+v", what, s)
 	}
@@ -161,7 +162,7 @@ func (p *process) wantLog(text string) {
 	p.eventually(fmt.Sprintf("it logs %q", text), func(probe.State) bool { return strings.Contains(p.log(), text) })
 }
 
-// anyOwner is for where the contract leaves the owner open.
+// anyOwner is for cases where the library does not promise who the owner is.
 const anyOwner fitprocs.Owner = ""
 
 func wantProcs(t testing.TB, s probe.State, procs int, owner fitprocs.Owner) {

@@ -16,8 +16,8 @@ import (
 
 var soakTime = flag.Duration("soak", 4*time.Second, "how long TestSoak runs")
 
-// The runtime adds a thread whenever all that it has are blocked, and keeps it;
-// a leak of one in each of the many polls or changes would dwarf these margins.
+// The runtime adds a thread whenever all of its threads are blocked, and keeps it, so
+// some growth is normal. A leak in every poll or change would far exceed these margins.
 const (
 	threadMargin = 4
 	heapMargin   = 128 << 10
@@ -26,31 +26,31 @@ const (
 func TestSoak(t *testing.T) {
 	testenv.Slow(t)
 	needTwoCPUs(t)
-	w := newWorld(t, 0, 1)
+	fx := newFixture(t, 0, 1)
 	other := testenv.NewCgroup(t, 0.75)
 	testenv.Tool(t, "gcc") // for the race detector, which makes the probe fail at its exit
 	raced := program(t, "bare", "-race", "CGO_ENABLED=1")
-	w.process = attach(t, command(w.leaf, raced, "FITPROCS_INTERVAL=10ms", "FITPROCS_MAX=4"))
-	w.do(`start {"Mode": "adaptive", "HeapBudgetRatio": 0.25, "MemoryLimit": 268435456}`)
+	fx.process = attach(t, command(fx.leaf, raced, "FITPROCS_INTERVAL=10ms", "FITPROCS_MAX=4"))
+	fx.do(`start {"Mode": "adaptive", "HeapBudgetRatio": 0.25, "MemoryLimit": 268435456}`)
 
 	random := rand.New(rand.NewPCG(3, 4))
 	changes := 0
 	churn := func(d time.Duration) probe.State {
 		for end := time.Now().Add(d); time.Now().Before(end); changes++ {
-			w.do(fmt.Sprint("load ", random.IntN(4)))
+			fx.do(fmt.Sprint("load ", random.IntN(4)))
 			if random.IntN(5) == 0 {
-				other.Add(t, w.pid())
+				other.Add(t, fx.pid())
 			} else {
-				w.leaf.SetQuota(t, []float64{0, 0.2, 0.5, 1, 1.5}[random.IntN(5)])
-				w.leaf.Add(t, w.pid())
+				fx.leaf.SetQuota(t, []float64{0, 0.2, 0.5, 1, 1.5}[random.IntN(5)])
+				fx.leaf.Add(t, fx.pid())
 			}
 			time.Sleep(time.Duration(random.IntN(400)) * time.Millisecond)
 		}
-		w.do("load 0")
-		w.leaf.SetQuota(t, 1)
-		w.leaf.Add(t, w.pid())
-		w.wantFitted(1)
-		return w.atRest()
+		fx.do("load 0")
+		fx.leaf.SetQuota(t, 1)
+		fx.leaf.Add(t, fx.pid())
+		fx.wantFitted(1)
+		return fx.atRest()
 	}
 	first := churn(*soakTime / 4)
 	last := churn(*soakTime * 3 / 4)
@@ -60,17 +60,17 @@ func TestSoak(t *testing.T) {
 		first.Descriptors, last.Descriptors, first.Goroutines, last.Goroutines)
 	if last.LiveHeap > first.LiveHeap+heapMargin || last.Threads > first.Threads+threadMargin ||
 		last.Descriptors > first.Descriptors || last.Goroutines > first.Goroutines {
-		t.Error("something grew")
+		t.Error("the heap, threads, descriptors or goroutines grew, which suggests a leak")
 	}
 	if *soakTime >= time.Minute && (last.Status.Adaptive.Changes == 0 || last.Status.GOGC.Changes == 0) {
 		t.Error("the load never made both controllers act")
 	}
-	if strings.Contains(w.log(), "DATA RACE") {
+	if strings.Contains(fx.log(), "DATA RACE") {
 		t.Error("the race detector found a race")
 	}
 }
 
-// atRest returns the least of several looks, since a poll that is under way
+// atRest returns the lowest counts of several readings, because a poll that is under way
 // holds a goroutine and a descriptor.
 func (p *process) atRest() probe.State {
 	least := p.do("collect")

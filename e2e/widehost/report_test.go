@@ -8,8 +8,8 @@ import (
 	"testing"
 )
 
-// report prints each candidate's medians, and makes adaptive mode's ratios to
-// one of them the benchmark's figures.
+// report prints each candidate's medians. The benchmark's metrics are the ratios of
+// adaptive mode to the candidate named by against.
 func report(b *testing.B, load string, runs []run, against string) {
 	p99, rps := map[string][]float64{}, map[string][]float64{}
 	for _, r := range runs {
@@ -22,8 +22,8 @@ func report(b *testing.B, load string, runs []run, against string) {
 	}
 	fmt.Println()
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(p99["adaptive"])/median(p99[against]), "p99/"+against+"Ps")
-	b.ReportMetric(median(rps["adaptive"])/median(rps[against]), "throughput/"+against+"Ps")
+	b.ReportMetric(median(p99["adaptive"])/median(p99[against]), "p99/GOMAXPROCS="+against)
+	b.ReportMetric(median(rps["adaptive"])/median(rps[against]), "throughput/GOMAXPROCS="+against)
 }
 
 func median(values []float64) float64 {

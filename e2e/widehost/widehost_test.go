@@ -1,9 +1,10 @@
 //go:build linux
 
-// Package widehost measures adaptive mode under a quota of 2 on 8 emulated CPUs.
+// Package widehost measures adaptive mode under a CPU limit of 2 on 8 emulated CPUs.
 //
-// The CPUs are slow, but the kernel's bandwidth control and Go's scheduler are
-// real. So time is slowed tenfold, and a request costs CPU time, not instructions.
+// The CPUs are slow, but the kernel's throttling and Go's scheduler are real. To make up
+// for the slowness, periods are ten times as long as usual, and each request uses a
+// fixed CPU time rather than doing a fixed amount of work.
 package widehost
 
 import (
@@ -53,7 +54,7 @@ func BenchmarkEmulated(b *testing.B) {
 	}
 	for _, load := range []struct{ name, flags, against string }{
 		{"bursts", "--rate 8 --burst 8 --arrivals " + *arrivals, "8"},
-		{"saturated", "--connections 16", "2"},
+		{"full-load", "--connections 16", "2"},
 	} {
 		b.Run(load.name, func(b *testing.B) {
 			for b.Loop() {
@@ -63,7 +64,7 @@ func BenchmarkEmulated(b *testing.B) {
 	}
 }
 
-// A run is what matters of one in a sweep's results.json.
+// run holds the fields that are needed from one run in results.json.
 type run struct {
 	Candidate  string  `json:"candidate"`
 	RPS        float64 `json:"rps"`

@@ -26,27 +26,27 @@ func start(text string) error {
 	}
 	config.Logger = slog.New(slog.NewTextHandler(&logger, nil))
 	config.OnChange = func(s fitprocs.Status) {
-		onChange.misbehave()
+		onChange.act()
 		notified.Store(&s)
 	}
 	_, err := fitprocs.Start(config)
 	return err
 }
 
-// hook is code of the program's that the tuner calls. Its manner is "panics",
-// "blocks", "exits" (its goroutine), or anything else to behave.
-type hook struct{ manner atomic.Value }
+// hook is a logger or OnChange function that can be told to misbehave. Its behaviour is
+// "panics", "blocks" or "exits" (its goroutine); any other value makes it work normally.
+type hook struct{ behaviour atomic.Value }
 
-func (h *hook) set(manner string) error {
-	h.manner.Store(manner)
+func (h *hook) set(behaviour string) error {
+	h.behaviour.Store(behaviour)
 	return nil
 }
 
-func (h *hook) misbehave() {
-	for h.manner.Load() == "blocks" {
+func (h *hook) act() {
+	for h.behaviour.Load() == "blocks" {
 		time.Sleep(time.Millisecond)
 	}
-	switch h.manner.Load() {
+	switch h.behaviour.Load() {
 	case "panics":
 		panic("the probe was told to")
 	case "exits":
@@ -55,6 +55,6 @@ func (h *hook) misbehave() {
 }
 
 func (h *hook) Write(line []byte) (int, error) {
-	h.misbehave()
+	h.act()
 	return os.Stderr.Write(line)
 }

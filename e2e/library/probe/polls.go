@@ -11,8 +11,9 @@ import (
 	"time"
 )
 
-// Whatever follows moves must read this file in every poll, so the kernel's
-// notices of its opening are a clock that stalls whenever the tuner is stalled.
+// The tuner opens this file once in every poll, to notice moves. Counting those opens
+// with inotify lets a test wait for polls rather than for time, so that it works however
+// slow the machine is.
 const membership = "/proc/self/cgroup"
 
 type watch struct {

@@ -1,10 +1,11 @@
 //go:build linux
 
-// Package probe is the body of the programs that the library's tests drive.
-// A probe reads one command a line and answers each with its [State] as JSON.
+// Package probe is the main function of the programs that the library's tests run. A
+// probe reads one command a line from standard input, and answers each with its [State]
+// as JSON.
 //
-// It is also built with a go line of 1.21, so it keeps to that language and to
-// the standard library.
+// It is also built with a go line of 1.21, so it must keep to that version of the
+// language, and to the standard library.
 package probe
 
 import (
@@ -18,12 +19,11 @@ import (
 	"runtime/metrics"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/fitprocs/fitprocs"
 )
 
-// State is what a probe knows of itself.
+// State is what a probe reports about itself after each command.
 type State struct {
 	PID         int
 	Procs       int   // from the runtime
@@ -31,8 +31,6 @@ type State struct {
 	Status      fitprocs.Status
 	// Notified is the last Status that OnChange got, under a tuner from "start".
 	Notified fitprocs.Status
-	// Elapsed is how long the command took.
-	Elapsed time.Duration
 
 	Goroutines, Threads, Descriptors int
 	LiveHeap, HeapGoal               uint64 // as of the last collection
@@ -49,10 +47,10 @@ var commands = map[string]func(arg string) error{
 	"logger":          logger.set,
 	"onchange":        onChange.set,
 	"load":            withNumber(setLoad),
-	"hog":             withNumber(hog),
+	"churn":           withNumber(churn),
 	"grow":            withNumber(grow),
 	"neighbour":       withNumber(neighbour),
-	"neighbour-lives": neighbourLives,
+	"check-neighbour": checkNeighbour,
 	"cycles":          withNumber(awaitCycles),
 	"pointers":        withNumber(pointers),
 	"fill":            withNumber(fill),
@@ -78,10 +76,9 @@ func withNumber(command func(int) error) func(string) error {
 func Main() {
 	in, out := bufio.NewScanner(os.Stdin), json.NewEncoder(os.Stdout)
 	for in.Scan() {
-		began := time.Now()
 		err := run(in.Text())
 		if err == nil {
-			err = out.Encode(look(time.Since(began)))
+			err = out.Encode(currentState())
 		}
 		if err != nil {
 			log.Fatalf("probe: %s: %v", in.Text(), err)
@@ -98,12 +95,12 @@ func run(line string) error {
 	return command(arg)
 }
 
-func look(elapsed time.Duration) State {
+func currentState() State {
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/goal:bytes"}}
 	metrics.Read(heap)
 	s := State{
 		PID: os.Getpid(), Procs: runtime.GOMAXPROCS(0), MemoryLimit: debug.SetMemoryLimit(-1),
-		Status: fitprocs.Current().Status(), Elapsed: elapsed,
+		Status:     fitprocs.Current().Status(),
 		Goroutines: runtime.NumGoroutine(), Threads: countEntries("/proc/self/task"),
 		Descriptors: countEntries("/proc/self/fd"), LiveHeap: heap[0].Value.Uint64(), HeapGoal: heap[1].Value.Uint64(),
 	}

@@ -46,8 +46,8 @@ func setLoad(n int) error {
 	return nil
 }
 
-// hog keeps a live heap of so many MiB, and replaces all of it four times.
-func hog(mib int) error {
+// churn keeps a live heap of so many MiB, and replaces all of it four times.
+func churn(mib int) error {
 	const blockSize = 64 << 10
 	live := make([][]byte, mib<<20/blockSize)
 	for i := 0; i < 5*len(live); i++ {
@@ -109,7 +109,7 @@ func neighbour(mib int) error {
 	return askNeighbour(fmt.Sprint("fill ", mib))
 }
 
-func neighbourLives(string) error { return askNeighbour("state") }
+func checkNeighbour(string) error { return askNeighbour("state") }
 
 // fill touches memory outside Go's heap as fast as it can, and keeps it.
 func fill(mib int) error {

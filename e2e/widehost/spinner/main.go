@@ -41,7 +41,7 @@ func spin(cost time.Duration) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	for end := threadTime() + cost; threadTime() < end; {
-		// Emulated system calls are dear and contend for locks, so make few.
+		// Emulated system calls are slow and contend for locks, so make few.
 		for range 100_000 {
 			continue
 		}

@@ -20,7 +20,7 @@ import (
 	ours "github.com/fitprocs/fitprocs/automaxprocs/maxprocs"
 )
 
-// api holds only if both packages have the same signatures.
+// api can be filled from both packages only if their signatures are the same.
 type api[Option any] struct {
 	version string
 	set     func(...Option) (func(), error)

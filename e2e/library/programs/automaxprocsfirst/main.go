@@ -1,13 +1,12 @@
 //go:build linux
 
-// Everything is a probe with all the blank imports that start a tuner.
+// Automaxprocsfirst is a probe in which automaxprocs is initialised before the blank import.
 package main
 
 import (
-	_ "github.com/fitprocs/fitprocs/adaptive"
 	_ "github.com/fitprocs/fitprocs/auto"
 	"github.com/fitprocs/fitprocs/e2e/library/probe"
-	_ "github.com/fitprocs/fitprocs/ecs/auto"
+	_ "go.uber.org/automaxprocs"
 )
 
 func main() { probe.Main() }

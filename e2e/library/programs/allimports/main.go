@@ -1,11 +1,13 @@
 //go:build linux
 
-// Budgeted is a probe with the blank import that has a heap budget.
+// Allimports is a probe with all the blank imports that start a tuner.
 package main
 
 import (
 	_ "github.com/fitprocs/fitprocs/adaptive"
+	_ "github.com/fitprocs/fitprocs/auto"
 	"github.com/fitprocs/fitprocs/e2e/library/probe"
+	_ "github.com/fitprocs/fitprocs/ecs/auto"
 )
 
 func main() { probe.Main() }

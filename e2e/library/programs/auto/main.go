@@ -1,6 +1,6 @@
 //go:build linux
 
-// Fitted is a probe with the blank import.
+// Auto is a probe that imports fitprocs/auto.
 package main
 
 import (

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Uber is a probe with automaxprocs' blank import.
+// Automaxprocs is a probe that imports go.uber.org/automaxprocs.
 package main
 
 import (

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Uberlast is a probe in which automaxprocs acts after the blank import.
+// Automaxprocslast is a probe in which automaxprocs acts after the blank import.
 package main
 
 import (
