@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -27,47 +25,55 @@ func doctorCommand() *cobra.Command {
 	var o doctorOptions
 	cmd := &cobra.Command{
 		Use:   "doctor [PID | CONTAINER]...",
-		Short: "Find Go processes that do not fit their limits",
-		Long: `Doctor lists Go processes, worst first: their limits, the GOMAXPROCS and
-GOMEMLIMIT that they really have, what set them, and what to change. Give PIDs,
-or the names of Docker containers. With neither it looks at every process that it
-can see, those in containers too.
+		Short: "Find Go processes whose settings do not fit their limits, and print fixes",
+		Long: `Doctor lists Go processes, worst first, with their CPU and memory limits and the
+GOMAXPROCS and GOMEMLIMIT that they are running with. Below the table it explains
+each problem, called a finding, and gives a fix.
 
-It needs no agent, and never stops, runs or writes to a program. Run it as root
-to see other users' processes.`,
+GOMAXPROCS is the number of threads that run Go code at once. A CPU limit allows
+a quota of CPU time in each period, usually 100 ms. A process that uses up its
+quota is throttled: the kernel stops it until the next period. GOMEMLIMIT is the
+amount of memory that Go's garbage collector tries to stay under.
+
+In the table, a "measured" value was read from the process's memory, and an
+"inferred" one was worked out from its executable and environment. THROTTLED is
+the share of periods in which the process was throttled during the sample.
+
+Give PIDs or the names of Docker containers. With neither, doctor checks every
+process that it can see, including those in containers. It only reads, and never
+stops or changes a process. Run it as root to see other users' processes.`,
 		Example: `  sudo fitprocs doctor
   sudo fitprocs doctor --watch $(pidof api)
   sudo fitprocs doctor --check --ignore no-memory-limit my-container`,
 		RunE: o.run,
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&o.json, "json", false, "print JSON; with --watch, one document a line")
-	flags.BoolVar(&o.watch, "watch", false, "scan again and again, until interrupted")
-	flags.BoolVar(&o.check, "check", false, "exit with 3 if there is a warning or an error")
-	flags.StringVar(&o.failOn, "fail-on", "", "like --check, from this `severity` up: info, warning or error")
-	flags.StringSliceVar(&o.ignore, "ignore", nil, "leave out the findings with this `code`; may be repeated")
+	flags.BoolVar(&o.json, "json", false, "print JSON; with --watch, one document per line")
+	flags.BoolVar(&o.watch, "watch", false, "keep scanning until interrupted")
+	flags.BoolVar(&o.check, "check", false, "exit with status 3 if a finding is a warning or an error")
+	flags.StringVar(&o.failOn, "fail-on", "", "like --check, for findings of this `severity` or worse: info, warning or error")
+	flags.StringSliceVar(&o.ignore, "ignore", nil, "leave out the findings with this `code`, such as throttled; may be repeated")
 	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(doctor.Codes(), cobra.ShellCompDirectiveNoFileComp))
-	flags.DurationVar(&o.sample, "sample", time.Second, "how long to watch CPU use and throttling; 0 skips that")
+	flags.DurationVar(&o.sample, "sample", time.Second, "how long to watch CPU use and throttling; 0 skips the sample")
 	cmd.MarkFlagsMutuallyExclusive("watch", "check")
 	cmd.MarkFlagsMutuallyExclusive("watch", "fail-on")
 	return cmd
 }
 
 func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
-	failOn := doctor.Severity(cmp.Or(strings.ToLower(strings.TrimSpace(o.failOn)), string(doctor.Warning)))
-	if failOn.Rank() == 0 {
-		return cli.Usagef("--fail-on %q is not a severity; use info, warning or error", o.failOn)
+	failOn, err := doctor.ParseFailOn(o.failOn)
+	if err != nil {
+		return err
 	}
-	for i, code := range o.ignore {
-		if o.ignore[i] = strings.ToLower(strings.TrimSpace(code)); !slices.Contains(doctor.Codes(), o.ignore[i]) {
-			return cli.Usagef("--ignore %q is not the code of a finding; use %s", code, strings.Join(doctor.Codes(), ", "))
-		}
+	ignore, err := doctor.ParseIgnore(o.ignore)
+	if err != nil {
+		return err
 	}
 	scanner, err := newScanner(args, o.sample)
 	if err != nil {
 		return err
 	}
-	scanner.ignore = o.ignore
+	scanner.ignore = ignore
 	if o.watch {
 		return o.watchScans(cmd, scanner)
 	}
@@ -78,7 +84,7 @@ func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
 	if err := o.print(cmd, report); err != nil {
 		return err
 	}
-	if err := allMissing(report); err != nil || !o.check && o.failOn == "" {
+	if err := errorIfAllMissing(report); err != nil || !o.check && o.failOn == "" {
 		return err
 	}
 	return checkReport(report, failOn, scanner)
@@ -101,7 +107,7 @@ func (o *doctorOptions) print(cmd *cobra.Command, report *doctor.Report) error {
 func (o *doctorOptions) watchScans(cmd *cobra.Command, scanner *processScanner) error {
 	ctx, stop := cli.UntilSignalled(cmd.Context())
 	defer stop()
-	ticker := time.NewTicker(time.Second) // paces scans that have nothing to sample
+	ticker := time.NewTicker(time.Second) // without a sample, scans would repeat with no pause
 	defer ticker.Stop()
 	for ctx.Err() == nil {
 		report, err := scanner.Scan(ctx)
@@ -113,12 +119,12 @@ func (o *doctorOptions) watchScans(cmd *cobra.Command, scanner *processScanner) 
 		}
 		if out := cmd.OutOrStdout(); !o.json {
 			start := "\n"
-			if cli.IsTerminal(out) && os.Getenv("TERM") != "dumb" {
-				start = "\x1b[H\x1b[2J"
+			if cli.SupportsEscapes(out) {
+				start = "\x1b[H\x1b[2J" // clears the screen
 			}
 			fmt.Fprintf(out, "%s%s\n", start, time.Now().Format(time.DateTime))
 		}
-		if err := errors.Join(o.print(cmd, report), allMissing(report)); err != nil {
+		if err := errors.Join(o.print(cmd, report), errorIfAllMissing(report)); err != nil {
 			return err
 		}
 		select {
@@ -129,17 +135,18 @@ func (o *doctorOptions) watchScans(cmd *cobra.Command, scanner *processScanner) 
 	return nil
 }
 
-func allMissing(report *doctor.Report) error {
+func errorIfAllMissing(report *doctor.Report) error {
 	if len(report.Processes) == 0 || slices.ContainsFunc(report.Processes, func(p *doctor.Process) bool { return !p.Missing() }) {
 		return nil
 	}
-	return errors.New("no process has any of those PIDs; give PIDs as this PID namespace sees them, or none to list every Go process")
+	return errors.New("no process has any of those PIDs; give the PIDs that ps shows here (they differ inside and outside a container), or give none to list every Go process")
 }
 
-// checkReport does not pass what it could not look at.
+// checkReport gives the result of --check. It also fails if a process could not be
+// read, so that a lack of privileges does not look like a healthy machine.
 func checkReport(report *doctor.Report, failOn doctor.Severity, scanner *processScanner) error {
 	if n := report.CountAtLeast(failOn); n > 0 {
-		return cli.WithStatus(cli.ExitCheck, fmt.Errorf("the check failed: processes with a finding of severity %s or worse: %d", failOn, n))
+		return cli.WithStatus(cli.ExitCheck, fmt.Errorf("the check failed, because %d of the processes had a finding of severity %s or worse", n, failOn))
 	}
 	if empty := scanner.emptyContainers(report); len(empty) > 0 {
 		return fmt.Errorf("no Go process could be checked in %s", strings.Join(empty, ", "))
@@ -147,7 +154,7 @@ func checkReport(report *doctor.Report, failOn doctor.Severity, scanner *process
 	if len(scanner.PIDs)+len(scanner.Containers) > 0 {
 		for _, p := range report.Processes {
 			if !p.Assessed() {
-				return errors.New(unchecked(p))
+				return errors.New(whyUnchecked(p))
 			}
 		}
 	} else if report.Unreadable > 0 && !slices.ContainsFunc(report.Processes, (*doctor.Process).Assessed) {
@@ -156,6 +163,6 @@ func checkReport(report *doctor.Report, failOn doctor.Severity, scanner *process
 	return nil
 }
 
-func unchecked(p *doctor.Process) string {
+func whyUnchecked(p *doctor.Process) string {
 	return fmt.Sprintf("PID %d could not be checked: %s", p.PID, strings.Join(p.Notes, "; "))
 }

@@ -1,7 +1,7 @@
 //go:build !man
 
-// Command fitprocs explains a container's limits, finds misfitted Go
-// processes, and measures how much CPU a service needs.
+// Command fitprocs shows a container's limits, finds Go processes whose settings do
+// not fit theirs, and measures how much CPU a service needs.
 package main
 
 import (

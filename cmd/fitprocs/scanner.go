@@ -21,15 +21,15 @@ import (
 // processScanner takes snapshots and diagnoses them, for doctor and serve.
 type processScanner struct {
 	inspect.Scanner
-	names  []string // of the Containers, as given
+	names  []string // what the user called each of Scanner.Containers
 	ignore []string
 }
 
-// newScanner takes PIDs as pidof, pgrep -d, and ps -o print them, and the names or
-// IDs of Docker containers.
+// newScanner accepts PIDs separated by spaces or commas, as pidof and pgrep print
+// them, and the names or IDs of Docker containers.
 func newScanner(args []string, sample time.Duration) (*processScanner, error) {
 	if sample < 0 || sample > 0 && sample < 100*time.Millisecond {
-		return nil, cli.Usagef("--sample %v is shorter than one period of a quota; use 100ms or more, or 0 for no sample", sample)
+		return nil, cli.Usagef("--sample %v is too short to show throttling, which the kernel counts in periods of 100ms; use 100ms or more, or 0 for no sample", sample)
 	}
 	s := &processScanner{Scanner: inspect.Scanner{Sample: sample}}
 	containerName := regexp.MustCompile(`^/?[a-zA-Z0-9][a-zA-Z0-9_.-]+$`)
@@ -39,7 +39,7 @@ func newScanner(args []string, sample time.Duration) (*processScanner, error) {
 			words = []string{arg} // an empty $PID must not mean "every process"
 		}
 		for _, word := range words {
-			const shortID = 12 // characters, which can all be digits
+			const shortID = 12 // the length of a container's short ID, which can be all digits
 			switch pid, err := strconv.ParseInt(word, 10, 32); {
 			case err == nil && pid > 0 && len(word) < shortID:
 				s.PIDs = append(s.PIDs, int(pid))
@@ -79,7 +79,7 @@ func containerID(name string) (string, error) {
 	return id, nil
 }
 
-// Scan runs one scan.
+// Scan also warns of each named container in which it found no Go process.
 func (s *processScanner) Scan(ctx context.Context) (*doctor.Report, error) {
 	result, err := s.Scanner.Scan(ctx)
 	if err != nil {
@@ -87,7 +87,7 @@ func (s *processScanner) Scan(ctx context.Context) (*doctor.Report, error) {
 	}
 	report := doctor.Diagnose(result, s.ignore...)
 	for _, name := range s.emptyContainers(report) {
-		report.Warnings = append(report.Warnings, "no Go process is visible in the container "+name+"; it has none, or it runs on another machine")
+		report.Warnings = append(report.Warnings, "no Go process is visible in the container "+name+"; either it runs no Go program, or Docker runs it on another machine or in a virtual machine")
 	}
 	return report, nil
 }

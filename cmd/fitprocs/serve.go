@@ -22,21 +22,23 @@ func serveCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "serve [PID...]",
-		Short: "Export doctor's findings as Prometheus metrics",
-		Long: `Serve runs doctor's scan on a timer, and exports the last one at /metrics.
-/healthz answers 200 while scans finish. There is no authentication, so it
-listens on loopback unless --listen says otherwise.
+		Short: "Run doctor continuously, and export its findings as Prometheus metrics",
+		Long: `Serve repeats the scan of "fitprocs doctor" at an interval, and exports the latest
+results as Prometheus metrics at /metrics. /healthz answers 200 as long as scans
+keep finishing. There is no authentication, so by default only this machine can
+connect; --listen changes that.
 
-With --report-listen it also gives the whole of the last scan at /report, as
-doctor --json would. That is where kubectl fitprocs asks.`,
-		Example: "  sudo fitprocs serve --listen :9753",
+With --report-listen it also serves the latest scan in full at /report, in the
+format of "doctor --json". "kubectl fitprocs doctor" reads it from there.`,
+		Example: `  sudo fitprocs serve                  # then: curl 127.0.0.1:9753/metrics
+  sudo fitprocs serve --listen :9753   # let Prometheus connect from another machine`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&listen, "listen", "127.0.0.1:9753", "the `address` to listen on")
 	flags.StringVar(&reportListen, "report-listen", "", "also serve /report on this loopback `address`, such as 127.0.0.1:9754")
 	flags.DurationVar(&exporter.Interval, "interval", 30*time.Second, "the time from one scan to the next")
 	flags.DurationVar(&sample, "sample", 5*time.Second, "how long each scan watches CPU use and throttling, at most the interval")
-	flags.IntVar(&exporter.MaxGroups, "max-groups", 500, "export at most this many programs, the worst first")
+	flags.IntVar(&exporter.MaxGroups, "max-groups", 500, "export metrics for at most this many groups, worst first; a group is one program in one container or service")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if exporter.Interval < 100*time.Millisecond {
 			return cli.Usagef("--interval %v would scan without pause; use 100ms or more", exporter.Interval)
@@ -48,7 +50,7 @@ doctor --json would. That is where kubectl fitprocs asks.`,
 			return cli.Usagef("--listen %q is not HOST:PORT; use 127.0.0.1:9753, or :9753 for every interface", listen)
 		}
 		if reportListen != "" && !serve.IsLoopback(reportListen) {
-			return cli.Usagef("--report-listen %q is not a loopback address and port, and reports must not reach the network; use 127.0.0.1:9754", reportListen)
+			return cli.Usagef("--report-listen %q is not a loopback address and port; reports hold details of processes and need no password, so use a local address such as 127.0.0.1:9754", reportListen)
 		}
 		scanner, err := newScanner(args, min(sample, exporter.Interval))
 		if err != nil {
@@ -79,8 +81,8 @@ doctor --json would. That is where kubectl fitprocs asks.`,
 	return cmd
 }
 
-// warnOfUnassessed gives a warning for named PIDs that could not be assessed,
-// since metrics have no room for the notes that doctor prints.
+// warnOfUnassessed adds a warning for the named PIDs that could not be checked. Doctor
+// gives the reason in a note, but metrics have no place for notes.
 func warnOfUnassessed(scanner *processScanner) func(context.Context) (*doctor.Report, error) {
 	return func(ctx context.Context) (*doctor.Report, error) {
 		report, err := scanner.Scan(ctx)
@@ -90,7 +92,7 @@ func warnOfUnassessed(scanner *processScanner) func(context.Context) (*doctor.Re
 		var problems []string
 		for _, p := range report.Processes {
 			if !p.Assessed() {
-				problems = append(problems, unchecked(p))
+				problems = append(problems, whyUnchecked(p))
 			}
 		}
 		if len(problems) > 0 {

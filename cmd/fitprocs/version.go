@@ -25,9 +25,10 @@ func (b build) String() string { return fmt.Sprintf("fitprocs %s %s %s", b.Versi
 
 func versionCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "version",
-		Short: "Print the version, and the Go release and platform that it was built for",
-		Args:  cobra.NoArgs,
+		Use:     "version",
+		Short:   "Print the version, and the Go release and platform that it was built for",
+		Example: "  fitprocs version --json",
+		Args:    cobra.NoArgs,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

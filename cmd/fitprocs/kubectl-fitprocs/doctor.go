@@ -1,11 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -24,10 +21,11 @@ type doctorOptions struct {
 	query         kubedoctor.Query
 	allNamespaces bool
 
-	output string
-	check  bool
-	failOn string
-	ignore []string
+	output   string
+	check    bool
+	failOn   string
+	severity doctor.Severity // failOn, parsed
+	ignore   []string
 
 	agentNamespace string
 	nodeTimeout    time.Duration
@@ -42,13 +40,14 @@ func doctorCommand(kubectl kubectlFlags) *cobra.Command {
 	o := doctorOptions{kubectl: kubectl}
 	cmd := &cobra.Command{
 		Use:   "doctor [KIND/NAME]",
-		Short: "Find Go workloads that do not fit their limits",
+		Short: "Find Go workloads whose settings do not fit their limits, and print fixes",
 		Long: `Doctor lists the containers that run Go programs, by workload and worst first,
 with what is wrong and a kubectl command that fixes it.
 
-It asks the pods of the fitprocs DaemonSet for their last scans, through the API
-server, and changes nothing. Without the DaemonSet, --tool-image checks one pod
-by adding ephemeral containers to it.`,
+The fitprocs Helm chart runs a DaemonSet, whose pod on each node is called the
+agent and scans that node's processes. Doctor fetches the agents' latest scans
+through the API server, and changes nothing. Without the DaemonSet, --tool-image
+checks one pod by adding ephemeral containers to it.`,
 		Example: `  kubectl fitprocs doctor -A
   kubectl fitprocs doctor -n shop deployment/web --check
   kubectl fitprocs doctor -n shop pod/web-0 --tool-image registry.example/fitprocs:1`,
@@ -60,12 +59,12 @@ by adding ephemeral containers to it.`,
 	flags.StringVarP(&o.query.Selector, "selector", "l", "", "check only pods with these `labels`, such as app=web")
 	flags.StringVarP(&o.query.Container, "container", "c", "", "check only containers with this `name`")
 	flags.StringVarP(&o.output, "output", "o", "text", "the `format`: text or json")
-	flags.BoolVar(&o.check, "check", false, "exit with 3 if there is a warning or an error, and with 1 if anything was not checked")
-	flags.StringVar(&o.failOn, "fail-on", "", "like --check, from this `severity` up: info, warning or error")
-	flags.StringSliceVar(&o.ignore, "ignore", nil, "leave out the findings with this `code`; can be repeated")
+	flags.BoolVar(&o.check, "check", false, "exit with status 3 if a finding is a warning or an error, or else with 1 if anything could not be checked")
+	flags.StringVar(&o.failOn, "fail-on", "", "like --check, for findings of this `severity` or worse: info, warning or error")
+	flags.StringSliceVar(&o.ignore, "ignore", nil, "leave out the findings with this `code`, such as throttled; may be repeated")
 	flags.StringVar(&o.agentNamespace, "agent-namespace", "fitprocs", "the `namespace` of the fitprocs DaemonSet")
 	flags.DurationVar(&o.nodeTimeout, "node-timeout", 20*time.Second, "how long to wait for each node")
-	flags.StringVar(&o.toolImage, "tool-image", "", "check one pod from ephemeral containers of this `image`, which holds /fitprocs")
+	flags.StringVar(&o.toolImage, "tool-image", "", "check one pod without the DaemonSet, from ephemeral containers of this `image`, which must hold /fitprocs")
 	flags.StringVar(&o.runAs, "run-as", "", "the `UID:GID` for --tool-image, if the pod does not state its user")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "add ephemeral containers without asking")
 	return cmd
@@ -91,28 +90,24 @@ func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
 	case err != nil:
 		return err
 	case len(report.Unanswered) > 0 && report.OldestScan == nil:
-		return errors.New("no node answered, for the reasons listed; if the fitprocs DaemonSet is in another namespace, use --agent-namespace, and without it, --tool-image")
+		return errors.New("no node answered, for the reasons listed above; if the fitprocs DaemonSet is in another namespace, name that with --agent-namespace; " +
+			"if it is not installed, install the Helm chart or use --tool-image")
 	case o.check:
-		return report.Check(doctor.Severity(o.failOn))
+		return report.Check(o.severity)
 	}
 	return nil
 }
 
-func (o *doctorOptions) parseChecks() error {
+func (o *doctorOptions) parseChecks() (err error) {
 	if o.output != "text" && o.output != "json" {
 		return cli.Usagef("--output %q is not a format; use text or json", o.output)
 	}
 	o.check = o.check || o.failOn != ""
-	o.failOn = cmp.Or(strings.ToLower(strings.TrimSpace(o.failOn)), string(doctor.Warning))
-	if doctor.Severity(o.failOn).Rank() == 0 {
-		return cli.Usagef("--fail-on %q is not a severity; use info, warning or error", o.failOn)
+	if o.severity, err = doctor.ParseFailOn(o.failOn); err != nil {
+		return err
 	}
-	for i, code := range o.ignore {
-		if o.ignore[i] = strings.ToLower(strings.TrimSpace(code)); !slices.Contains(doctor.Codes(), o.ignore[i]) {
-			return cli.Usagef("--ignore %q is not the code of a finding; use one of %s", code, strings.Join(doctor.Codes(), ", "))
-		}
-	}
-	return nil
+	o.ignore, err = doctor.ParseIgnore(o.ignore)
+	return err
 }
 
 func (o *doctorOptions) parseSource(args []string) (err error) {
@@ -137,7 +132,7 @@ func (o *doctorOptions) parseQuery(args []string) (err error) {
 		return cli.Usagef("--selector %q: %v", o.query.Selector, err)
 	}
 	if len(args) > 0 && (o.allNamespaces || o.query.Selector != "") {
-		return cli.Usagef("a name cannot be combined with --all-namespaces or --selector")
+		return cli.Usagef("the name of a pod or workload cannot be combined with --all-namespaces or --selector; give one or the other")
 	}
 	if o.allNamespaces {
 		return nil
@@ -157,7 +152,7 @@ func (o *doctorOptions) examine(cmd *cobra.Command) (*kubedoctor.Report, error) 
 		return nil, err
 	}
 	d := &kubedoctor.Doctor{Cluster: cluster}
-	if cli.IsTerminal(cmd.ErrOrStderr()) && os.Getenv("TERM") != "dumb" {
+	if cli.SupportsEscapes(cmd.ErrOrStderr()) {
 		d.Progress = cmd.ErrOrStderr()
 	}
 	selection, err := d.Select(cmd.Context(), o.query)
@@ -187,8 +182,8 @@ func (o *doctorOptions) runTool(cmd *cobra.Command, d *kubedoctor.Doctor, select
 			targets = append(targets, run.Container)
 		}
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "This adds an ephemeral container of %s to the pod %s/%s, for each of: %s.\n"+
-		"It exits within seconds, but stays in the pod's spec until the pod is deleted.\n",
+	fmt.Fprintf(cmd.ErrOrStderr(), "This adds an ephemeral container with the image %s to the pod %s/%s, one for each of these containers: %s.\n"+
+		"Each exits within seconds, but stays in the pod's spec until the pod is deleted.\n",
 		cli.Printable(o.toolImage), pod.Namespace, pod.Name, strings.Join(targets, ", "))
 	if !o.yes {
 		if err := confirm(cmd); err != nil {

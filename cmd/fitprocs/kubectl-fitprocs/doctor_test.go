@@ -19,7 +19,7 @@ import (
 
 var (
 	tooManyProcs = doctor.Finding{
-		Code: "procs-above-quota", Severity: doctor.Error, Message: "GOMAXPROCS is 8, but the quota is 0.5 CPUs",
+		Code: "procs-above-quota", Severity: doctor.Error, Message: "GOMAXPROCS is 8, but the CPU limit is 0.5",
 		Change: fix.Change{Set: map[string]string{"GOMAXPROCS": "1"}},
 	}
 	pinned    = doctor.Finding{Code: "env-pins-value", Severity: doctor.Info, Message: "it is pinned", Change: fix.Change{Unset: []string{"GOMAXPROCS"}}}
@@ -61,15 +61,15 @@ shop       deployment/cart  proxy      1     warning  throttled
 shop       deployment/api   app        1     ok       -
 
 shop deployment/web, container app
-  error procs-above-quota (2 of 3 pods): GOMAXPROCS is 8, but the quota is 0.5 CPUs
+  error procs-above-quota (2 of 3 pods): GOMAXPROCS is 8, but the CPU limit is 0.5
   info env-pins-value (3 of 3 pods): it is pinned
   fix: KUBECTL patch deployment web -p '{"spec":{"template":{"spec":{"containers":[{"name":"app","env":[{"name":"GOMAXPROCS","value":"1"}]}]}}}}'
-  note: the pods restart
+  note: this restarts the pods
 
 shop deployment/cart, container proxy
   warning throttled (1 of 1 pod): the quota ran out
   fix: KUBECTL patch deployment cart -p '{"spec":{"template":{"spec":{"containers":[{"name":"proxy","resources":{"limits":{"cpu":"800m"}}}]}}}}'
-  note: the pods restart
+  note: this restarts the pods
 
 Checked 10 containers. The oldest scan began at 2030-01-02T03:04:05Z.
 `, "KUBECTL", "kubectl -n shop --kubeconfig "+cli.ShellQuote(s.kubeconfig)+" --context test")
@@ -111,7 +111,7 @@ func TestCheck(t *testing.T) {
 	s.doctor(nil, "--check", "--ignore", "throttled,procs-above-quota").expect(t, 0, `{"name":"GOMAXPROCS","$patch":"delete"}`)
 	s.doctor(nil, "--check", "-n", "nobody").expect(t, 1, "nothing was checked")
 	s.doctor(nil, "deploy/nothing").expect(t, 1, "not found")
-	s.doctor(nil, "--agent-namespace", "elsewhere").expect(t, 1, "n2 (2 pods): it has no fitprocs pod in the namespace elsewhere", "--tool-image")
+	s.doctor(nil, "--agent-namespace", "elsewhere").expect(t, 1, "n2 (2 pods): it has no agent (a pod of the fitprocs DaemonSet) in the namespace elsewhere", "--tool-image")
 }
 
 func TestCheckDoesNotPassWhatItCouldNotSee(t *testing.T) {
@@ -123,15 +123,15 @@ func TestCheckDoesNotPassWhatItCouldNotSee(t *testing.T) {
 			}
 		}
 	}
-	for want, spoil := range map[string]func(*node, *corev1.Pod){
+	for want, breakNode := range map[string]func(*node, *corev1.Pod){
 		`n2 (1 pod): pod/agent-n2: status 503: stale\x1b`: answer(503, "stale\x1b"),
 		"its answer is not a report":                      answer(200, "<html>"),
 		"its report has schema 2":                         answer(200, `{"schema": 2}`),
 		"larger than 8 MiB":                               answer(200, strings.Repeat(" ", 9<<20)),
-		"it needs --report-listen":                        func(n *node, _ *corev1.Pod) { n.complaint = "error forwarding port 9754: connection refused" },
-		"n9 (1 pod): it has no fitprocs pod":              func(_ *node, p *corev1.Pod) { p.Spec.NodeName = "n9" },
+		"add --report-listen":                             func(n *node, _ *corev1.Pod) { n.forwardError = "error forwarding port 9754: connection refused" },
+		"n9 (1 pod): it has no agent":                     func(_ *node, p *corev1.Pod) { p.Spec.NodeName = "n9" },
 		"shop/web-1/proxy: the scan was unable to read":   func(n *node, _ *corev1.Pod) { n.report.Unreadable = 1 },
-		"shop/web-1/app: app could not be assessed: why": func(n *node, _ *corev1.Pod) {
+		"shop/web-1/app: app could not be checked: why": func(n *node, _ *corev1.Pod) {
 			n.report.Processes[0].GOMAXPROCS, n.report.Processes[0].Notes = nil, []string{"why"}
 		},
 		"shop/web-1/app: it started after the last scan": func(_ *node, p *corev1.Pod) {
@@ -144,7 +144,7 @@ func TestCheckDoesNotPassWhatItCouldNotSee(t *testing.T) {
 		s.addNode("n1")
 		n2, web := s.addNode("n2"), s.addDeployment("shop", "web", "n1", "n2")
 		s.addProcess(web[1], "app")
-		spoil(n2, web[1])
+		breakNode(n2, web[1])
 		s.doctor(nil, "--check").expect(t, 1, want, "the check is incomplete")
 	}
 }
@@ -159,7 +159,7 @@ func TestUnreadableWorkload(t *testing.T) {
 	s := shop(t)
 	delete(s.workloads, "/apis/apps/v1/namespaces/shop/replicasets/web-rs")
 	s.doctor(nil).expect(t, 0, "warning: 1 workload cannot be read", "fix: in the pod template of ReplicaSet web-rs, set GOMAXPROCS=1")
-	s.doctor(nil, "deploy/web").expect(t, 1, "cannot be told from others")
+	s.doctor(nil, "deploy/web").expect(t, 1, "cannot tell which pods belong to deployment/web")
 }
 
 // fleet has 30 pods on each node, in Deployments of 10. Every container runs
@@ -223,7 +223,7 @@ func TestToolImage(t *testing.T) {
 
 	args = append(args, "--yes")
 	s.toolState.Terminated.ExitCode, s.toolLog = 1, "fitprocs: no /proc"
-	s.doctor(nil, args...).expect(t, 1, "exited with 1: fitprocs: no /proc")
+	s.doctor(nil, args...).expect(t, 1, "exited with status 1: fitprocs: no /proc")
 	s.toolState = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull", Message: "no such image"}}
 	s.doctor(nil, args...).expect(t, 1, "ErrImagePull: no such image")
 }

@@ -1,6 +1,7 @@
 // Command kubectl-fitprocs is a kubectl plugin that finds the Go workloads of a
-// cluster that do not fit their limits, and measures what they need. It is a program
-// of its own so that fitprocs, which starts other programs, links no Kubernetes client.
+// cluster that do not fit their limits, and measures what they need. It is a separate
+// program because the Kubernetes client is slow to initialise, which would delay every
+// program that fitprocs exec starts.
 package main
 
 import (

@@ -17,8 +17,15 @@ import (
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:         "kubectl-fitprocs",
-		Short:       "Fit a cluster's Go programs to their containers",
+		Use:   "kubectl-fitprocs",
+		Short: "Fit a cluster's Go programs to their containers",
+		Long: `This kubectl plugin checks whether the Go programs in a cluster have a GOMAXPROCS
+and a GOMEMLIMIT that fit their CPU and memory limits, and measures how much CPU
+a workload needs.
+
+Start with "kubectl fitprocs doctor". It changes nothing, and prints a command
+that fixes each problem. It needs the fitprocs Helm chart in the cluster.`,
+		Example:     "  kubectl fitprocs doctor -A",
 		Version:     version.String(),
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl fitprocs"},
 	}
@@ -75,7 +82,8 @@ func parseUser(text string) (*kube.User, error) {
 	return &kube.User{UID: int64(uid), GID: int64(gid)}, nil
 }
 
-// confirm takes anything but a yes, the end of the input included, for a no.
+// confirm asks before the cluster is changed. Any answer but yes, including the end of
+// the input, counts as no.
 func confirm(cmd *cobra.Command) error {
 	fmt.Fprint(cmd.ErrOrStderr(), "Go ahead? [y/N] ")
 	answer, err := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')

@@ -56,9 +56,9 @@ type apiServer struct {
 }
 
 type node struct {
-	report    doctor.Report
-	answer    http.HandlerFunc // in place of the report
-	complaint string           // from the runtime, in place of any answer
+	report       doctor.Report
+	answer       http.HandlerFunc // in place of the report
+	forwardError string           // from the runtime, in place of any answer
 }
 
 func newAPIServer(t testing.TB) *apiServer {
@@ -188,7 +188,7 @@ func (s *apiServer) forward(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	n, data, complaints := s.nodes[r.PathValue("name")], byType[corev1.StreamTypeData], byType[corev1.StreamTypeError]
+	n, data, errorStream := s.nodes[r.PathValue("name")], byType[corev1.StreamTypeData], byType[corev1.StreamTypeError]
 	request, err := http.ReadRequest(bufio.NewReader(data))
 	answer := httptest.NewRecorder()
 	switch {
@@ -203,15 +203,15 @@ func (s *apiServer) forward(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	s.open--
 	s.mu.Unlock()
-	if n.complaint != "" {
-		fmt.Fprint(complaints, n.complaint)
+	if n.forwardError != "" {
+		fmt.Fprint(errorStream, n.forwardError)
 	} else {
 		response := answer.Result()
 		_ = response.Write(data) // the client may have given up
 		response.Body.Close()
 	}
 	data.Close()
-	complaints.Close()
+	errorStream.Close()
 	<-conn.CloseChan()
 }
 

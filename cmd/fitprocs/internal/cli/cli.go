@@ -42,8 +42,8 @@ func Run(root *cobra.Command, args []string, stdout, stderr io.Writer) int {
 	root.SetErr(stderr)
 	root.SilenceErrors, root.SilenceUsage = true, true
 
-	// Cobra does not type its errors, but all that it raises before a command
-	// starts are about usage.
+	// Cobra's errors have no type to test for. But every error that it returns before
+	// a command starts is a usage error, so we note whether one started.
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())

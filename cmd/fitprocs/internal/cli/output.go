@@ -16,7 +16,7 @@ import (
 const Schema = 1
 
 // Printable escapes whatever in s could move the cursor, recolour a terminal
-// or reorder text, so that outside text stays text.
+// or reorder text, so that text from another process or a cluster is safe to show.
 func Printable(s string) string {
 	var b strings.Builder
 	for _, r := range s {
@@ -48,9 +48,12 @@ func IsTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
+// SupportsEscapes reports whether w is a terminal that understands escape sequences.
+func SupportsEscapes(w io.Writer) bool { return IsTerminal(w) && os.Getenv("TERM") != "dumb" }
+
 // UseColor reports whether output to w may be coloured.
 func UseColor(w io.Writer) bool {
-	return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && IsTerminal(w)
+	return os.Getenv("NO_COLOR") == "" && SupportsEscapes(w)
 }
 
 // ShellQuote returns s as one word of a POSIX shell.

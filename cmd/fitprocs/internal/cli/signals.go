@@ -7,8 +7,9 @@ import (
 	"syscall"
 )
 
-// UntilSignalled returns a context that ends at a signal. Further signals are
-// held off until stop is called, so that cleaning up cannot be cut short.
+// UntilSignalled returns a context that ends at an interrupt, SIGTERM or SIGHUP.
+// Further signals are ignored until stop is called, so that they cannot cut the
+// cleanup short.
 func UntilSignalled(parent context.Context) (ctx context.Context, stop func()) {
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup

@@ -6,5 +6,6 @@ import (
 	"github.com/fitprocs/fitprocs/internal/apirecord"
 )
 
-// The e2e module holds the same record to the rules' source, so Codes misses none.
+// e2e/release checks the same record against the calls in the rules' source, so a code
+// that is missing from Codes fails one of the two tests.
 func TestAPICodes(t *testing.T) { apirecord.Check(t, "findings", Codes()) }

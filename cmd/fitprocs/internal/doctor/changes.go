@@ -19,6 +19,8 @@ const (
 	autoImport = `import _ "github.com/fitprocs/fitprocs/auto"`
 	procsCall  = "runtime.GOMAXPROCS"
 	memoryCall = "debug.SetMemoryLimit"
+
+	rebuildAdvice = "or run go mod edit -go=1.25.0 and rebuild the program with Go 1.25 or later"
 )
 
 func set(name string, value any, advice string) fix.Change {
@@ -27,15 +29,16 @@ func set(name string, value any, advice string) fix.Change {
 
 func unset(name, advice string) fix.Change { return fix.Change{Unset: []string{name}, Advice: advice} }
 
-// canOverride reports whether FITPROCS_OVERRIDE would let the library beat the program's calls.
+// canOverride reports whether setting FITPROCS_OVERRIDE would let the library overrule
+// the program's own calls.
 func (t *target) canOverride() bool {
 	return t.live.Mark.Flags&mark.Follows != 0 && !t.snapshot.Plan.Settings.Override.Program
 }
 
-// programChange undoes a call that the program makes.
+// programChange returns a change that stops the given call from deciding the value.
 func (t *target) programChange(call string) fix.Change {
 	if !t.canOverride() {
-		return fix.Change{Code: "remove the call of " + call + ", or the flag, setting or import that leads to it"}
+		return fix.Change{Code: "remove the call to " + call + ", or the flag, setting or import that leads to it"}
 	}
 	value, given := "program", &t.snapshot.Plan.Settings
 	variable := given.GOMAXPROCS
@@ -45,11 +48,11 @@ func (t *target) programChange(call string) fix.Change {
 	if given.Override.Environment || variable.Set && !variable.FromExec {
 		value = "env,program"
 	}
-	return set(settings.OverrideVariable, value, "or remove the call of "+call+", or the import that makes it")
+	return set(settings.OverrideVariable, value, "this lets fitprocs overrule the program; or remove the call to "+call+", or the import that makes it")
 }
 
 // fitsWithoutVariable reports whether, with no GOMAXPROCS in its environment, the
-// process would get the right value and follow its quota.
+// process would get the value that fits its CPU limit, and keep it after a resize.
 func (t *target) fitsWithoutVariable() bool {
 	if t.CPU.State != Limited || t.quota.sharers > 1 {
 		return false
@@ -61,93 +64,101 @@ func (t *target) goDefaultFits() bool {
 	return !t.CPU.OnParent && !t.links.Automaxprocs && gorules.GoDefault(t.snapshot.Limits.LeafQuota, t.CPUs) == t.GOMAXPROCS.Fit
 }
 
-// procsChange prefers a change after which the value follows the quota.
+// procsChange corrects GOMAXPROCS. It prefers a change after which the value follows
+// the CPU limit to one that sets a fixed number.
 func (t *target) procsChange() fix.Change {
 	n := t.GOMAXPROCS.Fit
 	switch by := t.GOMAXPROCS.SetBy; {
 	case by.isCode() && t.canOverride():
 		return t.programChange(procsCall)
 	case by == ByProgram:
-		return fix.Change{Code: fmt.Sprintf("%s(%d)", procsCall, n), Advice: "the program sets it, which beats the variable: correct that call or its flag, or remove it"}
+		return fix.Change{
+			Code:   fmt.Sprintf("%s(%d)", procsCall, n),
+			Advice: "the program sets GOMAXPROCS itself, so setting the variable would not help: correct or remove that call, or the flag that leads to it",
+		}
 	case by == ByEnv && t.fitsWithoutVariable():
-		return unset("GOMAXPROCS", "the value then follows the quota")
+		return unset("GOMAXPROCS", "without the variable, GOMAXPROCS follows the CPU limit automatically")
 	case by == ByCPUCount && t.toolchain.Recounts() && t.goDefaultFits():
 		return t.godebugChange()
 	case by.isFitprocs() || by == ByAutomaxprocs:
-		return set("GOMAXPROCS", n, "it was set once, at the start; to follow the quota, "+autoImport)
+		return set("GOMAXPROCS", n, "GOMAXPROCS was set only once, when the program started; to have it follow the CPU limit, add this to the program: "+autoImport)
 	case by == ByEnv:
-		return set("GOMAXPROCS", n, "or remove the variable, and start it with: "+t.execCommand())
+		return set("GOMAXPROCS", n, "or remove the variable, and start the program with: "+t.execCommand())
 	}
-	return set("GOMAXPROCS", n, "or start it with: "+t.execCommand())
+	return set("GOMAXPROCS", n, "or start the program with: "+t.execCommand())
 }
 
 func (t *target) execCommand() string { return "fitprocs exec -- " + cli.ShellQuote(t.Program) }
 
-// godebugChange has the runtime heed the quota, and keeps the variable's other keys.
+// godebugChange makes Go read and follow the CPU limit. It keeps the other settings in
+// GODEBUG.
 func (t *target) godebugChange() fix.Change {
 	keys := slices.DeleteFunc(strings.Split(t.Env["GODEBUG"], ","), func(key string) bool {
 		return key == "" || strings.HasPrefix(key, "containermaxprocs=") || strings.HasPrefix(key, "updatemaxprocs=")
 	})
-	advice := ""
+	advice := "these GODEBUG settings make Go read and follow the CPU limit"
 	if !t.asBuilt.ReadsQuota {
-		advice = "or rebuild after: go mod edit -go=1.25.0"
+		advice += "; " + rebuildAdvice
 	}
 	return set("GODEBUG", strings.Join(append(keys, "containermaxprocs=1", "updatemaxprocs=1"), ","), advice)
 }
 
 func (t *target) gogcChange() fix.Change {
+	const advice = "or set GOMEMLIMIT, so that the garbage collector runs when memory use nears it"
 	if t.GOGC != nil && t.GOGC.SetBy == ByProgram {
-		return fix.Change{Code: "remove the call of debug.SetGCPercent(-1)", Advice: "or set GOMEMLIMIT"}
+		return fix.Change{Code: "remove the call to debug.SetGCPercent(-1)", Advice: advice}
 	}
-	return unset("GOGC", "or set GOMEMLIMIT")
+	return unset("GOGC", advice)
 }
 
-// memoryChange gives GOMEMLIMIT the usual part of what the process can count on.
-// If the process holds more than that already, the limit has to rise.
+// memoryChange sets GOMEMLIMIT to 90% of the memory that the process can count on. If
+// the process already uses more than that, it raises the memory limit too.
 func (t *target) memoryChange() fix.Change {
 	const mebibyte = 1 << 20
 	held := t.snapshot.Anonymous
-	available, name := t.ceiling()
+	available, name := t.lowestMemoryLimit()
 	var change fix.Change
-	if share := t.room.share(held); t.room.limit > 0 && share < available {
-		available, name = share, "what others leave of the memory limit"
+	if share := t.memoryGroup.share(held); t.memoryGroup.limit > 0 && share < available {
+		available, name = share, "this process's share of the memory limit"
 	}
-	change.Advice = "90% of " + name
-	if available == 0 && t.room.limit == 0 {
+	change.Advice = "this GOMEMLIMIT is 90% of " + name
+	if available == 0 && t.memoryGroup.limit == 0 {
 		if available = t.machineMemory(); available == 0 {
-			return unset("GOMEMLIMIT", "there is no memory limit to go by")
+			return unset("GOMEMLIMIT", "there is no memory limit from which to work out a better value")
 		}
-		change.Advice = "90% of the machine's memory, as there is no limit to go by; less if others need a part"
+		change.Advice = "there is no memory limit, so this GOMEMLIMIT is 90% of the machine's memory; choose less if other programs need some"
 	}
-	if defaultMemoryLimit(available) < held && t.room.limit > 0 && name != "memory.high" && t.room.File != "" {
+	if defaultMemoryLimit(available) < held && t.memoryGroup.limit > 0 && name != memoryHighName && t.memoryGroup.File != "" {
 		available = held + held/2
-		change.MemoryLimit = (t.room.others + available*int64(t.room.count) + mebibyte - 1) / mebibyte * mebibyte
-		change.OnParent, change.Advice = t.room.onParent, "what it holds now does not fit in 90% of the present limit"
+		change.MemoryLimit = (t.memoryGroup.others + available*int64(t.memoryGroup.count) + mebibyte - 1) / mebibyte * mebibyte
+		change.OnParent, change.Advice = t.memoryGroup.onParent, "the memory limit must rise too, because the process already uses more than 90% of what is available to it"
 	}
 	mebibytes := max(1, available/10*9/mebibyte)
 	switch by := t.GOMEMLIMIT.SetBy; {
-	case by.isCode() && t.canOverride() && change.MemoryLimit == 0 && t.room.share(held) == t.room.limit && t.room.limit > 0:
+	case by.isCode() && t.canOverride() && change.MemoryLimit == 0 && t.memoryGroup.share(held) == t.memoryGroup.limit && t.memoryGroup.limit > 0:
 		return t.programChange(memoryCall)
 	case by == ByProgram:
-		change.Code, change.Advice = fmt.Sprintf("%s(%d << 20)", memoryCall, mebibytes), "the program sets it, which beats the variable"
+		change.Code = fmt.Sprintf("%s(%d << 20)", memoryCall, mebibytes)
+		change.Advice = "the program sets GOMEMLIMIT itself, so setting the variable would not help"
 	default:
 		change.Set = map[string]string{"GOMEMLIMIT": fmt.Sprint(mebibytes, "MiB")}
 	}
 	return change
 }
 
-// quotaToRaise returns the cgroup whose quota should rise, and to what. It proposes
-// half as much again: a throttled process does not show how much it wants.
+// quotaToRaise returns the cgroup whose CPU limit should rise, and the new limit. That
+// is 1.5 times the old one, which is a guess, because a throttled process does not
+// show how much CPU it would use.
 func (t *target) quotaToRaise() (inspect.CPULevel, float64) {
 	level := t.quota.CPULevel
 	cores := math.Ceil(level.Cores*15-1e-9) / 10
 	if usable := float64(t.CPUs); level.Cores < usable {
 		cores = min(cores, usable)
 	}
-	if t.snapshot.InPod { // a pod's quota follows those of its containers
+	if t.snapshot.InPod { // Kubernetes raises the pod's limit along with the container's
 		return level, cores
 	}
-	// A quota cannot usefully pass its parent's, and v1 refuses one that does.
+	// A limit above the parent's would have no effect, and cgroup v1 refuses it.
 	for _, above := range t.snapshot.Limits.CPUChain {
 		switch {
 		case len(above.Path) >= len(level.Path) || above.Cores == 0:
@@ -164,9 +175,12 @@ func (t *target) quotaChange() fix.Change {
 	level, cores := t.quotaToRaise()
 	switch {
 	case cores == 0:
-		return fix.Change{Advice: "raise the CPU limit of the pod or other parent; doctor can name it when it runs on the host"}
+		return fix.Change{Advice: "raise the CPU limit of the pod or other parent cgroup; to find out which, run fitprocs doctor on the host"}
 	case level.AbovePod:
-		return fix.Change{Advice: "the quota of " + quantity.FormatCPU(level.Cores) + " is for all the node's pods: move some to another node"}
+		return fix.Change{Advice: "all the pods on the node share the CPU limit of " + quantity.FormatNumber(level.Cores) + ", so move some of them to another node"}
 	}
-	return fix.Change{CPULimit: cores, OnParent: t.quota.hidden || level.Path != t.ownCgroup(), Advice: "a first step; then look again"}
+	return fix.Change{
+		CPULimit: cores, OnParent: t.quota.hidden || level.Path != t.ownCgroup(),
+		Advice: "the new limit is a first guess, so run doctor again afterwards",
+	}
 }

@@ -10,11 +10,12 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
 )
 
-// A rule returns its finding, or nil. docs/doctor.md states each in words.
+// A rule looks for one kind of problem, and returns nil if the process does not have
+// it. docs/doctor.md describes each rule.
 type rule func(*target) *Finding
 
 var (
-	// procsRules need to know GOMAXPROCS.
+	// procsRules run only for a process whose GOMAXPROCS is known.
 	procsRules = []rule{
 		procsAboveQuota, procsBelowQuota, envOverridden, envIgnored, envPinsValue, fitprocsOverridden,
 		oldGoLine, parentLimitMissed, sharedQuota, throttled,
@@ -43,11 +44,12 @@ func Diagnose(scan *inspect.Result, ignore ...string) *Report {
 		}
 	}
 	countQuotaSharers(targets)
-	divideMemory(targets)
+	findMemoryGroups(targets)
 	changes := map[string][]*fix.Change{}
 	for _, t := range targets {
 		t.applyRules(ignore)
-		// The processes of a container or a service get their variables from one place.
+		// The processes of a container or a service get their variables from one
+		// place, so their fixes must not contradict one another.
 		key := cmp.Or(t.ContainerID, t.serviceCgroup(), fmt.Sprint(t.PID))
 		for i := range t.Findings {
 			changes[key] = append(changes[key], &t.Findings[i].Change)
@@ -82,15 +84,17 @@ func finding(code string, severity Severity, change fix.Change, format string, a
 	return &Finding{Code: code, Severity: severity, Message: fmt.Sprintf(format, args...), Change: change}
 }
 
-// atMost keeps a guess from being called an error.
-func (how How) atMost(s Severity) Severity {
+// capSeverity turns an error into a warning if the value is only inferred, since the
+// inference may be wrong.
+func (how How) capSeverity(s Severity) Severity {
 	if how == Inferred && s == Error {
 		return Warning
 	}
 	return s
 }
 
-func (how How) qualify(value any) string {
+// annotate formats a value for a message, and marks it if it is inferred.
+func (how How) annotate(value any) string {
 	if how == Inferred {
 		return fmt.Sprint(value, " (inferred)")
 	}

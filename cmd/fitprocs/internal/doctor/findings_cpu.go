@@ -9,158 +9,175 @@ import (
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
-// isThrottled takes one period alone for a blip, however short the sample.
+// isThrottled needs at least two throttled periods, because in a short sample a single
+// one would already be a large share.
 func (t *target) isThrottled() bool {
 	counts := t.Throttling()
 	return counts != nil && counts.Throttled >= 2 && counts.Ratio() >= throttledShare
 }
 
-// procsUnderLoad counts an adaptive process at its narrow end, since it runs
-// wide only on quota that is to spare.
+// procsUnderLoad returns the GOMAXPROCS that the process has when its quota is scarce.
+// For adaptive mode that is the narrow value, since the library goes wide only while
+// there is quota to spare.
 func (t *target) procsUnderLoad() int {
-	if t.isFollowed() && t.live.Mark.Flags&mark.Adapts != 0 {
+	if t.fitprocsFollowsLimit() && t.live.Mark.Flags&mark.Adapts != 0 {
 		return t.live.Mark.Narrow
 	}
 	return t.GOMAXPROCS.Value
 }
 
-// uses reports whether the process kept that many CPUs nearly busy.
-func (t *target) uses(cores float64) bool {
+// keptBusy reports whether the process used nearly that many CPUs during the sample.
+func (t *target) keptBusy(cores float64) bool {
 	return t.Sample != nil && t.Sample.Cores >= busyShare*cores
 }
 
-// quotaBinds is false for a quota that the usable CPUs cannot exhaust.
-func (t *target) quotaBinds() bool {
+// limitedByQuota is false if there is no CPU limit, or if it is so high that the
+// usable CPUs cannot reach it.
+func (t *target) limitedByQuota() bool {
 	return t.CPU.State == Limited && (t.CPUs == 0 || t.CPU.Cores < float64(t.CPUs))
 }
 
-// capacity is how much CPU the process can get, in words too.
-func (t *target) capacity() (float64, string) {
-	if t.quotaBinds() {
-		return t.CPU.Cores, "the quota is " + quantity.FormatCPU(t.CPU.Cores)
+// availableCPU returns how many CPUs the process can get, and a phrase that says so.
+func (t *target) availableCPU() (float64, string) {
+	if t.limitedByQuota() {
+		return t.CPU.Cores, "the CPU limit is " + quantity.FormatNumber(t.CPU.Cores)
 	}
-	return float64(t.CPUs), "it may run on " + quantity.FormatCPU(float64(t.CPUs))
+	return float64(t.CPUs), fmt.Sprint("the number of usable CPUs is ", t.CPUs)
 }
 
-// tolerated is the highest value that some respectable rule gives: Go's own
-// never goes below 2.
-func (t *target) tolerated() int { return max(t.GOMAXPROCS.Fit, 2) }
+// highestUsualProcs is the highest GOMAXPROCS that a common rule gives for this limit.
+// It is at least 2, because Go's own default never goes below that.
+func (t *target) highestUsualProcs() int { return max(t.GOMAXPROCS.Fit, 2) }
 
-// isFollowed reports whether fitprocs is keeping the value right, by rules that
-// its user chose.
-func (t *target) isFollowed() bool {
+// fitprocsFollowsLimit reports whether the library keeps GOMAXPROCS up to date. The
+// value then comes from the user's own settings, so the rules do not question it.
+func (t *target) fitprocsFollowsLimit() bool {
 	return t.GOMAXPROCS.SetBy == ByFitprocs && t.live.Mark.Flags&(mark.Follows|mark.Adapts) != 0
 }
 
-func (t *target) procs() string { return t.GOMAXPROCS.How.qualify(t.GOMAXPROCS.Value) }
+func (t *target) procsText() string { return t.GOMAXPROCS.How.annotate(t.GOMAXPROCS.Value) }
 
-// isOutOfDate reports whether exec would now set another value, as after a resize.
-// Of the library's once mode that is not known, since code can hold its settings.
-func (t *target) isOutOfDate() bool {
+// execValueIsStale reports whether fitprocs exec would now set another value, as after
+// a resize. The same cannot be told for the library's once mode, whose settings may be
+// in the program's code.
+func (t *target) execValueIsStale() bool {
 	return t.GOMAXPROCS.SetBy == ByExec && int64(t.GOMAXPROCS.Value) != t.snapshot.Plan.Procs.Wanted
 }
 
-// isChosen reports whether fitprocs set the value, by rules that its user may have chosen.
-func (t *target) isChosen() bool { return t.GOMAXPROCS.SetBy.isFitprocs() && !t.isOutOfDate() }
+// isCurrentFitprocsValue reports whether fitprocs set GOMAXPROCS and, as far as is
+// known, would set the same again.
+func (t *target) isCurrentFitprocsValue() bool {
+	return t.GOMAXPROCS.SetBy.isFitprocs() && !t.execValueIsStale()
+}
 
-// tooMany reports whether GOMAXPROCS is above the fit, and beyond debate or doing harm.
-func (t *target) tooMany() bool {
+// procsTooHigh reports whether GOMAXPROCS is above the value that fits the limit, and
+// either does visible harm or is higher than any common rule would give.
+func (t *target) procsTooHigh() bool {
 	n, fit := t.GOMAXPROCS.Value, t.GOMAXPROCS.Fit
 	switch {
-	case fit == 0 || n <= fit || t.isFollowed():
+	case fit == 0 || n <= fit || t.fitprocsFollowsLimit():
 		return false
 	case t.CPU.State != Limited:
-		return n > t.tolerated() && t.uses(float64(t.CPUs))
+		return n > t.highestUsualProcs() && t.keptBusy(float64(t.CPUs))
 	}
-	return t.isThrottled() || n > t.tolerated() && !t.isChosen()
+	return t.isThrottled() || n > t.highestUsualProcs() && !t.isCurrentFitprocsValue()
 }
 
 func procsAboveQuota(t *target) *Finding {
-	if !t.tooMany() {
+	if !t.procsTooHigh() {
 		return nil
 	}
 	n, severity := t.GOMAXPROCS.Value, Warning
-	if t.quotaBinds() && (n >= 2*t.tolerated() || n > t.tolerated() && t.isThrottled()) {
+	if t.limitedByQuota() && (n >= 2*t.highestUsualProcs() || n > t.highestUsualProcs() && t.isThrottled()) {
 		severity = Error
 	}
-	harm := "the extra Ps only add switching, spinning and per-P caches"
-	if t.quotaBinds() {
-		harm = "a burst spends the quota early in a period, and every thread stalls for the rest"
+	harm := "Go runs more threads at once than there are CPUs for them, which wastes CPU time and memory"
+	if t.limitedByQuota() {
+		harm = fmt.Sprintf("under load Go runs up to %d threads at once, which use up the quota early in a period, "+
+			"and the whole process is then throttled until the next period", n)
 	}
-	_, capacity := t.capacity()
-	return finding("procs-above-quota", t.GOMAXPROCS.How.atMost(severity), t.procsChange(),
-		"GOMAXPROCS is %s, but %s: %s", t.procs(), capacity, harm)
+	_, available := t.availableCPU()
+	return finding("procs-above-quota", t.GOMAXPROCS.How.capSeverity(severity), t.procsChange(),
+		"GOMAXPROCS is %s, but %s: %s", t.procsText(), available, harm)
 }
 
-// procsBelowQuota needs no evidence when a whole CPU of a process's own quota is
-// out of its reach. Any other low value may be meant, so the Ps must be busy.
+// procsBelowQuota reports an idle process only if it has a CPU limit to itself and
+// cannot use a whole CPU of it. Any other low value may be deliberate, so it counts
+// only while the process is using all the CPU that the value allows.
 func procsBelowQuota(t *target) *Finding {
 	n := t.GOMAXPROCS.Value
-	cores, capacity := t.capacity()
-	if n >= t.GOMAXPROCS.Fit || t.isFollowed() || t.isThrottled() {
+	cores, available := t.availableCPU()
+	if n >= t.GOMAXPROCS.Fit || t.fitprocsFollowsLimit() || t.isThrottled() {
 		return nil
 	}
 	ownQuota := t.CPU.State == Limited && !t.CPU.OnParent && t.quota.sharers == 1
-	busy := t.uses(float64(n))
-	if !busy && (!ownQuota || float64(n) >= math.Floor(cores) || t.isChosen()) {
+	busy := t.keptBusy(float64(n))
+	if !busy && (!ownQuota || float64(n) >= math.Floor(cores) || t.isCurrentFitprocsValue()) {
 		return nil
 	}
-	harm := "requests can queue while the CPU graph looks idle"
+	harm := "requests can queue while CPU use stays below the limit"
 	if busy {
-		harm = fmt.Sprintf("it used %.2f CPUs, about all that its Ps can", t.Sample.Cores)
+		harm = fmt.Sprintf("the process, which used %.2f CPUs, has little or no room to do more", t.Sample.Cores)
 	}
-	return finding("procs-below-quota", Warning, t.procsChange(), "GOMAXPROCS is %s, but %s: %s", t.procs(), capacity, harm)
+	return finding("procs-below-quota", Warning, t.procsChange(),
+		"GOMAXPROCS is %s, but %s: Go runs the program on at most %s at once, so %s", t.procsText(), available, quantity.FormatCPU(float64(n)), harm)
 }
 
-// causeSeverity is for a runtime that missed the quota. Where the machine is so
-// small that the value does no harm, that is only worth knowing.
-func (t *target) causeSeverity() Severity {
-	if t.tooMany() {
+// missedLimitSeverity is the severity of the findings that say why Go did not see the
+// CPU limit. On a machine with so few CPUs that the value does no harm, it is Info.
+func (t *target) missedLimitSeverity() Severity {
+	if t.procsTooHigh() {
 		return Warning
 	}
 	return Info
 }
 
-func (t *target) missedQuota() bool { return t.quotaBinds() && t.GOMAXPROCS.Value > t.GOMAXPROCS.Fit }
+func (t *target) procsAboveLimit() bool {
+	return t.limitedByQuota() && t.GOMAXPROCS.Value > t.GOMAXPROCS.Fit
+}
 
 func oldGoLine(t *target) *Finding {
-	if t.GOMAXPROCS.SetBy != ByCPUCount || !t.missedQuota() {
+	if t.GOMAXPROCS.SetBy != ByCPUCount || !t.procsAboveLimit() {
 		return nil
 	}
-	why, change := "the go line in its go.mod is below 1.25, or a godebug setting says so", t.godebugChange()
+	why, change := "the program's go.mod names a Go version below 1.25, or the program was built with containermaxprocs=0", t.godebugChange()
 	switch {
 	case !t.toolchain.Recounts():
-		why, change = "it was built with "+t.GoVersion, set("GOMAXPROCS", t.GOMAXPROCS.Fit, "or rebuild with a current Go, after: go mod edit -go=1.25.0")
+		why = "the program was built with " + t.GoVersion + ", and only Go 1.25 and later read the limit"
+		change = set("GOMAXPROCS", t.GOMAXPROCS.Fit, rebuildAdvice)
 		if t.GoVersion == gobinary.UnknownVersion {
-			why = "its Go version, which it does not give, or the go line in its go.mod is below 1.25"
+			why = "the program was built with a Go version below 1.25, or its go.mod names one (the executable does not say which)"
 		}
 	case t.asBuilt.ReadsQuota:
-		why = "GODEBUG in its environment turns containermaxprocs off"
+		why = "the variable GODEBUG turns off containermaxprocs, the setting that makes Go read the limit"
 	}
-	return finding("old-go-line", t.causeSeverity(), change, "its runtime counts CPUs and ignores the quota, because %s", why)
+	return finding("old-go-line", t.missedLimitSeverity(), change,
+		"Go set GOMAXPROCS to the number of CPUs and ignored the CPU limit, because %s", why)
 }
 
 func parentLimitMissed(t *target) *Finding {
 	by := t.GOMAXPROCS.SetBy
-	if !t.CPU.OnParent || !t.missedQuota() || by != ByGo && by != ByAutomaxprocs && by != ByCPUCount {
+	if !t.CPU.OnParent || !t.procsAboveLimit() || by != ByGo && by != ByAutomaxprocs && by != ByCPUCount {
 		return nil
 	}
-	return finding("parent-limit-missed", t.causeSeverity(), t.procsChange(),
-		"the quota of %s is on a parent cgroup (%s), where neither Go nor automaxprocs looks", quantity.FormatCPU(t.CPU.Cores), t.CPU.Source)
+	return finding("parent-limit-missed", t.missedLimitSeverity(), t.procsChange(),
+		"GOMAXPROCS was chosen without regard to the CPU limit of %s, because that limit is on a parent cgroup (%s), "+
+			"and Go and automaxprocs read only the process's own cgroup", quantity.FormatNumber(t.CPU.Cores), t.CPU.Source)
 }
 
-// othersUsed returns the CPU that the rest of the quota's cgroup used, and whether
-// that mattered.
+// othersUsed returns the CPUs that other processes under the same limit used, and
+// whether that is enough to matter. The kernel counts a process's time in ticks of 10
+// ms, so less than three ticks may be only rounding.
 func (t *target) othersUsed() (float64, bool) {
 	if t.Sample == nil || t.Sample.GroupCores == nil {
 		return 0, false
 	}
 	cores := *t.Sample.GroupCores - t.Sample.Cores
-	return cores, cores >= max(0.25*t.quota.Cores, 0.03/t.Sample.Seconds) // a process's time is in ticks of 10 ms
+	return cores, cores >= max(0.25*t.quota.Cores, 0.03/t.Sample.Seconds)
 }
 
-// isCrowded reports whether the quota ran out with the help of others.
-func (t *target) isCrowded() bool {
+// throttledByOthers reports whether other processes helped to use up the quota.
+func (t *target) throttledByOthers() bool {
 	if !t.isThrottled() {
 		return false
 	}
@@ -170,18 +187,18 @@ func (t *target) isCrowded() bool {
 	return busyOthers || beforeOwn || t.quota.sharers > 1 && t.Sample.GroupCores == nil
 }
 
-// quotaName says which quota the process runs out of.
-func (t *target) quotaName() string {
-	size := quantity.FormatCPU(t.quota.Cores)
+// cpuLimitText names the CPU limit that throttles the process first.
+func (t *target) cpuLimitText() string {
+	size := quantity.FormatNumber(t.quota.Cores)
 	switch {
 	case t.quota.hidden:
-		return "the quota of a hidden parent cgroup"
+		return "the CPU limit of a hidden parent cgroup"
 	case t.quota.onParent && t.snapshot.InPod && !t.quota.AbovePod:
-		return "the pod's quota of " + size
+		return "the pod's CPU limit of " + size
 	case t.quota.onParent:
-		return "the parent cgroup's quota of " + size
+		return "the parent cgroup's CPU limit of " + size
 	}
-	return "the quota of " + size
+	return "the CPU limit of " + size
 }
 
 func sharedQuota(t *target) *Finding {
@@ -189,47 +206,51 @@ func sharedQuota(t *target) *Finding {
 	q := t.quota
 	fit := int(math.Ceil(q.Cores))
 	canRunOut := q.Cores > 0 && (t.CPUs == 0 || q.Cores < float64(t.CPUs))
-	overbooked := canRunOut && q.totalProcs > max(fit, 2) && (t.isThrottled() || !t.GOMAXPROCS.SetBy.isFitprocs())
-	if q.sharers > 1 && (overbooked || t.isCrowded()) {
+	tooManyTogether := canRunOut && q.totalProcs > max(fit, 2) && (t.isThrottled() || !t.GOMAXPROCS.SetBy.isFitprocs())
+	if q.sharers > 1 && (tooManyTogether || t.throttledByOthers()) {
 		severity, change := Info, t.quotaChange()
 		if t.isThrottled() {
 			severity = Warning
 		}
-		// Fewer Ps do not give neighbours in other cgroups the CPU time that they lack.
+		// If a parent's limit already throttles them, they need more CPU time, which a
+		// lower GOMAXPROCS would not give.
 		if share := max(1, fit/q.sharers); share < t.GOMAXPROCS.Value && (!q.onParent || !t.isThrottled()) {
-			change = set("GOMAXPROCS", share, "for each of them; or give each a quota of its own")
+			change = set("GOMAXPROCS", share, "set this for each of the processes, or give each a CPU limit of its own")
 		}
-		return finding(code, severity, change, "%d Go processes with %d Ps between them share %s", q.sharers, q.totalProcs, t.quotaName())
+		return finding(code, severity, change,
+			"%d Go processes share %s, and their GOMAXPROCS values add up to %d: when they use up the quota between them, all of them are throttled",
+			q.sharers, t.cpuLimitText(), q.totalProcs)
 	}
-	if !t.isCrowded() {
+	if !t.throttledByOthers() {
 		return nil
 	}
 	if cores, _ := t.othersUsed(); cores > 0 {
-		return finding(code, Warning, t.quotaChange(), "other processes used %.2f CPUs of %s", cores, t.quotaName())
+		return finding(code, Warning, t.quotaChange(),
+			"this process shares %s with other processes, which used %.2f CPUs, so their load gets it throttled too", t.cpuLimitText(), cores)
 	}
-	return finding(code, Warning, t.quotaChange(), "other processes draw on %s", t.quotaName())
+	return finding(code, Warning, t.quotaChange(), "this process shares %s with other processes, so their load gets it throttled too", t.cpuLimitText())
 }
 
 func throttled(t *target) *Finding {
 	if !t.isThrottled() {
 		return nil
 	}
-	cause, change, why := "too-little-quota", t.quotaChange(), "GOMAXPROCS is not to blame, so the quota is too small for the load"
-	mostlyOwn := t.uses(t.quota.Cores / 2)
+	cause, change, why := "too-little-quota", t.quotaChange(), "the limit is too low for the load, and GOMAXPROCS is not the cause"
+	mostlyOwn := t.keptBusy(t.quota.Cores / 2)
 	switch {
-	case t.hasOutgrownSoftLimit() && (!t.isCrowded() || mostlyOwn):
-		cause, change, why = "memory-limit-too-low", t.memoryChange(), "GOMEMLIMIT is too low, so the collector may be what spends it"
-	case t.tooMany() && (!t.isCrowded() || mostlyOwn && !t.quota.onParent):
-		cause, change, why = "too-many-procs", t.procsChange(), "too many Ps spend it in bursts"
-		if t.uses(t.CPU.Cores) {
-			why = "fewer Ps would shorten the stalls, but only more quota adds throughput"
+	case t.hasOutgrownSoftLimit() && (!t.throttledByOthers() || mostlyOwn):
+		cause, change, why = "memory-limit-too-low", t.memoryChange(), "GOMEMLIMIT is too low, so constant garbage collection may be what uses up the quota"
+	case t.procsTooHigh() && (!t.throttledByOthers() || mostlyOwn && !t.quota.onParent):
+		cause, change, why = "too-many-procs", t.procsChange(), "GOMAXPROCS is too high, so even a short burst of work uses up the quota"
+		if t.keptBusy(t.CPU.Cores) {
+			why = "a lower GOMAXPROCS would shorten each wait, but only a higher limit lets the process do more work"
 		}
-	case t.isCrowded():
-		cause, why = "shared-quota", "other processes draw on it too"
+	case t.throttledByOthers():
+		cause, why = "shared-quota", "other processes under the same limit help to use up the quota"
 	}
 	counts := t.Throttling()
-	f := finding("throttled", Warning, change, "%s ran out in %d of %d periods while this process used %.2f: %s",
-		t.quotaName(), counts.Throttled, counts.Periods, t.Sample.Cores, why)
+	f := finding("throttled", Warning, change, "%s throttled the process in %d of %d periods, while it used %.2f CPUs on average: %s",
+		t.cpuLimitText(), counts.Throttled, counts.Periods, t.Sample.Cores, why)
 	f.Cause = cause
 	return f
 }

@@ -11,16 +11,19 @@ const (
 	maxPageSize = 64 << 10 // the kernel rounds its limits down to a page
 	// runtimeMemory is about what the runtime counts towards GOMEMLIMIT with an empty heap.
 	runtimeMemory = 5 << 20
+
+	memoryHighName = "the cgroup's memory.high"
 )
 
 func (t *target) lacksSoftLimit() bool { return t.GOMEMLIMIT != nil && t.GOMEMLIMIT.Bytes == nil }
 
-// ceiling is the lower of the hard limit and memory.high, with its name, or 0. In a
-// pod without a limit, Kubernetes derives memory.high from the node's memory.
-func (t *target) ceiling() (int64, string) {
+// lowestMemoryLimit returns the lower of the hard limit and memory.high, or 0, and its
+// name for messages. It ignores memory.high in a pod without a memory limit, because
+// Kubernetes then derives it from the whole node's memory.
+func (t *target) lowestMemoryLimit() (int64, string) {
 	m := t.Memory
 	if m.HighBytes > 0 && (m.HighBytes < m.Bytes || m.State == None && !t.snapshot.InPod) {
-		return m.HighBytes, "memory.high"
+		return m.HighBytes, memoryHighName
 	}
 	return m.Bytes, "the memory limit"
 }
@@ -29,19 +32,20 @@ func (t *target) machineMemory() int64 {
 	return cmp.Or(t.Memory.NodeBytes, t.snapshot.Limits.MachineMemory)
 }
 
-// noMemoryLimit warns once the heap's next doubling could reach the limit.
+// noMemoryLimit becomes a warning at half the limit, because by default Go lets the
+// heap double between garbage collections.
 func noMemoryLimit(t *target) *Finding {
-	limit, name := t.ceiling()
+	limit, name := t.lowestMemoryLimit()
 	if limit == 0 || !t.lacksSoftLimit() || t.optedOutOfMemoryLimit() {
 		return nil
 	}
 	severity := Info
-	if t.RSS >= (limit-t.room.others)/2 {
+	if t.RSS >= (limit-t.memoryGroup.others)/2 {
 		severity = Warning
 	}
 	return finding("no-memory-limit", severity, t.memoryChange(),
-		"GOMEMLIMIT is %s, so the collector does not know of %s of %s; %s is resident",
-		t.GOMEMLIMIT.How.qualify("not set"), name, quantity.FormatBytes(limit), quantity.FormatBytes(t.RSS))
+		"GOMEMLIMIT is %s, so Go's garbage collector does not know about %s of %s, and may free memory too late to stay under it; the process uses %s now",
+		t.GOMEMLIMIT.How.annotate("not set"), name, quantity.FormatBytes(limit), quantity.FormatBytes(t.RSS))
 }
 
 func (t *target) optedOutOfMemoryLimit() bool {
@@ -49,7 +53,8 @@ func (t *target) optedOutOfMemoryLimit() bool {
 	return t.GOMEMLIMIT.SetBy == ByEnv || ratioIsOff
 }
 
-// gcOff spares GOGC=off with a GOMEMLIMIT, which then starts the collections.
+// gcOff accepts GOGC=off together with a GOMEMLIMIT, because the garbage collector
+// then still runs when memory use nears that limit.
 func gcOff(t *target) *Finding {
 	off, how := t.snapshot.Plan.Settings.GOGC.Value < 0, Inferred
 	if t.GOGC != nil {
@@ -59,50 +64,58 @@ func gcOff(t *target) *Finding {
 		return nil
 	}
 	severity, change := Warning, t.gogcChange()
-	if limit, _ := t.ceiling(); limit > 0 {
-		if severity = how.atMost(Error); !t.predatesSoftLimit() {
+	if limit, _ := t.lowestMemoryLimit(); limit > 0 {
+		if severity = how.capSeverity(Error); !t.predatesSoftLimit() {
 			change = t.memoryChange()
 		}
 	}
 	return finding("gc-off", severity, change,
-		"GOGC is %s and there is no GOMEMLIMIT, so garbage is never collected and the heap grows until the process is killed", how.qualify("off"))
+		"GOGC is %s and there is no GOMEMLIMIT, so the garbage collector never runs, and memory use grows until the process is killed", how.annotate("off"))
 }
 
-// memoryLimitTooHigh wants the 5% that Go's guide to the collector leaves, at
-// least, for memory that the runtime does not count.
+// memoryLimitTooHigh expects GOMEMLIMIT to leave at least 5% of the memory limit for
+// memory that the runtime does not count, as Go's guide to the garbage collector
+// advises.
 func memoryLimitTooHigh(t *target) *Finding {
 	soft := t.softLimit()
 	if soft == 0 {
 		return nil
 	}
-	const code, late = "memory-limit-too-high", "so the kernel acts before the collector does"
+	const (
+		code = "memory-limit-too-high"
+		harm = "so the kernel can kill the process before Go's garbage collector starts to save memory"
+	)
 	above := func(limit int64) bool { return limit > 0 && soft-maxPageSize > limit }
-	how, room, size := t.GOMEMLIMIT.How, t.room, quantity.FormatBytes
-	value := how.qualify(t.GOMEMLIMIT)
+	how, group, size := t.GOMEMLIMIT.How, t.memoryGroup, quantity.FormatBytes
+	value := how.annotate(t.GOMEMLIMIT)
 	machine := t.machineMemory()
 	switch {
 	case above(t.Memory.Bytes):
-		return finding(code, how.atMost(Error), t.memoryChange(), "GOMEMLIMIT is %s, above the memory limit of %s, %s", value, size(t.Memory.Bytes), late)
+		return finding(code, how.capSeverity(Error), t.memoryChange(), "GOMEMLIMIT is %s, above the memory limit of %s, %s", value, size(t.Memory.Bytes), harm)
 	case above(machine):
-		return finding(code, Warning, t.memoryChange(), "GOMEMLIMIT is %s, above the %s that the whole machine offers, %s", value, size(machine), late)
+		return finding(code, Warning, t.memoryChange(), "GOMEMLIMIT is %s, above the %s that the whole machine has, %s", value, size(machine), harm)
 	case above(t.Memory.HighBytes):
 		return finding(code, Warning, t.memoryChange(),
-			"GOMEMLIMIT is %s, above memory.high of %s, where the kernel starts to slow the process down", value, size(t.Memory.HighBytes))
-	case room.others > 0 && above(max(1, room.limit-room.others)):
+			"GOMEMLIMIT is %s, above the cgroup's memory.high of %s, so the kernel can slow the process down before Go's garbage collector starts to save memory",
+			value, size(t.Memory.HighBytes))
+	case group.others > 0 && above(max(1, group.limit-group.others)):
 		return finding(code, Warning, t.memoryChange(),
-			"GOMEMLIMIT is %s, but other processes and files in memory hold %s of the memory limit of %s, %s", value, size(room.others), size(room.limit), late)
-	case room.count > 1 && room.softLimits > float64(room.limit) && above(room.share(t.snapshot.Anonymous)):
+			"GOMEMLIMIT is %s, but other processes and files in memory already use %s of the memory limit of %s, %s", value, size(group.others), size(group.limit), harm)
+	case group.count > 1 && group.softLimits > float64(group.limit) && above(group.share(t.snapshot.Anonymous)):
 		return finding(code, Warning, t.memoryChange(),
-			"GOMEMLIMIT is %s, but %d Go processes share the memory limit of %s, and their values add up to more", value, room.count, size(room.limit))
+			"GOMEMLIMIT is %s, but %d Go processes share the memory limit of %s, and their GOMEMLIMIT values add up to more than that, %s",
+			value, group.count, size(group.limit), harm)
 	case above(t.Memory.Bytes/100*95) && !t.GOMEMLIMIT.SetBy.isFitprocs():
 		return finding(code, Warning, t.memoryChange(),
-			"GOMEMLIMIT is %s, which leaves under 5%% of the memory limit of %s for what Go does not count", value, size(t.Memory.Bytes))
+			"GOMEMLIMIT is %s, which leaves less than 5%% of the memory limit of %s for memory that Go does not count, such as that of C code, %s",
+			value, size(t.Memory.Bytes), harm)
 	}
 	return nil
 }
 
-// hasOutgrownSoftLimit allows a tenth for memory that Go does not count. It leaves
-// out mapped files, which are resident too and are no garbage.
+// hasOutgrownSoftLimit reports whether the process uses clearly more than GOMEMLIMIT.
+// It allows 10% for memory that Go does not count, and leaves out mapped files, which
+// garbage collection cannot free.
 func (t *target) hasOutgrownSoftLimit() bool {
 	if t.GOMEMLIMIT == nil || t.lacksSoftLimit() {
 		return false
@@ -114,12 +127,15 @@ func memoryLimitTooLow(t *target) *Finding {
 	if !t.hasOutgrownSoftLimit() {
 		return nil
 	}
-	const code, harm = "memory-limit-too-low", "the collector runs almost without pause, and can take half of the CPU"
+	const (
+		code = "memory-limit-too-low"
+		harm = "Go's garbage collector runs almost constantly to get under GOMEMLIMIT, which can take half of the CPU time"
+	)
 	how := t.GOMEMLIMIT.How
 	if t.softLimit() < runtimeMemory {
-		return finding(code, how.atMost(Error), t.memoryChange(),
-			"GOMEMLIMIT is %s, less than the runtime itself needs (a number without a unit means bytes): %s", how.qualify(t.GOMEMLIMIT), harm)
+		return finding(code, how.capSeverity(Error), t.memoryChange(),
+			"GOMEMLIMIT is %s, less than any Go program needs (a number without a unit means bytes): %s", how.annotate(t.GOMEMLIMIT), harm)
 	}
-	return finding(code, Warning, t.memoryChange(), "GOMEMLIMIT is %s, but the process holds %s: unless C code holds the rest, %s",
-		how.qualify(t.GOMEMLIMIT), quantity.FormatBytes(t.snapshot.Anonymous), harm)
+	return finding(code, Warning, t.memoryChange(), "GOMEMLIMIT is %s, but the process uses %s: unless the excess belongs to C code, %s",
+		how.annotate(t.GOMEMLIMIT), quantity.FormatBytes(t.snapshot.Anonymous), harm)
 }

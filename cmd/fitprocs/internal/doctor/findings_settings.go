@@ -16,11 +16,11 @@ func envOverridden(t *target) *Finding {
 	const code = "env-overridden"
 	if n, ok := t.envProcs(); ok && n != t.GOMAXPROCS.Value && t.GOMAXPROCS.SetBy != ByFitprocs {
 		return finding(code, Warning, t.programChange(procsCall),
-			"the environment has GOMAXPROCS=%d, but the program has changed it to %d", n, t.GOMAXPROCS.Value)
+			"the environment has GOMAXPROCS=%d, but that has no effect, because the program itself has changed GOMAXPROCS to %d", n, t.GOMAXPROCS.Value)
 	}
 	if _, ok := t.envMemory(); ok && t.GOMEMLIMIT != nil && t.GOMEMLIMIT.SetBy == ByProgram {
 		return finding(code, Warning, t.programChange(memoryCall),
-			"the environment has GOMEMLIMIT=%s, but the program has changed it to %s", t.Env["GOMEMLIMIT"], t.GOMEMLIMIT)
+			"the environment has GOMEMLIMIT=%s, but that has no effect, because the program itself has changed GOMEMLIMIT to %s", t.Env["GOMEMLIMIT"], t.GOMEMLIMIT)
 	}
 	return nil
 }
@@ -39,41 +39,41 @@ func envIgnored(t *target) *Finding {
 		}
 	}
 	return finding("env-ignored", severity, change,
-		"Go silently ignores GOMAXPROCS=\"%s\", which is not a positive whole number; the value is %s", value, t.procs())
+		"Go silently ignores GOMAXPROCS=\"%s\", because it is not a positive whole number; the GOMAXPROCS in effect is %s", value, t.procsText())
 }
 
-// envPinsValue speaks only where the right value would follow the quota
-// otherwise. Anywhere else the variable is the cure.
+// envPinsValue reports the variable only if GOMAXPROCS would fit and follow the CPU
+// limit without it. In any other process the variable is what we recommend.
 func envPinsValue(t *target) *Finding {
 	if t.GOMAXPROCS.SetBy != ByEnv || !t.fitsWithoutVariable() {
 		return nil
 	}
-	return finding("env-pins-value", Info, unset("GOMAXPROCS", "unless a measurement chose this value"),
-		"GOMAXPROCS=%d in the environment keeps the value from following the quota when the container is resized", t.GOMAXPROCS.Value)
+	return finding("env-pins-value", Info, unset("GOMAXPROCS", "keep the variable if you have measured that this value works best"),
+		"GOMAXPROCS=%d in the environment keeps the value constant; without the variable, GOMAXPROCS would follow the CPU limit when that changes", t.GOMAXPROCS.Value)
 }
 
-// libraryActs reports whether fitprocs runs in the process, in a mode that sets values.
-func (t *target) libraryActs() bool {
+// librarySetsValues reports whether fitprocs runs in the process, in a mode that sets values.
+func (t *target) librarySetsValues() bool {
 	flags := t.live.Mark.Flags
 	return flags&(mark.Follows|mark.SetsProcs|mark.SetsMemory) != 0 || flags&mark.Running != 0 && t.snapshot.Plan.Settings.Mode == settings.Once
 }
 
 func fitprocsOverridden(t *target) *Finding {
-	if !t.libraryActs() {
+	if !t.librarySetsValues() {
 		return nil
 	}
 	plan := &t.snapshot.Plan
 	report := func(name, call string, by Setter, value, wanted string) *Finding {
-		who := "the program or one of its libraries"
+		who := "other code in the program"
 		if by != ByProgram {
 			who = string(by)
 		}
 		if value == wanted {
 			return finding("fitprocs-overridden", Info, t.programChange(call),
-				"fitprocs runs in this process, but %s has set %s, so the value will not follow a resize", who, name)
+				"the program uses the fitprocs library, but %s has set %s, so fitprocs leaves it alone and it will not follow a change of the limit", who, name)
 		}
 		return finding("fitprocs-overridden", Warning, t.programChange(call),
-			"fitprocs runs in this process and would set %s to %s, but %s has set it to %s", name, wanted, who, value)
+			"the program uses the fitprocs library, which would set %s to %s, but %s has set it to %s, so fitprocs leaves it alone", name, wanted, who, value)
 	}
 	if by := t.GOMAXPROCS.SetBy; by.isCode() && plan.Procs.Wanted > 0 {
 		return report("GOMAXPROCS", procsCall, by, fmt.Sprint(t.GOMAXPROCS.Value), fmt.Sprint(plan.Procs.Wanted))
@@ -92,7 +92,7 @@ func badSetting(t *target) *Finding {
 	if len(names) == 0 {
 		return nil
 	}
-	change := fix.Change{Unset: slices.Compact(slices.Sorted(slices.Values(names))), Advice: "or correct it"}
+	change := fix.Change{Unset: slices.Compact(slices.Sorted(slices.Values(names))), Advice: "or correct the variable instead of removing it"}
 	return finding("bad-setting", Warning, change, "%s", strings.Join(messages, "; "))
 }
 

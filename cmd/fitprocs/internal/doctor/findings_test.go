@@ -16,8 +16,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// bigHost describes a process on a simulated host with 64 CPUs. Real processes
-// are in the e2e module; these are the cases that a small machine cannot stage.
+// bigHost describes a process on a simulated host with 64 CPUs, for the cases that a
+// small machine cannot produce. The e2e module tests real processes.
 type bigHost struct {
 	version   string
 	links     gobinary.Links
@@ -92,9 +92,9 @@ func summary(p *Process) string {
 func TestDiagnoses(t *testing.T) {
 	const old, recent = "go1.22.5", "go1.26.0"
 	yes, no := new(true), new(false)
-	uber := gobinary.Links{Automaxprocs: true}
+	withAutomaxprocs := gobinary.Links{Automaxprocs: true}
 	adaptive := mark.Record{Flags: mark.Running | mark.SetsProcs | mark.Follows | mark.Adapts, Narrow: 4, Wide: 32}
-	yielded := mark.Record{Flags: mark.Running | mark.Follows}
+	overridden := mark.Record{Flags: mark.Running | mark.Follows}
 	viaExec := map[string]string{"GOMAXPROCS": "16", mark.ExecVariable: "GOMAXPROCS=16"}
 	for _, c := range []struct {
 		name string
@@ -109,8 +109,8 @@ func TestDiagnoses(t *testing.T) {
 		{"Go has yet to follow a resize", bigHost{version: recent, quota: 4, procs: 6, custom: no}, "6 go warning:procs-above-quota"},
 		{"a call with the default's value", bigHost{version: recent, quota: 4, procs: 4, custom: yes}, "4 program"},
 		{"SetDefaultGOMAXPROCS", bigHost{version: recent, quota: 4, procs: 4, custom: no, env: map[string]string{"GOMAXPROCS": "9"}}, "4 go warning:env-overridden"},
-		{"automaxprocs", bigHost{version: old, links: uber, quota: 2.5, procs: 2, used: 1}, "2 automaxprocs"},
-		{"automaxprocs, flat out", bigHost{version: old, links: uber, quota: 2.5, procs: 2, used: 1.95}, "2 automaxprocs warning:procs-below-quota"},
+		{"automaxprocs", bigHost{version: old, links: withAutomaxprocs, quota: 2.5, procs: 2, used: 1}, "2 automaxprocs"},
+		{"automaxprocs, at full load", bigHost{version: old, links: withAutomaxprocs, quota: 2.5, procs: 2, used: 1.95}, "2 automaxprocs warning:procs-below-quota"},
 		{"a low value with no quota", bigHost{version: recent, procs: 2, custom: yes}, "2 program"},
 		{"a low value under a parent's quota", bigHost{version: recent, quota: 32, onParent: true, procs: 2, custom: yes}, "2 program"},
 		{"a quota above the CPUs", bigHost{version: old, quota: 100, procs: 64}, "64 cpu-count"},
@@ -122,7 +122,7 @@ func TestDiagnoses(t *testing.T) {
 		{"exec, before a resize that hurts", bigHost{version: recent, quota: 4, procs: 16, custom: yes, env: viaExec, throttled: 5}, "16 fitprocs-exec error:procs-above-quota warning:throttled/too-many-procs"},
 		{"inferred from the toolchain", bigHost{version: old, quota: 4}, "64 (inferred) cpu-count warning:procs-above-quota warning:old-go-line"},
 		{"inferred from the quota", bigHost{version: recent, quota: 2.5}, "3 (inferred) go"},
-		{"inferred from automaxprocs", bigHost{version: old, links: uber, quota: 2.5}, "2 (inferred) automaxprocs"},
+		{"inferred from automaxprocs", bigHost{version: old, links: withAutomaxprocs, quota: 2.5}, "2 (inferred) automaxprocs"},
 		{"inferred from fitprocs", bigHost{version: old, links: gobinary.Links{Fitprocs: true}, quota: 0.5, onParent: true}, "1 (inferred) fitprocs"},
 		{"inferred from fitprocs' settings", bigHost{version: old, links: gobinary.Links{Fitprocs: true}, quota: 2.5, env: map[string]string{"FITPROCS_ROUND": "down"}}, "2 (inferred) fitprocs"},
 		{"exec, before an idle resize", bigHost{version: recent, quota: 4, procs: 16, custom: yes, env: viaExec}, "16 fitprocs-exec error:procs-above-quota"},
@@ -132,16 +132,16 @@ func TestDiagnoses(t *testing.T) {
 		{"no version, but memory tells", bigHost{version: "unknown", quota: 4, numCPU: 8, procs: 8, custom: no, runtime: &gorules.Runtime{ReadsQuota: true}}, "8 go error:procs-above-quota"},
 		{"no version, under a parent", bigHost{version: "unknown", quota: 4, onParent: true, procs: 64}, "64 go error:procs-above-quota warning:parent-limit-missed"},
 		{"no version, and no memory to read", bigHost{version: "unknown", quota: 4}, ""},
-		{"beaten by automaxprocs", bigHost{version: recent, links: uber, quota: 2.5, procs: 2, custom: yes, mark: yielded}, "2 automaxprocs warning:fitprocs-overridden"},
-		{"beaten to the same value", bigHost{version: recent, links: uber, quota: 2, procs: 2, custom: yes, mark: yielded}, "2 automaxprocs info:fitprocs-overridden"},
-		{"only observing", bigHost{version: recent, links: uber, quota: 2.5, procs: 2, custom: yes, mark: mark.Record{Flags: mark.Running}}, "2 automaxprocs"},
+		{"beaten by automaxprocs", bigHost{version: recent, links: withAutomaxprocs, quota: 2.5, procs: 2, custom: yes, mark: overridden}, "2 automaxprocs warning:fitprocs-overridden"},
+		{"beaten to the same value", bigHost{version: recent, links: withAutomaxprocs, quota: 2, procs: 2, custom: yes, mark: overridden}, "2 automaxprocs info:fitprocs-overridden"},
+		{"only observing", bigHost{version: recent, links: withAutomaxprocs, quota: 2.5, procs: 2, custom: yes, mark: mark.Record{Flags: mark.Running}}, "2 automaxprocs"},
 		{"the variable beats Go's minimum", bigHost{version: recent, quota: 0.5, procs: 1, custom: yes, env: map[string]string{"GOMAXPROCS": "1"}}, "1 env"},
 		{"the variable does no better than Go", bigHost{version: recent, quota: 4, procs: 4, custom: yes, env: map[string]string{"GOMAXPROCS": "4"}}, "4 env info:env-pins-value"},
 	} {
 		p := diagnose(c.host.snapshot())[0]
 		got := summary(p)
 		if n := p.GOMAXPROCS; n != nil {
-			got = strings.TrimSpace(n.How.qualify(n.Value) + " " + string(n.SetBy) + " " + got)
+			got = strings.TrimSpace(n.How.annotate(n.Value) + " " + string(n.SetBy) + " " + got)
 		}
 		if got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", c.name, got, c.want)
@@ -149,7 +149,7 @@ func TestDiagnoses(t *testing.T) {
 	}
 }
 
-func TestRunningWideDoesNotOverbookASharedQuota(t *testing.T) {
+func TestAnAdaptiveProcessCountsAsNarrowUnderASharedLimit(t *testing.T) {
 	record := mark.Record{Flags: mark.Running | mark.SetsProcs | mark.Follows | mark.Adapts, Narrow: 2, Wide: 32}
 	wide := bigHost{version: "go1.26.0", quota: 4, procs: 32, custom: new(true), mark: record}.snapshot()
 	neighbour := bigHost{version: "go1.26.0", quota: 4, procs: 2, custom: new(true)}.snapshot()
@@ -160,7 +160,7 @@ func TestRunningWideDoesNotOverbookASharedQuota(t *testing.T) {
 	}
 }
 
-func TestOneRemedyForEachCause(t *testing.T) {
+func TestFindingsWithOneCauseHaveOneFix(t *testing.T) {
 	const recent = "go1.26.0"
 	eight := map[string]string{"GOMAXPROCS": "8"}
 	for want, host := range map[string]bigHost{
@@ -183,7 +183,7 @@ func TestOneRemedyForEachCause(t *testing.T) {
 	}
 }
 
-func TestTheProcessesOfAContainerAgree(t *testing.T) {
+func TestFixesWithinAContainerAgree(t *testing.T) {
 	env := map[string]string{"GOMAXPROCS": "8"}
 	old, recent := bigHost{version: "go1.22.0", quota: 4, procs: 8, env: env}.snapshot(), bigHost{version: "go1.26.0", quota: 4, procs: 8, env: env}.snapshot()
 	old.Owner.ContainerID, recent.Owner.ContainerID = "a", "a"

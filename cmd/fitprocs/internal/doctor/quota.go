@@ -7,26 +7,26 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
 )
 
-// quota is the cgroup's quota that a process runs out of first. That need not be
-// the tightest: a pod's is spent by all its containers.
+// quota describes the CPU limit that throttles a process first. That is not always the
+// lowest one, because all the containers of a pod use up the pod's together.
 type quota struct {
 	inspect.CPULevel // zero if there is none
 	onParent         bool
-	// hidden means that the kernel reports stops which no visible quota explains.
-	// Cores is then only the visible one.
+	// hidden means that the kernel reports throttling that no visible limit explains.
+	// Cores is then the visible limit, if there is one.
 	hidden bool
 
-	// The Go processes that draw on it, and their GOMAXPROCS in all.
+	// The number of Go processes under this limit, and the sum of their GOMAXPROCS.
 	sharers, totalProcs int
 }
 
 const (
-	busyShare      = 0.85
+	busyShare      = 0.85 // of a number of CPUs; using more counts as using them all
 	throttledShare = 0.25 // of the periods, as in the usual Kubernetes alert
 	usualPeriod    = 100 * time.Millisecond
 )
 
-// findQuota also fills in the row's sample, which is of that quota.
+// findQuota sets t.quota, and fills in t.Sample with the throttling by that limit.
 func (t *target) findQuota() {
 	chain, sample := t.snapshot.Limits.CPUChain, t.snapshot.Sample
 	level := -1
@@ -39,7 +39,7 @@ func (t *target) findQuota() {
 	if sample != nil {
 		t.Sample = &Sample{Seconds: sample.Seconds, Cores: sample.Cores}
 		for i := level + 1; level >= 0 && i < len(chain); i++ {
-			if chain[i].Cores > 0 && t.spentBySiblings(level, i) {
+			if chain[i].Cores > 0 && t.usedUpBySiblings(level, i) {
 				level = i
 			}
 		}
@@ -54,8 +54,9 @@ func (t *target) findQuota() {
 		t.Sample.GroupCores = sample.Levels[level].Cores
 		t.Sample.Throttling = &Throttling{sample.Throttling.Periods, sample.Throttling.Throttled}
 	}
-	if t.stoppedByHiddenQuota(level) {
-		// The kernel gives only the time, which stands in for the periods.
+	if t.throttledByHiddenLimit(level) {
+		// For a hidden limit the kernel gives only the time spent throttled, so the
+		// periods are estimated from that.
 		periods := max(1, int64(sample.Seconds/usualPeriod.Seconds()+0.5))
 		t.Sample.Throttling = &Throttling{periods, min(periods, int64(sample.Throttling.Stopped/usualPeriod))}
 		t.Sample.GroupCores = nil
@@ -63,10 +64,11 @@ func (t *target) findQuota() {
 	}
 }
 
-// spentBySiblings reports whether the parent's quota ran out before the child's.
-// The counters alone do not tell: a pod's quota is usually the sum of its
-// containers', and then runs out along with theirs.
-func (t *target) spentBySiblings(child, parent int) bool {
+// usedUpBySiblings reports whether other cgroups under the parent made its quota run
+// out before the child's. Counting throttled periods is not enough, because a pod's
+// limit is usually the sum of its containers' limits, and then runs out whenever they
+// do.
+func (t *target) usedUpBySiblings(child, parent int) bool {
 	below, above := t.snapshot.Sample.Levels[child], t.snapshot.Sample.Levels[parent]
 	if below.Cores == nil || above.Cores == nil {
 		return above.Throttling.Throttled > 2*below.Throttling.Throttled
@@ -84,8 +86,9 @@ func (t *target) levelIsBusy(level int) bool {
 	return used >= busyShare*t.snapshot.Limits.CPUChain[level].Cores
 }
 
-// stoppedByHiddenQuota takes the level of the visible quota, or -1.
-func (t *target) stoppedByHiddenQuota(level int) bool {
+// throttledByHiddenLimit reports whether the process was throttled for longer than the
+// visible limits explain. level is the index of the visible limit, or -1.
+func (t *target) throttledByHiddenLimit(level int) bool {
 	sample := t.snapshot.Sample
 	stopped := sample.Throttling.Stopped
 	explains := func(l inspect.LevelSample) bool {

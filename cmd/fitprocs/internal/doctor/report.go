@@ -1,6 +1,7 @@
 // Package doctor finds Go processes that do not fit their limits.
 //
-// Findings follow from snapshots alone, with no I/O.
+// It does no I/O: package inspect reads the processes, and the rules here work only on
+// its snapshots.
 package doctor
 
 import (
@@ -15,8 +16,8 @@ import (
 type Report struct {
 	Schema    int        `json:"schema"`
 	Processes []*Process `json:"processes"` // worst first
-	// Unreadable counts the processes that may or may not be Go programs,
-	// because we may not look.
+	// Unreadable counts the processes that could not be read, and so may be Go
+	// programs that the report lacks.
 	Unreadable int      `json:"unreadable"`
 	Warnings   []string `json:"warnings"`
 }
@@ -51,7 +52,7 @@ func (p *Process) Missing() bool { return p.missing }
 // Assessed reports whether enough was known to look for findings.
 func (p *Process) Assessed() bool { return p.GOMAXPROCS != nil && p.CPU.State != Unknown }
 
-// Owner says whose a process is, as far as its cgroup tells.
+// Owner is the container, pod or service that a process belongs to.
 type Owner = inspect.Owner
 
 // The states of a limit.
@@ -61,7 +62,7 @@ const (
 	Unknown = "unknown"
 )
 
-// CPULimit is the quota that binds a process.
+// CPULimit is the CPU limit that applies to a process.
 type CPULimit struct {
 	State    string  `json:"state"`
 	Cores    float64 `json:"cores,omitempty"`
@@ -94,15 +95,15 @@ type Setter string
 
 // The setters.
 const (
-	ByGo           Setter = "go"        // the runtime's default, which heeds the process's own cgroup
-	ByCPUCount     Setter = "cpu-count" // the runtime's older default, which heeds no quota
+	ByGo           Setter = "go"        // the runtime's default, which reads the CPU limit of the process's own cgroup
+	ByCPUCount     Setter = "cpu-count" // the runtime's older default, which ignores CPU limits
 	ByEnv          Setter = "env"
 	ByProgram      Setter = "program"
 	ByAutomaxprocs Setter = "automaxprocs"
 	ByAutomemlimit Setter = "automemlimit"
 	ByFitprocs     Setter = "fitprocs"
 	ByExec         Setter = "fitprocs-exec"
-	ByUnknown      Setter = "unknown" // the program or the environment, which could not be read
+	ByUnknown      Setter = "unknown" // the environment could not be read, so it was either that or the program
 )
 
 // Procs is a process's GOMAXPROCS.
@@ -130,7 +131,7 @@ type GCPercent struct {
 type Sample struct {
 	Seconds    float64     `json:"seconds"`
 	Cores      float64     `json:"cpu_cores"`
-	GroupCores *float64    `json:"group_cpu_cores,omitempty"` // all who share the quota
+	GroupCores *float64    `json:"group_cpu_cores,omitempty"` // all the processes under the same CPU limit
 	Throttling *Throttling `json:"throttling,omitempty"`
 }
 
@@ -143,7 +144,7 @@ type Throttling struct {
 // Ratio is the share of periods in which the quota ran out.
 func (t *Throttling) Ratio() float64 { return min(1, float64(t.Throttled)/float64(max(1, t.Periods))) }
 
-// Throttling returns nil for a process without a quota or a sample.
+// Throttling returns nil for a process without a CPU limit or a sample.
 func (p *Process) Throttling() *Throttling {
 	if p.Sample == nil {
 		return nil
@@ -168,8 +169,8 @@ func (s Severity) Rank() int { return slices.Index([]Severity{Info, Warning, Err
 type Finding struct {
 	Code     string   `json:"code"`
 	Severity Severity `json:"severity"`
-	Cause    string   `json:"cause,omitempty"` // of throttling
-	Message  string   `json:"message"`         // the evidence
+	Cause    string   `json:"cause,omitempty"` // only for the code "throttled"
+	Message  string   `json:"message"`         // what is wrong, and why it matters
 	Fix      string   `json:"fix"`             // Change, as a line to paste
 
 	Change fix.Change `json:"change"`

@@ -50,9 +50,10 @@ func (t *target) readSettings() {
 // predatesSoftLimit reports whether the runtime is known to have no GOMEMLIMIT.
 func (t *target) predatesSoftLimit() bool { return t.toolchain.Minor > 0 && t.toolchain.Minor < 19 }
 
-// readRuntime works out how the runtime chooses GOMAXPROCS. An obfuscator hides the
-// version and the build's settings. If memory does not tell either, the runtime
-// counts as a current one, unless its own choice shows that it ignores the quota.
+// readRuntime works out how the runtime chooses its default GOMAXPROCS. An obfuscator
+// hides the Go version and the build's settings. If the process's memory does not give
+// them either, the runtime is assumed to be Go 1.25 or later, unless its GOMAXPROCS
+// shows that it ignored the CPU limit.
 func (t *target) readRuntime() {
 	s := t.snapshot
 	t.toolchain, t.runtimeKnown = s.Binary.Toolchain, s.Binary.Predictable || t.live.Runtime != nil
@@ -74,7 +75,7 @@ func (t *target) readRuntime() {
 func (t *target) envProcs() (int, bool)    { return gorules.ParseGOMAXPROCS(t.Env["GOMAXPROCS"]) }
 func (t *target) envMemory() (int64, bool) { return gorules.ParseGOMEMLIMIT(t.Env["GOMEMLIMIT"]) }
 
-// variableSetter tells who put a variable into the environment.
+// variableSetter tells whether the user or fitprocs exec set a variable.
 func (t *target) variableSetter(name string) Setter {
 	if mark.ExecSet(t.Env[mark.ExecVariable], name, t.Env[name]) {
 		return ByExec
@@ -111,18 +112,19 @@ func (t *target) procsSetter() Setter {
 	return ByProgram
 }
 
-// inferredLibrary reports whether fitprocs is linked, and its variables let it set a value.
-func (t *target) inferredLibrary(plan inspect.Value) bool {
+// libraryWouldSet reports whether the program links fitprocs, and its variables allow
+// the library to set the value.
+func (t *target) libraryWouldSet(plan inspect.Value) bool {
 	return t.links.Fitprocs && t.snapshot.Plan.Settings.Mode.Acts() && plan.Owner.IsHeld()
 }
 
 // inferProcs assumes that a linked library runs, and that the program makes no
-// call of its own. It returns nil if the facts do not suffice.
+// call of its own. It returns nil if too little is known.
 func (t *target) inferProcs() *Procs {
 	inferred := func(n int, by Setter) *Procs { return &Procs{Value: n, How: Inferred, SetBy: by} }
 	plan, leaf := t.snapshot.Plan.Procs, t.snapshot.Limits.LeafQuota
 	switch n, inEnv := t.envProcs(); {
-	case t.snapshot.Env != nil && t.inferredLibrary(plan):
+	case t.snapshot.Env != nil && t.libraryWouldSet(plan):
 		return inferred(int(plan.AtLaunch), ByFitprocs)
 	case inEnv:
 		return inferred(n, t.variableSetter("GOMAXPROCS"))
@@ -131,7 +133,7 @@ func (t *target) inferProcs() *Procs {
 	case t.links.Automaxprocs && leaf > 0:
 		return inferred(gorules.Automaxprocs(leaf), ByAutomaxprocs)
 	case !t.runtimeKnown && t.runtime.Procs(leaf, t.CPUs) != t.CPUs:
-		t.Notes = append(t.Notes, "its GOMAXPROCS is unknown, since the default depends on how it was built, which its executable does not say")
+		t.Notes = append(t.Notes, "its GOMAXPROCS is unknown, because Go's default depends on how the program was built, and the executable does not record that")
 		return nil
 	}
 	return inferred(t.runtime.Procs(leaf, t.CPUs), t.defaultSetter())
@@ -187,16 +189,16 @@ func (t *target) gogcSetter(gogc int) Setter {
 
 func (t *target) inferMemory() *SoftLimit {
 	plan := t.snapshot.Plan.Memory
-	fitted := defaultMemoryLimit(t.Memory.Bytes) // automemlimit takes 90% too
+	byAutomemlimit := defaultMemoryLimit(t.Memory.Bytes) // its default is 90%, like ours
 	switch limit, inEnv := t.envMemory(); {
-	case t.snapshot.Env != nil && t.inferredLibrary(plan):
+	case t.snapshot.Env != nil && t.libraryWouldSet(plan):
 		return softLimit(plan.AtLaunch, Inferred, ByFitprocs)
 	case inEnv:
 		return softLimit(limit, Inferred, t.variableSetter("GOMEMLIMIT"))
 	case t.snapshot.Env == nil || t.Memory.State == Unknown:
 		return nil
-	case t.links.Automemlimit && fitted > 0:
-		return softLimit(fitted, Inferred, ByAutomemlimit)
+	case t.links.Automemlimit && byAutomemlimit > 0:
+		return softLimit(byAutomemlimit, Inferred, ByAutomemlimit)
 	}
 	return softLimit(gorules.NoMemoryLimit, Inferred, ByGo)
 }

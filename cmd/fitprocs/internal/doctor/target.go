@@ -9,7 +9,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/gorules"
 )
 
-// target is a process under diagnosis: its row, and what findings need beyond that.
+// target is a process being diagnosed: its row in the report, and the other facts that
+// the rules need.
 type target struct {
 	*Process
 	snapshot *inspect.Snapshot
@@ -21,8 +22,8 @@ type target struct {
 	runtime      gorules.Runtime // as it runs
 	asBuilt      gorules.Runtime // without the GODEBUG variable
 
-	quota quota
-	room  memoryRoom
+	quota       quota
+	memoryGroup memoryGroup
 }
 
 func newTarget(s *inspect.Snapshot) *target {
@@ -46,7 +47,8 @@ func (t *target) ownCgroup() string {
 	return ""
 }
 
-// serviceCgroup tells apart the services of one name that several users run.
+// serviceCgroup returns the cgroup of the process's systemd service, or "". The
+// service's name would not do as a key, since several users can run one of that name.
 func (t *target) serviceCgroup() string {
 	if t.Unit == "" || strings.HasPrefix(t.Unit, "user@") {
 		return ""
@@ -60,6 +62,6 @@ func (t *target) place() fix.Place {
 	toRaise, _ := t.quotaToRaise()
 	return fix.Place{
 		InPod: t.snapshot.InPod, Namespace: t.Namespace, Pod: t.Pod, ContainerID: t.ShortID(), Cgroup: t.ownCgroup(),
-		CPU: limit(toRaise.Cgroup), Period: toRaise.Period, Memory: limit(t.room.Cgroup),
+		CPU: limit(toRaise.Cgroup), Period: toRaise.Period, Memory: limit(t.memoryGroup.Cgroup),
 	}
 }

@@ -18,9 +18,9 @@ func (r *Report) WriteText(w io.Writer, color bool) error {
 	var b strings.Builder
 	if len(r.Processes) > 0 {
 		table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "PID\tPROGRAM\tWHERE\tGO\tQUOTA\tGOMAXPROCS\tSET BY\tMEMORY\tGOMEMLIMIT\tTHREADS\tCPU\tTHROTTLED\tWORST")
+		fmt.Fprintln(table, "PID\tPROGRAM\tWHERE\tGO\tCPU LIMIT\tGOMAXPROCS\tSET BY\tMEMORY LIMIT\tGOMEMLIMIT\tTHREADS\tCPU USED\tTHROTTLED\tWORST")
 		for _, p := range r.Processes {
-			fmt.Fprintln(table, strings.Join(p.cells(color), "\t"))
+			fmt.Fprintln(table, strings.Join(p.tableRow(color), "\t"))
 		}
 		if err := table.Flush(); err != nil {
 			return err
@@ -35,7 +35,7 @@ func (r *Report) WriteText(w io.Writer, color bool) error {
 	return err
 }
 
-func (p *Process) cells(color bool) []string {
+func (p *Process) tableRow(color bool) []string {
 	procs, setBy, soft, threads, cpu, throttled := "?", absent, absent, absent, absent, absent
 	if p.GOMAXPROCS != nil {
 		procs, setBy = fmt.Sprint(p.GOMAXPROCS.Value, " ", p.GOMAXPROCS.How), string(p.GOMAXPROCS.SetBy)
@@ -56,18 +56,18 @@ func (p *Process) cells(color bool) []string {
 	}
 	worst := absent
 	if len(p.Findings) > 0 {
-		worst = p.Worst().paint(color)
+		worst = p.Worst().colored(color)
 	} else if p.Assessed() {
 		worst = "ok"
 	}
 	return []string{
 		strconv.Itoa(p.PID), shorten(cmp.Or(p.Program, absent), 24), shorten(cmp.Or(p.Label(), absent), 48),
-		cmp.Or(strings.TrimPrefix(p.GoVersion, "go"), absent), limitCell(p.CPU.State, quantity.FormatNumber(p.CPU.Cores)),
-		procs, setBy, limitCell(p.Memory.State, quantity.FormatBytes(p.Memory.Bytes)), soft, threads, cpu, throttled, worst,
+		cmp.Or(strings.TrimPrefix(p.GoVersion, "go"), absent), limitText(p.CPU.State, quantity.FormatNumber(p.CPU.Cores)),
+		procs, setBy, limitText(p.Memory.State, quantity.FormatBytes(p.Memory.Bytes)), soft, threads, cpu, throttled, worst,
 	}
 }
 
-func limitCell(state, value string) string {
+func limitText(state, value string) string {
 	switch state {
 	case Limited:
 		return value
@@ -91,7 +91,7 @@ func (l *SoftLimit) String() string {
 	return quantity.FormatBytes(*l.Bytes)
 }
 
-func (s Severity) paint(color bool) string {
+func (s Severity) colored(color bool) string {
 	if !color {
 		return string(s)
 	}
@@ -108,7 +108,7 @@ func (p *Process) writeDetails(b *strings.Builder, color bool) {
 		fmt.Fprintf(b, "  heap budget: %s\n", budget)
 	}
 	for _, f := range p.Findings {
-		fmt.Fprintf(b, "  %s %s: %s\n    fix: %s\n", f.Severity.paint(color), f.Code, f.Message, f.Fix)
+		fmt.Fprintf(b, "  %s %s: %s\n    fix: %s\n", f.Severity.colored(color), f.Code, f.Message, f.Fix)
 	}
 	for _, note := range p.Notes {
 		fmt.Fprintf(b, "  note: %s\n", note)
@@ -125,9 +125,9 @@ func (p *Process) heapBudgetText() string {
 	case p.GOGC == nil:
 		return budget
 	case p.GOGC.SetBy != ByFitprocs:
-		return budget + "; fitprocs is not raising GOGC at present"
+		return budget + "; fitprocs is not raising GOGC at present, so it uses none of this budget"
 	}
-	return fmt.Sprintf("%s; fitprocs has raised GOGC to %d, which spends memory to save CPU", budget, p.GOGC.Value)
+	return fmt.Sprintf("%s; fitprocs has raised GOGC to %d, so the garbage collector runs less often, which uses more memory and less CPU", budget, p.GOGC.Value)
 }
 
 func (r *Report) summary() string {
@@ -142,7 +142,7 @@ func (r *Report) summary() string {
 		text += fmt.Sprintf("; unreadable processes: %d", r.Unreadable)
 	}
 	if len(r.Processes)+r.Unreadable == 0 {
-		text += "\nA container sees only its own processes, unless it has --pid=host or kubectl debug's --target."
+		text += "\nIn a container, doctor sees only that container's processes. To see others, use docker run --pid=host or kubectl debug --target."
 	}
 	return text + "\n"
 }

@@ -1,5 +1,5 @@
-// Package fix describes what cures a finding, as data, and renders it for the
-// place where the process runs.
+// Package fix describes the fix for a finding as data, and turns it into a command for
+// the place where the process runs.
 package fix
 
 // Change is what to alter about a process. A new limit applies at once, and a
@@ -16,9 +16,12 @@ type Change struct {
 
 	// Code is a change to the program's source, where nothing else helps.
 	Code string `json:"code,omitempty"`
-	// Advice qualifies the change, or names another way.
+	// Advice explains the change, or offers an alternative.
 	Advice string `json:"advice,omitempty"`
 }
 
-// NeedsRestart reports whether the process must start again for c to apply.
-func (c Change) NeedsRestart() bool { return len(c.Set) > 0 || len(c.Unset) > 0 || c.Code != "" }
+// AltersLimit reports whether c changes a CPU or memory limit.
+func (c Change) AltersLimit() bool { return c.CPULimit > 0 || c.MemoryLimit > 0 }
+
+// AltersVariables reports whether c sets or removes a variable.
+func (c Change) AltersVariables() bool { return len(c.Set)+len(c.Unset) > 0 }

@@ -2,23 +2,22 @@ package fix
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/fitprocs/fitprocs/internal/gorules"
 )
 
-// Merge returns one change that stands for several, such as those of a
+// Merge returns one change that replaces several, such as those of a
 // workload's pods. Where they differ:
 //
 //   - setting a variable beats removing it;
-//   - the lowest GOMAXPROCS and GOMEMLIMIT win, since too much does more harm;
+//   - the lowest GOMAXPROCS and GOMEMLIMIT win, since a value that is too high does more harm;
 //   - the highest limit wins, and a parent's limit goes before the process's own,
 //     which cannot usefully rise above it;
 //   - otherwise the first wins.
 func Merge(changes ...Change) Change {
 	var m Change
-	m.OnParent = slices.ContainsFunc(changes, func(c Change) bool { return c.OnParent && c.altersLimit() })
+	m.OnParent = slices.ContainsFunc(changes, func(c Change) bool { return c.OnParent && c.AltersLimit() })
 	for _, c := range changes {
 		for name, value := range c.Set {
 			if m.Set == nil {
@@ -34,20 +33,18 @@ func Merge(changes ...Change) Change {
 		}
 		m.Code, m.Advice = cmp.Or(m.Code, c.Code), cmp.Or(m.Advice, c.Advice)
 	}
-	for name := range maps.Keys(m.Set) {
+	for name := range m.Set {
 		m.Unset = slices.DeleteFunc(m.Unset, func(unset string) bool { return unset == name })
 	}
 	m.Unset = slices.Compact(slices.Sorted(slices.Values(m.Unset)))
 	return m
 }
 
-func (c Change) altersLimit() bool { return c.CPULimit > 0 || c.MemoryLimit > 0 }
-
 func isLower(name, a, b string) bool {
 	if name != "GOMAXPROCS" && name != "GOMEMLIMIT" {
 		return false
 	}
-	// A GOMAXPROCS is a valid GOMEMLIMIT too.
+	// One parser serves both, since a GOMAXPROCS is a GOMEMLIMIT without a unit.
 	x, okA := gorules.ParseGOMEMLIMIT(a)
 	y, okB := gorules.ParseGOMEMLIMIT(b)
 	return okA && (!okB || x < y)

@@ -7,19 +7,19 @@ import (
 	"time"
 )
 
-// Place is where a process runs, as far as that decides how to change it.
+// Place says where a process runs, which decides the command that changes it.
 type Place struct {
 	InPod          bool
 	Namespace, Pod string // if they are known
 	ContainerID    string // as Docker shows it
-	Cgroup         string // the path of the process's own
+	Cgroup         string // the path of the process's own cgroup
 
 	// CPU and Memory are the limits that a change would alter.
 	CPU, Memory Limit
 	Period      time.Duration // of the CPU limit
 }
 
-// Limit is where a limit is kept.
+// Limit is the cgroup and the file that hold a limit.
 type Limit struct {
 	Cgroup   string
 	File     string
@@ -46,8 +46,9 @@ func unitOf(cgroup string) (unit, bool) {
 	return u, slices.Contains([]string{".service", ".scope", ".slice"}, path.Ext(name))
 }
 
-// service returns the service that gave the process its environment. A scope's
-// processes were started by something else, and user@.service is a whole session.
+// service returns the systemd service that gave the process its environment, if one
+// did. A scope does not count, because something else started its processes, and
+// neither does user@.service, which holds a user's whole session.
 func (p Place) service() (unit, bool) {
 	for cgroup := p.Cgroup; p.ContainerID == "" && len(cgroup) > 1; cgroup = path.Dir(cgroup) {
 		if u, ok := unitOf(cgroup); ok {

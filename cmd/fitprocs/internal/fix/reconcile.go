@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// Reconcile makes the changes for one container agree, so that they can be applied
-// in any order: each variable gets the fate that [Merge] gives it, and each limit
-// the highest value that is asked for.
+// Reconcile makes the changes for one container agree, so that they can be applied in
+// any order. Each variable gets the value that [Merge] gives it, and each limit the
+// highest value that any change asks for.
 func Reconcile(changes ...*Change) {
 	var all []Change
 	limits := map[bool]Change{} // by OnParent
@@ -26,17 +26,17 @@ func Reconcile(changes ...*Change) {
 		for name, value := range agreed {
 			own, sets := c.Set[name]
 			if sets && own != value || slices.Contains(c.Unset, name) {
-				c.overrule(name, value)
+				c.forceVariable(name, value)
 			}
 		}
 	}
 }
 
-func (c *Change) overrule(name, value string) {
+func (c *Change) forceVariable(name, value string) {
 	set := map[string]string{}
 	maps.Copy(set, c.Set)
 	set[name] = value
-	c.Set, c.Advice = set, "this value also suits the other findings"
+	c.Set, c.Advice = set, "this value was chosen to agree with the fixes for the other findings"
 	if c.Unset = slices.DeleteFunc(slices.Clone(c.Unset), func(unset string) bool { return unset == name }); len(c.Unset) == 0 {
 		c.Unset = nil
 	}

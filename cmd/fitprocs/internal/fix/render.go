@@ -13,41 +13,41 @@ import (
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
-// line is a fix in the making. Outside text in its commands is quoted for the shell.
-type line struct{ commands, remarks []string }
+// fixLine collects the commands and the comments of a fix. Names that come from the
+// inspected process must be quoted for the shell before they go into a command.
+type fixLine struct{ commands, comments []string }
 
-func (l *line) runf(format string, args ...any) {
+func (l *fixLine) commandf(format string, args ...any) {
 	l.commands = append(l.commands, fmt.Sprintf(format, args...))
 }
 
-func (l *line) remarkf(format string, args ...any) {
-	if remark := fmt.Sprintf(format, args...); remark != "" && !slices.Contains(l.remarks, remark) {
-		l.remarks = append(l.remarks, remark)
+func (l *fixLine) commentf(format string, args ...any) {
+	if comment := fmt.Sprintf(format, args...); comment != "" && !slices.Contains(l.comments, comment) {
+		l.comments = append(l.comments, comment)
 	}
 }
 
-// Render returns c as one line: what to paste, then a comment with what no
-// command can do from here, whether it takes a restart, and any advice.
+// Render returns c as one line to paste into a shell. After the commands, a comment
+// gives the steps that no command can take from here, whether a restart is needed, and
+// any advice.
 func (c Change) Render(p Place) string {
-	var l line
+	var l fixLine
 	if !p.InPod {
 		l.limits(c, p)
 		l.variables(c, p)
-	} else if c.altersLimit() || c.altersVariables() {
+	} else if c.AltersLimit() || c.AltersVariables() {
 		l.pod(c, p)
 	}
 	if c.Code != "" {
-		l.remarkf("in the source, then rebuild and restart: %s", c.Code)
+		l.commentf("change the program's source, then rebuild and restart it: %s", c.Code)
 	}
-	l.remarkf("%s", c.Advice)
+	l.commentf("%s", c.Advice)
 	text := strings.Join(l.commands, " && ")
-	if len(l.remarks) > 0 {
-		text = strings.TrimSpace(text + "  # " + strings.Join(l.remarks, "; "))
+	if len(l.comments) > 0 {
+		text = strings.TrimSpace(text + "  # " + strings.Join(l.comments, "; "))
 	}
 	return text
 }
-
-func (c Change) altersVariables() bool { return len(c.Set)+len(c.Unset) > 0 }
 
 // assignments returns NAME=VALUE for each variable to set, in order.
 func (c Change) assignments() (all []string) {
@@ -57,9 +57,9 @@ func (c Change) assignments() (all []string) {
 	return all
 }
 
-// pod offers no patch: one to a pod is lost with the pod, and only the API server
-// knows what owns it.
-func (l *line) pod(c Change, p Place) {
+// pod refers the user to the kubectl plugin. The patch belongs on the pod's workload,
+// or it would be lost with the pod, and only the API server knows which that is.
+func (l *fixLine) pod(c Change, p Place) {
 	whose := "the container's"
 	if c.OnParent {
 		whose = "the pod's"
@@ -79,14 +79,14 @@ func (l *line) pod(c Change, p Place) {
 	}
 	what := strings.Join(steps, " and ")
 	if p.Pod == "" {
-		l.remarkf("in the pod's workload, %s, which restarts its pods; kubectl fitprocs doctor prints the patch", what)
+		l.commentf("%s in the pod's workload, such as its Deployment, which restarts its pods; kubectl fitprocs doctor prints the command for that", what)
 		return
 	}
-	l.runf("kubectl fitprocs doctor -n %s %s", cli.ShellQuote(p.Namespace), cli.ShellQuote("pod/"+p.Pod))
-	l.remarkf("prints the patch to %s in the pod's workload, which restarts its pods", what)
+	l.commandf("kubectl fitprocs doctor -n %s %s", cli.ShellQuote(p.Namespace), cli.ShellQuote("pod/"+p.Pod))
+	l.commentf("this prints the command to %s in the pod's workload, which restarts its pods", what)
 }
 
-func (l *line) limits(c Change, p Place) {
+func (l *fixLine) limits(c Change, p Place) {
 	if p.inDocker() && !c.OnParent {
 		l.dockerLimits(c, p)
 		return
@@ -102,74 +102,77 @@ func (l *line) limits(c Change, p Place) {
 // quota converts CPUs to microseconds a period.
 func (p Place) quota(cpus float64) int64 { return int64(cpus*float64(p.Period.Microseconds()) + 0.5) }
 
-func (l *line) limit(at Limit, inWords, property string, value int64) {
+func (l *fixLine) limit(at Limit, inWords, property string, value int64) {
 	switch u, isUnit := unitOf(at.Cgroup); {
 	case isUnit:
-		l.runf("%s set-property -- %s %s", u.systemctl(), cli.ShellQuote(u.name), property)
+		l.commandf("%s set-property -- %s %s", u.systemctl(), cli.ShellQuote(u.name), property)
 		l.asUser(u)
 	case at.ReadOnly || at.File == "":
-		l.remarkf("raise the %s where it is set, since the cgroup cannot be written from here", inWords)
+		l.commentf("raise the %s in whatever configures this cgroup, since its files cannot be written from here", inWords)
 	default:
-		l.runf("echo %d > %s", value, cli.ShellQuote(at.File))
+		l.commandf("echo %d > %s", value, cli.ShellQuote(at.File))
 	}
 }
 
-func (l *line) asUser(u unit) {
+func (l *fixLine) asUser(u unit) {
 	if u.uid != "" {
-		l.remarkf("as user %s", cli.ShellQuote(u.uid))
+		l.commentf("run this as user %s", cli.ShellQuote(u.uid))
 	}
 }
 
-func (l *line) dockerLimits(c Change, p Place) {
+func (l *fixLine) dockerLimits(c Change, p Place) {
 	if c.MemoryLimit > 0 {
-		// Docker refuses a limit above the one for memory and swap together.
-		l.runf("docker update --memory %[1]d --memory-swap %[1]d %s", c.MemoryLimit, p.ContainerID)
+		// Docker refuses a memory limit above the limit on memory plus swap, so both
+		// change.
+		l.commandf("docker update --memory %[1]d --memory-swap %[1]d %s", c.MemoryLimit, p.ContainerID)
 	}
 	if c.CPULimit == 0 {
 		return
 	}
-	// Docker refuses to mix --cpus with --cpu-quota, and at the period that --cpus
-	// uses, the cgroup does not show which of them the container was given.
+	// Docker refuses --cpus for a container that was given --cpu-quota, and the
+	// reverse. With a period of 100 ms it may have been given either, so the fix tries
+	// both.
 	update := fmt.Sprintf("docker update --cpu-quota %d %s", p.quota(c.CPULimit), p.ContainerID)
 	if p.Period == 100*time.Millisecond {
 		update = fmt.Sprintf("docker update --cpus %s %s 2>/dev/null || %s", quantity.FormatNumber(c.CPULimit), p.ContainerID, update)
 	}
-	l.runf("%s", update)
+	l.commandf("%s", update)
 }
 
-func (l *line) variables(c Change, p Place) {
+func (l *fixLine) variables(c Change, p Place) {
 	switch service, isService := p.service(); {
-	case !c.altersVariables():
+	case !c.AltersVariables():
 	case p.inDocker():
 		flags := c.assignments()
 		for _, name := range c.Unset {
-			flags = append(flags, cli.ShellQuote(name)+"=") // empty counts as unset, and beats the image's value
+			flags = append(flags, cli.ShellQuote(name)+"=") // an empty value counts as unset, and hides the image's
 		}
-		l.remarkf("recreate the container with --env %s (a restart alone keeps the old variables)", strings.Join(flags, " --env "))
+		l.commentf("recreate the container with --env %s (a restart alone keeps the old variables)", strings.Join(flags, " --env "))
 	case isService:
 		l.dropIns(c, service)
 	default:
 		for _, assignment := range c.assignments() {
-			l.runf("%s", assignment)
+			l.commandf("%s", assignment)
 		}
 		for _, name := range c.Unset {
-			l.runf("unset %s", cli.ShellQuote(name))
+			l.commandf("unset %s", cli.ShellQuote(name))
 		}
-		l.remarkf("in the program's environment; then restart it")
+		l.commentf("make this change in the program's environment, then restart it")
 	}
 }
 
-// dropIns gives each variable a file of its own, so that one fix keeps another's.
-func (l *line) dropIns(c Change, u unit) {
+// dropIns writes a systemd drop-in file for each variable, so that a later fix for
+// another variable does not overwrite this one.
+func (l *fixLine) dropIns(c Change, u unit) {
 	dir := "/etc/systemd/system/"
 	if u.uid != "" {
 		dir = "~/.config/systemd/user/"
 	}
 	dir += cli.ShellQuote(u.name + ".d")
-	l.runf("mkdir -p %s", dir)
+	l.commandf("mkdir -p %s", dir)
 	write := func(name, key, value string) {
 		setting := key + "=" + strings.ReplaceAll(strconv.Quote(value), "%", "%%")
-		l.runf(`printf '%%s\n' '[Service]' %s > %s/%s`, cli.ShellQuote(setting), dir, cli.ShellQuote("fitprocs-"+url.PathEscape(name)+".conf"))
+		l.commandf(`printf '%%s\n' '[Service]' %s > %s/%s`, cli.ShellQuote(setting), dir, cli.ShellQuote("fitprocs-"+url.PathEscape(name)+".conf"))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Set)) {
 		write(name, "Environment", name+"="+c.Set[name])
@@ -177,7 +180,7 @@ func (l *line) dropIns(c Change, u unit) {
 	for _, name := range c.Unset {
 		write(name, "UnsetEnvironment", name)
 	}
-	l.runf("%[1]s daemon-reload && %[1]s restart -- %s", u.systemctl(), cli.ShellQuote(u.name))
+	l.commandf("%[1]s daemon-reload && %[1]s restart -- %s", u.systemctl(), cli.ShellQuote(u.name))
 	l.asUser(u)
-	l.remarkf("this restarts the service")
+	l.commentf("this restarts the service")
 }

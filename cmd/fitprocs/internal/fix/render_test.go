@@ -28,10 +28,10 @@ func TestRender(t *testing.T) {
 		want   string
 	}{
 		{cpu, shell, `echo 150000 > '/cg/a b/cpu.max'`},
-		{cpu, readOnly, `# raise the CPU limit to 1.5 where it is set, since the cgroup cannot be written from here`},
-		{procs, shell, `GOMAXPROCS=1  # in the program's environment; then restart it`},
-		{Change{Unset: []string{"FITPROCS_$(x)"}}, shell, `unset 'FITPROCS_$(x)'  # in the program's environment; then restart it`},
-		{Change{Code: "f()", Advice: "or not"}, shell, `# in the source, then rebuild and restart: f(); or not`},
+		{cpu, readOnly, `# raise the CPU limit to 1.5 in whatever configures this cgroup, since its files cannot be written from here`},
+		{procs, shell, `GOMAXPROCS=1  # make this change in the program's environment, then restart it`},
+		{Change{Unset: []string{"FITPROCS_$(x)"}}, shell, `unset 'FITPROCS_$(x)'  # make this change in the program's environment, then restart it`},
+		{Change{Code: "f()", Advice: "or not"}, shell, `# change the program's source, then rebuild and restart it: f(); or not`},
 
 		{cpu, docker, `docker update --cpus 1.5 abc 2>/dev/null || docker update --cpu-quota 150000 abc`},
 		{cpu, shortPeriod, `docker update --cpu-quota 75000 abc`},
@@ -39,18 +39,18 @@ func TestRender(t *testing.T) {
 		{Merge(procs, remove), docker, `# recreate the container with --env GOMAXPROCS=1 --env GOGC= (a restart alone keeps the old variables)`},
 
 		{cpu, service, `systemctl set-property -- 'a;b.service' CPUQuota=150%`},
-		{cpu, user, `systemctl --user set-property -- a.service CPUQuota=150%  # as user 7`},
+		{cpu, user, `systemctl --user set-property -- a.service CPUQuota=150%  # run this as user 7`},
 		{parent, placeAt("/web.slice/a.service", "/web.slice"), `systemctl set-property -- web.slice CPUQuota=150%`},
-		{parent, placeAt(user.Cgroup, session), `systemctl --user set-property -- app.slice CPUQuota=150%  # as user 7`},
+		{parent, placeAt(user.Cgroup, session), `systemctl --user set-property -- app.slice CPUQuota=150%  # run this as user 7`},
 		{parent, placeAt(user.Cgroup, "/user.slice/user-7.slice/user@7.service"), `systemctl set-property -- user@7.service CPUQuota=150%`},
 		{procs, service, `mkdir -p /etc/systemd/system/'a;b.service.d' && printf '%s\n' '[Service]' 'Environment="GOMAXPROCS=1"' > /etc/systemd/system/'a;b.service.d'/fitprocs-GOMAXPROCS.conf` +
 			` && systemctl daemon-reload && systemctl restart -- 'a;b.service'  # this restarts the service`},
 		{remove, user, `mkdir -p ~/.config/systemd/user/a.service.d && printf '%s\n' '[Service]' 'UnsetEnvironment="GOGC"' > ~/.config/systemd/user/a.service.d/fitprocs-GOGC.conf` +
-			` && systemctl --user daemon-reload && systemctl --user restart -- a.service  # as user 7; this restarts the service`},
-		{procs, placeAt(session+"/terminal.scope", ""), `GOMAXPROCS=1  # in the program's environment; then restart it`},
+			` && systemctl --user daemon-reload && systemctl --user restart -- a.service  # run this as user 7; this restarts the service`},
+		{procs, placeAt(session+"/terminal.scope", ""), `GOMAXPROCS=1  # make this change in the program's environment, then restart it`},
 
-		{parent, pod, `kubectl fitprocs doctor -n shop pod/web-0  # prints the patch to raise the pod's CPU limit to 1.5 in the pod's workload, which restarts its pods`},
-		{procs, unnamedPod, `# in the pod's workload, set GOMAXPROCS=1, which restarts its pods; kubectl fitprocs doctor prints the patch`},
+		{parent, pod, `kubectl fitprocs doctor -n shop pod/web-0  # this prints the command to raise the pod's CPU limit to 1.5 in the pod's workload, which restarts its pods`},
+		{procs, unnamedPod, `# set GOMAXPROCS=1 in the pod's workload, such as its Deployment, which restarts its pods; kubectl fitprocs doctor prints the command for that`},
 	} {
 		if got := c.change.Render(c.place); got != c.want {
 			t.Errorf("in %s:\n got %s\nwant %s", c.place.Cgroup, got, c.want)

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 )
 
-// The runtime functions that give the variables away.
+// The runtime functions whose machine code has the addresses of the variables.
 const (
 	procresize     = "runtime.procresize"                // old := gomaxprocs
 	osinit         = "runtime.osinit"                    // ncpu = getproccount()
@@ -15,7 +15,7 @@ const (
 	gcinit         = "runtime.gcinit"                    // gcController.init(…)
 	controllerInit = "runtime.(*gcControllerState).init" // the callee above
 
-	// These two only date the runtime.
+	// These two are used only to tell which Go release the runtime is from.
 	readMemoryLimit = "runtime.readGOMEMLIMIT"
 	procsUpdater    = "runtime.updateMaxProcsGoroutine"
 )
@@ -39,7 +39,7 @@ type ref struct {
 // decoder lists the fixed addresses that the code at pc uses, in order.
 type decoder func(code []byte, pc uint64) []ref
 
-func first(refs []ref, kind refKind, size int) uint64 {
+func firstAddress(refs []ref, kind refKind, size int) uint64 {
 	for _, r := range refs {
 		if r.kind == kind && r.size == size {
 			return r.addr
@@ -51,7 +51,7 @@ func first(refs []ref, kind refKind, size int) uint64 {
 // findGomaxprocs takes the first 32-bit variable that procresize loads, provided
 // that it later takes that variable's address, as it does to store the new value.
 func findGomaxprocs(refs []ref) uint64 {
-	addr := first(refs, load, 4)
+	addr := firstAddress(refs, load, 4)
 	later := refs[slices.Index(refs, ref{load, addr, 4})+1:]
 	if slices.Contains(later, ref{kind: addressOf, addr: addr}) || slices.Contains(later, ref{store, addr, 4}) {
 		return addr
@@ -72,7 +72,7 @@ func decodeAMD64(code []byte, pc uint64) []ref {
 	for len(code) > 0 {
 		inst, err := x86asm.Decode(code, 64)
 		if err != nil || inst.Len == 0 {
-			break // what follows could be out of step
+			break // the start of the next instruction is unknown
 		}
 		code, pc = code[inst.Len:], pc+uint64(inst.Len)
 		if target, ok := inst.Args[0].(x86asm.Rel); ok && inst.Op == x86asm.CALL {

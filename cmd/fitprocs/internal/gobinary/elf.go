@@ -19,20 +19,20 @@ const (
 	maxHeaders      = 512 // sections, and segments
 	maxSectionNames = 32 << 10
 	maxFunction     = 32 << 10
-	maxFunctions    = 1 << 18 // how many are looked at; the runtime's come first
+	maxFunctions    = 1 << 18 // the most that are searched, which is enough since the runtime's come first
 )
 
-var errBudget = errors.New("it would take too much reading")
+var errReadLimit = errors.New("the search was stopped, because it had to read too much data")
 
-// budgetReader fails once it has delivered its allowance.
-type budgetReader struct {
+// limitedReaderAt fails once more than a set number of bytes have been read in all.
+type limitedReaderAt struct {
 	r    io.ReaderAt
 	left int64
 }
 
-func (b *budgetReader) ReadAt(p []byte, off int64) (int, error) {
+func (b *limitedReaderAt) ReadAt(p []byte, off int64) (int, error) {
 	if b.left -= int64(len(p)); b.left < 0 {
-		return 0, errBudget
+		return 0, errReadLimit
 	}
 	return b.r.ReadAt(p, off)
 }
@@ -61,14 +61,14 @@ func openELF(r io.ReaderAt, size int64, withSections bool) (*elfFile, error) {
 	if layout.count(segmentSize) > 64 || layout.count(segmentCount) > maxHeaders {
 		return nil, fmt.Errorf("it is damaged, or has over %d segments", maxHeaders)
 	}
-	raw := &budgetReader{headerReader{r, header}, maxRead}
-	if withSections && layout.hasModestSections(r) {
+	raw := &limitedReaderAt{headerReader{r, header}, maxRead}
+	if withSections && layout.hasSmallSectionTable(r) {
 		if file, err := elf.NewFile(raw); err == nil {
 			return &elfFile{file, raw, uint64(size)}, nil
 		}
 	}
-	// The kernel runs a program whose section table is missing or cut off, and
-	// we can read one.
+	// The kernel can run a program whose section table is missing or cut off, so we
+	// read such a program by its segments.
 	layout.eraseSections()
 	file, err := elf.NewFile(raw)
 	if err != nil {
@@ -169,7 +169,7 @@ func (f *elfFile) search(regions []region, pattern []byte, accept func(addr uint
 					return addr, nil
 				}
 				if rejected++; rejected > maxRejected {
-					return 0, errBudget
+					return 0, errReadLimit
 				}
 			}
 		}

@@ -34,7 +34,8 @@ const (
 	moduleText = 22 * 8 // offset of moduledata.text
 )
 
-// openFuncTable knows the header by its shape, since garble makes up the magic.
+// openFuncTable recognises the header by the values of its other fields, because the
+// obfuscator garble replaces the magic number with a random one.
 func openFuncTable(file *elfFile) (*funcTable, error) {
 	var header [headerSize]byte
 	word := func(offset int) uint64 { return binary.LittleEndian.Uint64(header[offset:]) }
@@ -69,7 +70,8 @@ func textStart(file *elfFile, header uint64) uint64 {
 	if s := file.Section(".go.module"); s != nil && file.pointer(s.Addr) == header {
 		return file.pointer(s.Addr + moduleText)
 	}
-	// Outside a section of ours, the table could be that of a program embedded as data.
+	// Without sections, the table could belong to a program that is embedded as data,
+	// so its own pointer to the text is not trusted.
 	if text := file.pointer(header + headerText); text != 0 && len(file.Sections) > 0 {
 		return text
 	}
@@ -84,7 +86,7 @@ func textStart(file *elfFile, header uint64) uint64 {
 }
 
 // at returns a function, and the address of its record.
-func (t *funcTable) at(index *window, i uint64) (function, uint64) {
+func (t *funcTable) at(index *bufferedReader, i uint64) (function, uint64) {
 	pair := index.at(t.index+8*i, 12) // with the next function's entry
 	entry, record, next := uint32At(pair, 0), uint32At(pair, 4), uint32At(pair, 8)
 	return function{t.text + entry, next - entry}, t.index + record
@@ -92,7 +94,7 @@ func (t *funcTable) at(index *window, i uint64) (function, uint64) {
 
 // find returns those of the named functions that exist.
 func (t *funcTable) find(wanted ...string) (map[string]function, error) {
-	index, records, names := window{file: t.file}, window{file: t.file}, window{file: t.file}
+	index, records, names := bufferedReader{file: t.file}, bufferedReader{file: t.file}, bufferedReader{file: t.file}
 	found := map[string]function{}
 	for i := uint64(0); i < min(t.count, maxFunctions) && len(found) < len(wanted); i++ {
 		fn, record := t.at(&index, i)
@@ -113,8 +115,8 @@ func (t *funcTable) find(wanted ...string) (map[string]function, error) {
 
 func uint32At(b []byte, offset int) uint64 { return uint64(binary.LittleEndian.Uint32(b[offset:])) }
 
-// window serves small reads that mostly move forwards from one buffer.
-type window struct {
+// bufferedReader serves many small reads, which mostly move forwards, from one buffer.
+type bufferedReader struct {
 	file   *elfFile
 	buf    [4096]byte
 	start  uint64
@@ -123,7 +125,7 @@ type window struct {
 }
 
 // at returns n bytes, which are zero past the segment's end or after an error.
-func (w *window) at(addr, n uint64) []byte {
+func (w *bufferedReader) at(addr, n uint64) []byte {
 	if addr < w.start || addr-w.start > w.filled || addr-w.start+n > w.filled {
 		filled, err := w.file.readSome(w.buf[:], addr)
 		clear(w.buf[filled:])

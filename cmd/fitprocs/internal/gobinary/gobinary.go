@@ -25,8 +25,9 @@ var ErrNotGo = errors.New("not a Go program")
 // Binary is what an executable says about itself.
 type Binary struct {
 	GoVersion string // "go1.26.8", without any suffix, or UnknownVersion
-	// Toolchain is that release. For an unknown one it is the oldest that the code
-	// allows, which tells whether it is 1.19 or 1.25 yet; or zero, with a Problem.
+	// Toolchain is the release that GoVersion names. For an unknown version it is the
+	// oldest release that has the runtime's functions: 1.18, 1.19 or 1.25. It is zero
+	// if the code could not be read either, and Problem then says why.
 	Toolchain gorules.Toolchain
 
 	Package        string // the main package's import path, if recorded
@@ -70,9 +71,10 @@ func Read(r io.ReaderAt, size int64) (*Binary, error) {
 	return analyse(file)
 }
 
-// analyse needs only one sign of Go: a section, build information or the runtime.
+// analyse accepts a file as Go on any one sign: a section that only Go's linker makes,
+// build information, or the runtime's code.
 func analyse(file *elfFile) (*Binary, error) {
-	info, infoErr := buildinfo.Read(&budgetReader{file.raw, maxBuildInfo})
+	info, infoErr := buildinfo.Read(&limitedReaderAt{file.raw, maxBuildInfo})
 	if infoErr != nil {
 		info = &debug.BuildInfo{}
 	}
@@ -99,11 +101,11 @@ func (b *Binary) Predictable() bool {
 // describe copies the few facts that matter. The rest, which includes linker
 // flags and may hold secrets, is dropped.
 func describe(info *debug.BuildInfo) *Binary {
-	b := &Binary{Package: clip(info.Path, 256)}
+	b := &Binary{Package: truncate(info.Path, 256)}
 	b.GoVersion, b.Toolchain = parseVersion(info.GoVersion)
 	for _, setting := range info.Settings {
 		if setting.Key == "DefaultGODEBUG" {
-			b.DefaultGODEBUG = clip(setting.Value, 4096)
+			b.DefaultGODEBUG = truncate(setting.Value, 4096)
 		}
 	}
 	for _, dep := range info.Deps {
@@ -119,7 +121,7 @@ func describe(info *debug.BuildInfo) *Binary {
 	return b
 }
 
-func clip(s string, n int) string { return strings.Clone(s[:min(len(s), n)]) }
+func truncate(s string, n int) string { return strings.Clone(s[:min(len(s), n)]) }
 
 // locate finds the variables, and checks the version against the code.
 func (b *Binary) locate(file *elfFile) error {
@@ -140,25 +142,26 @@ func (b *Binary) locate(file *elfFile) error {
 	}
 	funcs, err := table.find(procresize, osinit, gcinit, controllerInit, updateProcs, readMemoryLimit, procsUpdater)
 	if err == nil && len(funcs) == 0 {
-		funcs, err = table.findNameless(refsOf)
+		funcs, err = table.findWithoutNames(refsOf)
 	}
 	if err != nil {
 		return err
 	}
 	vars := variables{
 		gomaxprocs:   file.ifWritable(findGomaxprocs(refsOf(funcs[procresize]))),
-		numCPU:       file.ifWritable(first(refsOf(funcs[osinit]), store, 4)),
-		customProcs:  file.ifWritable(first(refsOf(funcs[updateProcs]), load, 1)),
+		numCPU:       file.ifWritable(firstAddress(refsOf(funcs[osinit]), store, 4)),
+		customProcs:  file.ifWritable(firstAddress(refsOf(funcs[updateProcs]), load, 1)),
 		gcController: file.ifWritable(receiverOf(refsOf(funcs[gcinit]), funcs[controllerInit].entry)),
 	}
 	if vars.gomaxprocs == 0 {
-		return errors.New("its runtime does not have the expected shape")
+		return errors.New("the code of its Go runtime was not recognised")
 	}
 	if b.checkVersion(oldestToolchain(funcs)); !b.Predictable() {
 		vars.readsQuota, vars.updates = findGODEBUG(file, "containermaxprocs"), findGODEBUG(file, "updatemaxprocs")
 	}
-	// Programs that read marks hold the magic as a constant too, so only
-	// writable data counts.
+	// The mark is the record that the fitprocs library keeps in memory. A program that
+	// only reads marks has the magic string too, as a constant, so only writable data
+	// is searched.
 	vars.mark, _ = file.search(file.regions(true, ".noptrdata"), []byte(mark.Magic), func(uint64) bool { return true })
 	b.vars = vars
 	return nil

@@ -188,13 +188,14 @@ func TestTruncatedFilesNeverGiveWrongAddresses(t *testing.T) {
 	}
 }
 
-// endless is a file followed by zeros, which counts what is read from it.
-type endless struct {
+// zeroPaddedFile is a file followed by endless zeros. It counts the bytes read from
+// it.
+type zeroPaddedFile struct {
 	data []byte
 	read int
 }
 
-func (e *endless) ReadAt(p []byte, off int64) (int, error) {
+func (e *zeroPaddedFile) ReadAt(p []byte, off int64) (int, error) {
 	e.read += len(p)
 	clear(p)
 	copy(p, e.data[min(off, int64(len(e.data))):])
@@ -202,7 +203,7 @@ func (e *endless) ReadAt(p []byte, off int64) (int, error) {
 }
 
 func TestReadsLittleOfALargeFile(t *testing.T) {
-	file := &endless{data: build(t, "go", nil)}
+	file := &zeroPaddedFile{data: build(t, "go", nil)}
 	if b, err := Read(file, maxFile); err != nil || b.Problem != nil || file.read > 1<<20 {
 		t.Errorf("got %+v, %v after reading %d bytes", b, err, file.read)
 	}
@@ -280,7 +281,7 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, code []byte) {
 		for _, decode := range []decoder{decodeAMD64, decodeARM64} {
 			refs := decode(code, 0x1000)
-			if addr := findGomaxprocs(refs); addr != 0 && addr != first(refs, load, 4) {
+			if addr := findGomaxprocs(refs); addr != 0 && addr != firstAddress(refs, load, 4) {
 				t.Errorf("%#x was never loaded", addr)
 			}
 		}

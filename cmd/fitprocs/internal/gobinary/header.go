@@ -6,8 +6,8 @@ import (
 	"io"
 )
 
-// layout reads an ELF header before debug/elf does, which would allocate
-// whatever the header asks for.
+// layout reads the sizes in an ELF header. They are checked before debug/elf sees the
+// file, because it would allocate however much memory the header asks for.
 type layout struct {
 	order  binary.ByteOrder
 	width  int    // of an address
@@ -44,8 +44,8 @@ func (l layout) word(b []byte) uint64 {
 	return l.order.Uint64(b)
 }
 
-// hasModestSections reports whether the section table and its names are small.
-func (l layout) hasModestSections(r io.ReaderAt) bool {
+// hasSmallSectionTable reports whether the section table and its names are small.
+func (l layout) hasSmallSectionTable(r io.ReaderAt) bool {
 	start, sections := l.word(l.shoff), l.count(sectionCount)
 	if start > maxFile || l.count(sectionSize) > 64 || sections > maxHeaders || l.count(namesSection) >= sections {
 		return false

@@ -10,7 +10,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/mark"
 )
 
-// maxProcs is far above any machine, and far below most stray words.
+// maxProcs is more CPUs than any machine has. A larger value means that we have read
+// the wrong address.
 const maxProcs = 1 << 16
 
 // oldestMarkSize covers the flags, Narrow and Wide.
@@ -29,9 +30,9 @@ type Live struct {
 	Runtime *gorules.Runtime
 }
 
-// ReadLive reads the settings from the memory of a process that runs b. entry
-// is where the kernel put b's entry point, which places a position-independent
-// program.
+// ReadLive reads the settings from the memory of a process that runs b. entry is the
+// address of b's entry point in that process, which tells where a position-independent
+// program was loaded.
 func (b *Binary) ReadLive(memory io.ReaderAt, entry uint64) (Live, error) {
 	if b.Problem != nil {
 		return Live{}, b.Problem
@@ -54,7 +55,7 @@ func (b *Binary) ReadLive(memory io.ReaderAt, entry uint64) (Live, error) {
 	}
 	procs := uint32At(buf, 0)
 	if procs < 1 || procs > maxProcs {
-		return Live{}, fmt.Errorf("the value in memory, %d, makes no sense; the program may be just starting", procs)
+		return Live{}, fmt.Errorf("the GOMAXPROCS in its memory, %d, makes no sense; the program may be just starting", procs)
 	}
 	live := Live{Procs: int(procs)}
 	if buf, _ = read(b.vars.numCPU, 4); uint32At(buf, 0) <= maxProcs {
@@ -64,7 +65,7 @@ func (b *Binary) ReadLive(memory io.ReaderAt, entry uint64) (Live, error) {
 		live.Custom = new(buf[0] == 1)
 	}
 	if buf, err = read(b.vars.gcController, 24); err == nil {
-		live.GOGC, live.MemoryLimit = collectorSettings(buf)
+		live.GOGC, live.MemoryLimit = decodeGCController(buf)
 	}
 	readsQuota, err := read(b.vars.readsQuota, 4)
 	if updates, errUpdates := read(b.vars.updates, 4); err == nil && errUpdates == nil {
@@ -79,13 +80,13 @@ func (b *Binary) ReadLive(memory io.ReaderAt, entry uint64) (Live, error) {
 	return live, nil
 }
 
-// collectorSettings decodes the start of runtime.gcController:
+// decodeGCController decodes the start of runtime.gcController:
 //
 //	gcPercent int32; memoryLimit int64; heapMinimum uint64
 //
 // The runtime derives the third field from the first. If they agree, the layout
 // is the one we know, and the field between them is the limit.
-func collectorSettings(controller []byte) (gogc *int, memoryLimit *int64) {
+func decodeGCController(controller []byte) (gogc *int, memoryLimit *int64) {
 	percent := int32(binary.LittleEndian.Uint32(controller))
 	limit := int64(binary.LittleEndian.Uint64(controller[8:]))
 	heapMinimum := binary.LittleEndian.Uint64(controller[16:])

@@ -46,8 +46,9 @@ func hex(s string) uint64 {
 	return n
 }
 
-// MayRunGo reports whether a process has reserved address space as a 64-bit Go
-// runtime does, for its map of pages. Few others have, so their memory need not be opened.
+// MayRunGo reports whether a process has a large unused reservation of address space,
+// as every 64-bit Go runtime does. Few other programs have one, so this saves opening
+// the memory of most processes.
 func MayRunGo(mappings []Mapping) bool {
 	return slices.ContainsFunc(mappings, func(m Mapping) bool { return m.perms == "---p" && m.End-m.Start >= 128<<20 })
 }
@@ -57,29 +58,30 @@ func MayRunGo(mappings []Mapping) bool {
 // one that unpacked itself. It reads memory, so the file may be deleted or may
 // never have existed. The mapping's Start is the entry for [Binary.ReadLive].
 func ReadLoaded(memory io.ReaderAt, mappings []Mapping) (*Binary, Mapping, error) {
-	budget := &budgetReader{memory, maxRead}
+	limited := &limitedReaderAt{memory, maxRead}
 	readable := slices.DeleteFunc(slices.Clone(mappings), func(m Mapping) bool { return m.perms[0] != 'r' })
 	for i, m := range readable {
-		// An ELF header lies in the code or just before it. Reading a device can have effects.
+		// An ELF header lies in the code or just before it. Devices are skipped,
+		// because reading one can have side effects.
 		nearCode := m.perms[2] == 'x' || i+1 < len(readable) && readable[i+1].perms[2] == 'x'
 		if m.offset != 0 || !nearCode || strings.HasPrefix(m.Path, "/dev/") && !strings.HasPrefix(m.Path, "/dev/shm/") {
 			continue
 		}
-		if file := openLoaded(budget, m.Start); file != nil && file.hasLoadedBuildInfo() {
+		if file := openLoaded(limited, m.Start); file != nil && file.hasLoadedBuildInfo() {
 			if b, err := analyse(file); err == nil && b.Problem == nil {
 				b.entry = m.Start
 				return b, m, nil
 			}
 		}
 	}
-	if budget.left < 0 {
-		return nil, Mapping{}, fmt.Errorf("its memory cannot be searched: %w", errBudget)
+	if limited.left < 0 {
+		return nil, Mapping{}, fmt.Errorf("its memory cannot be searched: %w", errReadLimit)
 	}
 	return nil, Mapping{}, ErrNotGo
 }
 
-// openLoaded returns the ELF object at start, or nil. The loader has adjusted its
-// pointers, so its addresses are made those of the process too.
+// openLoaded returns the ELF object that is loaded at start, or nil. The loader has
+// relocated the pointers in it, so the segments' addresses are shifted to match.
 func openLoaded(memory io.ReaderAt, start uint64) *elfFile {
 	view := &loadedFile{memory, []elf.ProgHeader{{Vaddr: start, Filesz: 4096}}}
 	file, err := openELF(view, maxFile, false)
@@ -99,9 +101,9 @@ func openLoaded(memory io.ReaderAt, start uint64) *elfFile {
 	return file
 }
 
-// hasLoadedBuildInfo rules other languages out without reading much of them. The
-// runtime has far more than 64 KiB of zeroed variables, and the segment that ends
-// with those holds the build information.
+// hasLoadedBuildInfo rules out other languages without reading much. Go's build
+// information is in the segment that ends with the runtime's zeroed variables, which
+// take far more than 64 KiB, so only such segments are searched.
 func (f *elfFile) hasLoadedBuildInfo() bool {
 	var constantsEnd uint64 // of the part that only the loader writes, which can be large
 	for _, p := range f.Progs {

@@ -6,8 +6,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/gorules"
 )
 
-// UnknownVersion is the GoVersion of a program that gives none, or one that its
-// code belies.
+// UnknownVersion is the GoVersion of a program that records no version, or one that
+// its code contradicts.
 const UnknownVersion = "unknown"
 
 // parseVersion finds the release in a version string, which anyone can set with
@@ -22,10 +22,10 @@ func parseVersion(recorded string) (string, gorules.Toolchain) {
 	if !strings.HasPrefix(version, "go1.") || toolchain.Minor <= 0 {
 		return UnknownVersion, gorules.Toolchain{}
 	}
-	return clip(version, 32), toolchain
+	return truncate(version, 32), toolchain
 }
 
-// oldestToolchain dates a runtime by the functions that it has.
+// oldestToolchain returns the oldest Go release whose runtime has these functions.
 func oldestToolchain(funcs map[string]function) gorules.Toolchain {
 	switch {
 	case funcs[procsUpdater].entry != 0:
@@ -36,7 +36,7 @@ func oldestToolchain(funcs map[string]function) gorules.Toolchain {
 	return gorules.Toolchain{Minor: 18} // the first with this function table
 }
 
-// checkVersion believes the code over the version string.
+// checkVersion discards a version string that contradicts the runtime's code.
 func (b *Binary) checkVersion(oldest gorules.Toolchain) {
 	if b.Toolchain.Minor < oldest.Minor || b.Toolchain.Recounts() != oldest.Recounts() {
 		b.GoVersion, b.Toolchain = UnknownVersion, oldest

@@ -17,7 +17,7 @@ import (
 const benchBinaries = 20
 
 // copies returns separate files, each of which a scan must analyse.
-func (t *tree) copies() []string {
+func (t *fakeHost) copies() []string {
 	data, err := os.ReadFile(t.program)
 	t.must(err)
 	paths := make([]string, benchBinaries)
@@ -55,7 +55,7 @@ func benchScans(b *testing.B, root string, pids []int, want int) {
 
 // BenchmarkScanLive starts 500 real processes under a real quota.
 func BenchmarkScanLive(b *testing.B) {
-	programs, group := newTree(b).copies(), testenv.NewCgroup(b, 1)
+	programs, group := newFakeHost(b).copies(), testenv.NewCgroup(b, 1)
 	pids := make([]int, 500)
 	for i := range pids {
 		cmd := exec.Command(programs[i%benchBinaries])
@@ -81,12 +81,12 @@ func BenchmarkScanLive(b *testing.B) {
 func BenchmarkScanTree(b *testing.B) {
 	for _, n := range []int{500, 5000} {
 		b.Run(strconv.Itoa(n), func(b *testing.B) {
-			tr := newTree(b)
-			programs := tr.copies()
+			host := newFakeHost(b)
+			programs := host.copies()
 			for pid := 1; pid <= n; pid++ {
-				tr.add(pid, programs[pid%benchBinaries], podGroup(pid))
+				host.add(pid, programs[pid%benchBinaries], podGroup(pid))
 			}
-			benchScans(b, tr.root, nil, n)
+			benchScans(b, host.root, nil, n)
 		})
 	}
 }

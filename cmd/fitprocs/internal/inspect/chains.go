@@ -6,7 +6,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/cgroup"
 )
 
-// readChains describes the process's cgroups, but for a limit that is only assumed.
+// readChains describes the process's cgroup and its ancestors. It skips the CPU or the
+// memory chain if w replaces that limit.
 func (s *Snapshot) readChains(root string, group *cgroup.Process, w WhatIf) {
 	describe := func(path, dir, file string, limited bool, err error) Cgroup {
 		return Cgroup{
@@ -18,7 +19,7 @@ func (s *Snapshot) readChains(root string, group *cgroup.Process, w WhatIf) {
 		for _, l := range group.CPULevels() {
 			s.Limits.CPUChain = append(s.Limits.CPUChain, CPULevel{
 				Cgroup: describe(l.Path, l.Dir, l.File, l.Cores > 0, l.Err),
-				Cores:  l.Cores, Period: l.Period, Burst: l.Burst, Weight: l.Weight, Throttling: since(cgroup.Throttling{}, l.Throttling),
+				Cores:  l.Cores, Period: l.Period, Burst: l.Burst, Weight: l.Weight, Throttling: throttlingBetween(cgroup.Throttling{}, l.Throttling),
 			})
 		}
 	}
@@ -28,17 +29,18 @@ func (s *Snapshot) readChains(root string, group *cgroup.Process, w WhatIf) {
 	for i, l := range group.MemoryLevels() {
 		level := MemoryLevel{Cgroup: describe(l.Path, l.Dir, l.File, l.Max >= 0, l.Err), Max: l.Max, High: l.High}
 		if l.Max >= 0 {
-			level.Used, _ = group.UsedMemory(i) // unknown counts as none
+			level.Used, _ = group.UsedMemory(i) // if it cannot be read, it counts as 0
 		}
 		s.Limits.MemoryChain = append(s.Limits.MemoryChain, level)
 	}
 	if memory, _ := group.Memory(); memory.Level == cgroup.HiddenLevel {
-		// Kubernetes copies a pod's limit down to its containers, so a tighter one is the node's.
+		// In a pod, a hidden limit must be the node's, because Kubernetes copies the
+		// pod's own limit down to its containers.
 		s.Limits.HiddenMemory = MemoryLevel{Cgroup: Cgroup{File: Printable(memory.Source), ReadOnly: true, AbovePod: s.InPod}, Max: memory.Bytes, High: -1}
 	}
 }
 
-func since(before, after cgroup.Throttling) Throttling {
+func throttlingBetween(before, after cgroup.Throttling) Throttling {
 	return Throttling{
 		Periods:   max(0, after.Periods-before.Periods),
 		Throttled: max(0, after.ThrottledPeriods-before.ThrottledPeriods),

@@ -16,8 +16,8 @@ import (
 const maxAmountFile = 64
 
 var (
-	errNotPlain = errors.New("refused: not a regular file of 1 to 64 bytes")
-	errNoAmount = errors.New("it does not hold a number")
+	errNotSmallFile = errors.New("it was not read, because it is not a regular file of 1 to 64 bytes")
+	errNoAmount     = errors.New("it does not hold a number")
 )
 
 // amountFiles holds the Downward API files that a process's settings name, by path.
@@ -48,9 +48,10 @@ func readAmountFiles(procDir string, s settings.Settings) amountFiles {
 
 func (f amountFiles) read(path string) ([]byte, error) { return f[path].content, f[path].err }
 
-// readAmountFile reads path as the process sees it. The process chose the path and
-// we may be root, so links stay within its root, no device or kernel file is
-// opened, and nothing but a number is passed on.
+// readAmountFile reads path as the process sees it. The process chose the path and we
+// may be root, so it could try to make us reveal a file. Therefore links cannot lead
+// out of its root, no device or kernel file is opened, and the content is returned
+// only if it is a number.
 func readAmountFile(procDir, path string) ([]byte, error) {
 	if !filepath.IsAbs(path) {
 		cwd, err := os.Readlink(procDir + "/cwd")
@@ -69,7 +70,7 @@ func readAmountFile(procDir, path string) ([]byte, error) {
 		return nil, err
 	}
 	if !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxAmountFile {
-		return nil, errNotPlain
+		return nil, errNotSmallFile
 	}
 	f, err := os.OpenInRoot(root, "."+resolved[len(root):]) // in case a link has appeared meanwhile
 	if err != nil {

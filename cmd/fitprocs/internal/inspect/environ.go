@@ -15,22 +15,22 @@ const (
 	maxEnviron  = 8 << 20 // the kernel allows 6 MiB
 	maxVariable = 4096    // of a variable that is kept; the rest of it is dropped
 	maxSettings = 32      // FITPROCS_* variables that are kept
-	maxText     = 512     // of any outside text that is shown
+	maxText     = 512     // bytes shown of any text that comes from a process
 
 	settingPrefix      = "FITPROCS_"
 	kubernetesVariable = "KUBERNETES_SERVICE_HOST" // every pod has it
 )
 
-// readEnviron keeps the variables that steer the runtime or fitprocs. The
-// others, which may be secrets, pass through one buffer and are never copied.
-// Of two with one name the first counts, as it does for Go.
+// readEnviron returns the variables that configure the Go runtime or fitprocs. The
+// others may be secrets, so they only pass through one buffer and are never copied. If
+// a name appears twice the first counts, as it does for Go.
 func readEnviron(r io.Reader) (map[string]string, error) {
 	limited := &io.LimitedReader{R: r, N: maxEnviron + 1}
 	entries := bufio.NewReaderSize(limited, maxVariable)
 	env := map[string]string{}
 	for atStart := true; ; {
 		entry, err := entries.ReadSlice(0)
-		if name, value, ok := bytes.Cut(entry, []byte("=")); ok && atStart && wanted(name, len(env)) {
+		if name, value, ok := bytes.Cut(entry, []byte("=")); ok && atStart && isKeptVariable(name, len(env)) {
 			if _, seen := env[validUTF8(string(name))]; !seen {
 				env[validUTF8(string(name))] = validUTF8(string(bytes.TrimSuffix(value, []byte{0})))
 			}
@@ -47,7 +47,7 @@ func readEnviron(r io.Reader) (map[string]string, error) {
 	}
 }
 
-func wanted(name []byte, kept int) bool {
+func isKeptVariable(name []byte, kept int) bool {
 	switch string(name) {
 	case "GOMAXPROCS", "GOMEMLIMIT", "GOGC", "GODEBUG", kubernetesVariable:
 		return true
@@ -55,20 +55,21 @@ func wanted(name []byte, kept int) bool {
 	return kept < maxSettings && isSetting(string(name[:min(len(name), len(settingPrefix))]))
 }
 
-// isSetting takes any letter case, so that a name in the wrong one can be reported.
+// isSetting ignores letter case, so that a name in the wrong case can be reported.
 func isSetting(name string) bool {
 	return len(name) >= len(settingPrefix) && strings.EqualFold(name[:len(settingPrefix)], settingPrefix)
 }
 
 func validUTF8(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 
-// Printable makes outside text short, valid UTF-8 and free of control characters.
+// Printable makes text from a process safe to show: short, valid UTF-8, and free of
+// control characters.
 func Printable(s string) string {
 	if len(s) > maxText {
 		s = s[:maxText] + "…"
 	}
 	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return s // a scan has many paths, and need not copy them
+		return s // the usual case, which need not allocate
 	}
 	return cli.Printable(validUTF8(s))
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/gobinary"
 )
 
-// The tests of whole scans go on to the findings, and so are outside this package.
+// The tests of whole scans also check the findings. Package doctor imports this one,
+// so they are in package inspect_test, and need these hooks.
 
 func (s *Scanner) SetRoot(root string)        { s.root = root }
 func (s *Scanner) SetTimeout(d time.Duration) { s.timeout = d }

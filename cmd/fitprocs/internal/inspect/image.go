@@ -9,15 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/gobinary"
 )
 
-// image is what a process runs: its executable, environment and memory.
-// Reading any of them can be denied, and can block for as long as the process's
-// file system or memory does.
-type image struct {
+// processImage is what a process runs: its executable, environment and memory. Reading
+// any of them can be denied, and can block for as long as the process's file system or
+// memory does.
+type processImage struct {
 	name   string
 	file   fs.FileInfo
 	binary *gobinary.Binary
@@ -27,7 +26,8 @@ type image struct {
 
 	env    map[string]string
 	envErr error
-	// planEnv is env with what-ifs, and files are those that it names.
+	// planEnv is env with the variables of WhatIf applied, and files holds the
+	// Downward API files that it names.
 	planEnv map[string]string
 	files   amountFiles
 
@@ -35,10 +35,11 @@ type image struct {
 	liveErr error
 }
 
-// readImage reads the environment of a program in another language only if it was
-// asked for by PID. override replaces variables.
-func readImage(dir string, cache *binaryCache, named bool, override map[string]string) image {
-	var img image
+// readImage reads the process whose /proc directory is dir. It reads the environment
+// of a program that is not Go only if the user named its PID. override replaces
+// variables.
+func readImage(dir string, cache *binaryCache, named bool, override map[string]string) processImage {
+	var img processImage
 	exe := dir + "/exe" // opens the file even if it is deleted or in another mount namespace
 	if target, err := os.Readlink(exe); err == nil {
 		img.name = fileName(target)
@@ -57,8 +58,9 @@ func readImage(dir string, cache *binaryCache, named bool, override map[string]s
 	}
 	if img.liveErr = img.binary.Problem; img.liveErr == nil {
 		img.liveErr = withFile(dir+"/mem", func(memory *os.File) error {
-			// The open file is tied to one address space, so an exec from here on
-			// fails the reads and cannot mislead them.
+			// The open file is tied to one address space. If the process starts
+			// another program now, the reads fail and cannot return that program's
+			// data.
 			entry, err := img.loaded.Start, error(nil)
 			if entry == 0 {
 				entry, err = entryPoint(dir + "/auxv")
@@ -70,16 +72,16 @@ func readImage(dir string, cache *binaryCache, named bool, override map[string]s
 		})
 	}
 	if now, err := os.Stat(exe); err != nil || !os.SameFile(now, img.file) {
-		return image{name: img.name, err: errChanged}
+		return processImage{name: img.name, err: errChanged}
 	}
 	return img
 }
 
 func fileName(path string) string { return filepath.Base(strings.TrimSuffix(path, " (deleted)")) }
 
-// findLoaded looks for a Go runtime in a shared library or a packed program. Any
-// failure leaves the process as its executable says: not Go.
-func (img *image) findLoaded(dir string) {
+// findLoaded looks for a Go runtime in a shared library or a packed program. After any
+// failure, the process still counts as not Go.
+func (img *processImage) findLoaded(dir string) {
 	var mappings []gobinary.Mapping
 	err := withFile(dir+"/maps", func(f *os.File) (err error) {
 		mappings, err = gobinary.ReadMappings(f)
@@ -101,7 +103,7 @@ func (img *image) findLoaded(dir string) {
 	})
 }
 
-func (img *image) readEnv(dir string, override map[string]string) {
+func (img *processImage) readEnv(dir string, override map[string]string) {
 	img.envErr = withFile(dir+"/environ", func(f *os.File) (err error) {
 		img.env, err = readEnviron(f)
 		return err
@@ -115,7 +117,7 @@ func (img *image) readEnv(dir string, override map[string]string) {
 
 var errChanged = errors.New("it exited, or started another program, during the scan")
 
-// withFile is the one way in which a process's files are opened: read-only.
+// withFile opens a file read-only for the duration of use.
 func withFile(path string, use func(*os.File) error) error {
 	f, err := os.Open(path)
 	if err != nil {
@@ -139,66 +141,4 @@ func entryPoint(auxv string) (entry uint64, err error) {
 		return errors.Join(err, errors.New("its auxiliary vector has no entry point"))
 	})
 	return entry, err
-}
-
-// binaryCache analyses each executable once, and remembers it for as long as
-// every scan meets it.
-type binaryCache struct {
-	mu            sync.Mutex
-	current, last map[fileStamp][]cachedBinary
-}
-
-type fileStamp struct{ size, modified int64 }
-
-type cachedBinary struct {
-	file   fs.FileInfo
-	binary *gobinary.Binary
-	err    error
-}
-
-func (c *binaryCache) startScan() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.last, c.current = c.current, map[fileStamp][]cachedBinary{}
-}
-
-func stampOf(file fs.FileInfo) fileStamp { return fileStamp{file.Size(), file.ModTime().UnixNano()} }
-
-func (c *binaryCache) read(path string, file fs.FileInfo) (*gobinary.Binary, error) {
-	if known, ok := c.lookup(file); ok {
-		return known.binary, known.err
-	}
-	fresh := cachedBinary{file: file}
-	err := withFile(path, func(f *os.File) error {
-		if opened, err := f.Stat(); err != nil || !os.SameFile(opened, file) {
-			return errChanged
-		}
-		fresh.binary, fresh.err = gobinary.Read(f, file.Size())
-		return nil
-	})
-	if err != nil {
-		return nil, err // about this process, not about the file
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.current[stampOf(file)] = append(c.current[stampOf(file)], fresh)
-	return fresh.binary, fresh.err
-}
-
-func (c *binaryCache) lookup(file fs.FileInfo) (cachedBinary, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	stamp := stampOf(file)
-	for _, known := range c.current[stamp] {
-		if os.SameFile(known.file, file) {
-			return known, true
-		}
-	}
-	for _, known := range c.last[stamp] {
-		if os.SameFile(known.file, file) {
-			c.current[stamp] = append(c.current[stamp], known)
-			return known, true
-		}
-	}
-	return cachedBinary{}, false
 }

@@ -8,8 +8,10 @@ import (
 )
 
 var (
-	// "<id>", "docker-<id>.scope", "cri-containerd-<id>.scope", "…:crio:<id>", and
-	// on ECS "<task>-<number>". conmon is a container's monitor, not a part of it.
+	// A container's cgroup is named "<id>", "docker-<id>.scope",
+	// "cri-containerd-<id>.scope" or "…:crio:<id>", and on ECS "<task>-<number>". A
+	// name with "conmon" in it is that of the container's monitor, not of the
+	// container.
 	containerName = lazy.Regexp(`(?:^|[-:])([0-9a-f]{64})(?:\.scope)?$|^([0-9a-f]{32}-[0-9]+)$`)
 	podName       = lazy.Regexp(`pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})`)
 	// The kubelet links each container's log as <pod>_<namespace>_<container>-<id>.log.
@@ -59,7 +61,7 @@ func (o Owner) ShortID() string {
 	return o.ContainerID
 }
 
-// Label is the most telling name there is, or "".
+// Label returns the most useful name that is known for the owner, or "".
 func (o Owner) Label() string {
 	switch {
 	case o.Pod != "":

@@ -27,7 +27,7 @@ func FuzzReadEnviron(f *testing.F) {
 	f.Fuzz(func(t *testing.T, environ string) {
 		env, _ := readEnviron(strings.NewReader(environ))
 		for name, value := range env {
-			if !wanted([]byte(name), 0) || !strings.Contains("\x00"+validUTF8(environ), "\x00"+name+"="+value) {
+			if !isKeptVariable([]byte(name), 0) || !strings.Contains("\x00"+validUTF8(environ), "\x00"+name+"="+value) {
 				t.Errorf("kept %q=%q", name, value)
 			}
 			if shown := Printable(name + value); !utf8.ValidString(shown) || strings.ContainsFunc(shown, unicode.IsControl) {

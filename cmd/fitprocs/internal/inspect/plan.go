@@ -14,7 +14,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// WhatIf replaces facts, to see what would follow. Zero leaves a fact as it is.
+// WhatIf holds limits and variables to assume in place of the real ones. A zero field
+// assumes nothing.
 type WhatIf struct {
 	CPUs   float64
 	Memory int64
@@ -109,7 +110,8 @@ func badSettings(env settings.Env, invalid []*settings.Error, r *limits.Reading)
 	}
 	for _, entry := range env.Entries {
 		if name, _, _ := strings.Cut(entry, "="); isSetting(name) {
-			// With no values to judge, the only complaint can be about the name.
+			// Every value is empty here, so the only possible warning is about the
+			// name.
 			_, problems := resolve(settings.Env{Get: func(string) string { return "" }, Entries: []string{entry}})
 			for _, warning := range problems.Warnings {
 				bad = append(bad, BadSetting{Name: Printable(name), Message: Printable(warning)})
@@ -117,9 +119,9 @@ func badSettings(env settings.Env, invalid []*settings.Error, r *limits.Reading)
 		}
 	}
 	for _, setting := range fileSettings {
-		// What is denied to us may be open to the process.
-		if err := r.Errs[setting.source]; err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errNotPlain) {
-			bad = append(bad, BadSetting{Name: setting.variable, Message: Printable(setting.variable + " names a file that gives no amount: " + err.Error())})
+		// The process may be able to read a file that we could not, or chose not to.
+		if err := r.Errs[setting.source]; err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errNotSmallFile) {
+			bad = append(bad, BadSetting{Name: setting.variable, Message: Printable(setting.variable + " names a file from which no number can be read: " + err.Error())})
 		}
 	}
 	return bad

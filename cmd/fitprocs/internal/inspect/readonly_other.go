@@ -2,5 +2,5 @@
 
 package inspect
 
-// isReadOnly is true, since any cgroup here is in a copied tree.
+// isReadOnly is always true, because off Linux a cgroup can only be a copy of one.
 func isReadOnly(string) bool { return true }

@@ -9,8 +9,9 @@ import (
 	"github.com/fitprocs/fitprocs/internal/cgroup"
 )
 
-// watch follows one process through the sample.
-type watch struct {
+// sampledProcess holds one process's counters between the start and the end of the
+// sample.
+type sampledProcess struct {
 	snapshot   *Snapshot
 	started    uint64 // with the PID, this identifies the process
 	throttling *cgroup.ThrottleMeter
@@ -18,8 +19,8 @@ type watch struct {
 	before     counters
 }
 
-func newWatch(s *Snapshot, started uint64, group *cgroup.Process) *watch {
-	w := &watch{snapshot: s, started: started, throttling: group.ThrottleMeter(nil)}
+func newSampledProcess(s *Snapshot, started uint64, group *cgroup.Process) *sampledProcess {
+	w := &sampledProcess{snapshot: s, started: started, throttling: group.ThrottleMeter(nil)}
 	w.usage = make([]*cgroup.Meter, len(s.Limits.CPUChain))
 	for i, level := range s.Limits.CPUChain {
 		if level.Cores > 0 {
@@ -43,7 +44,7 @@ type levelUsage struct {
 	usageErr error
 }
 
-func (s *pass) counters(w *watch) counters {
+func (s *scanState) counters(w *sampledProcess) counters {
 	stat, err := s.stat(w.snapshot.PID)
 	c := counters{at: time.Now(), alive: err == nil && stat.Starttime == w.started && !isZombie(stat), cpu: stat.CPUTime()}
 	if s.Sample == 0 {
@@ -59,17 +60,17 @@ func (s *pass) counters(w *watch) counters {
 	return c
 }
 
-// sample watches all processes at once, so that it takes no longer for many.
-func (s *pass) sample(ctx context.Context) error {
-	for _, w := range s.watches {
+// sample watches all the processes at once, so that it sleeps only once.
+func (s *scanState) sample(ctx context.Context) error {
+	for _, w := range s.sampled {
 		if w.before = s.counters(w); !w.before.alive {
 			// The PID may have passed to another process while we read its files.
 			*w.snapshot = *newSnapshot(w.snapshot.PID, w.snapshot.Program)
 			w.snapshot.notef("%v", errChanged)
 		}
 	}
-	s.watches = slices.DeleteFunc(s.watches, func(w *watch) bool { return !w.before.alive })
-	if s.Sample == 0 || len(s.watches) == 0 {
+	s.sampled = slices.DeleteFunc(s.sampled, func(w *sampledProcess) bool { return !w.before.alive })
+	if s.Sample == 0 || len(s.sampled) == 0 {
 		return nil
 	}
 	wait := s.wait
@@ -79,13 +80,13 @@ func (s *pass) sample(ctx context.Context) error {
 	if err := wait(ctx, s.Sample); err != nil {
 		return err
 	}
-	for _, w := range s.watches {
+	for _, w := range s.sampled {
 		w.finish(s.counters(w))
 	}
 	return nil
 }
 
-func (w *watch) finish(after counters) {
+func (w *sampledProcess) finish(after counters) {
 	s, before := w.snapshot, w.before
 	if !after.alive {
 		s.notef("it exited during the scan, so its CPU use is unknown")
@@ -98,12 +99,12 @@ func (w *watch) finish(after counters) {
 		if meter != nil && cmp.Or(a.usageErr, b.usageErr) == nil {
 			level.Cores = new(max(0, b.usage-a.usage).Seconds() / seconds)
 		}
-		level.Throttling = since(cgroup.Throttling{}, w.throttling.Level(i))
+		level.Throttling = throttlingBetween(cgroup.Throttling{}, w.throttling.Level(i))
 	}
 	if err := cmp.Or(before.throttleErr, after.throttleErr); err == nil {
-		s.Sample.Throttling = new(since(before.throttling, after.throttling))
+		s.Sample.Throttling = new(throttlingBetween(before.throttling, after.throttling))
 	} else if slices.ContainsFunc(s.Limits.CPUChain, func(l CPULevel) bool { return l.Cores > 0 }) {
-		s.notef("its throttling is unknown: %s", advise(err))
+		s.notef("its throttling is unknown: %s", withAdvice(err))
 	}
 }
 

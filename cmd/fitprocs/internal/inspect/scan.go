@@ -22,45 +22,46 @@ import (
 )
 
 const (
-	defaultTimeout = 3 * time.Second
-	privileges     = "run as root, or in a container with the capabilities SYS_PTRACE and DAC_READ_SEARCH"
+	defaultTimeout   = 3 * time.Second
+	privilegesAdvice = "run as root, or in a container with the capabilities SYS_PTRACE and DAC_READ_SEARCH"
 )
 
 // Scanner inspects processes. Reusing one saves analysing executables again.
 // It runs one scan at a time.
 type Scanner struct {
-	// With neither PIDs nor Containers, it takes every visible Go process but this one.
+	// With neither PIDs nor Containers, a scan covers every visible Go process but
+	// this one.
 	PIDs       []int
-	Containers []string      // full IDs, of which it takes the Go processes
+	Containers []string      // full IDs; the scan covers their Go processes
 	Sample     time.Duration // how long to watch CPU use and throttling; 0 for not at all
 	WhatIf     WhatIf
 
-	root    string                                     // of a file tree that stands in for the machine
+	root    string                                     // "", or in tests a directory with a fake /proc and /sys
 	timeout time.Duration                              // for one process's files
 	wait    func(context.Context, time.Duration) error // sleeps through the sample
 
-	binaries binaryCache
-	stuck    sync.Map // PIDs whose last read has not returned
+	binaries     binaryCache
+	pendingReads sync.Map // PIDs whose last read has not returned
 }
 
 // Result is what one scan found.
 type Result struct {
 	Snapshots []*Snapshot // by PID
-	// Unreadable counts the processes that may or may not be Go programs,
-	// because we may not look.
+	// Unreadable counts the processes that could not be read, and so may be Go
+	// programs that have no snapshot.
 	Unreadable int
 	Warnings   []string
 }
 
-// pass is the state of one scan.
-type pass struct {
+// scanState is the state of one scan.
+type scanState struct {
 	*Scanner
 	proc          procfs.FS
 	cgroups       *cgroup.Host
 	names         func() map[string]Owner
 	machineMemory int64
 	result        Result
-	watches       []*watch
+	sampled       []*sampledProcess
 }
 
 // Scan fails only if /proc cannot be listed or ctx ends. Trouble with one
@@ -70,7 +71,7 @@ func (s *Scanner) Scan(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("processes cannot be listed: %w; mount /proc", err)
 	}
-	p := &pass{
+	p := &scanState{
 		Scanner: s, proc: proc, cgroups: cgroup.NewHost(s.root),
 		names: sync.OnceValue(func() map[string]Owner { return kubernetesNames(s.root + "/var/log/containers") }),
 	}
@@ -93,12 +94,12 @@ func (s *Scanner) Scan(ctx context.Context) (*Result, error) {
 	}
 	result := p.result
 	if result.Unreadable > 0 && len(s.PIDs) == 0 {
-		result.Warnings = append(result.Warnings, "some processes cannot be read, so Go programs among them are missing; if that is for lack of privileges, "+privileges)
+		result.Warnings = append(result.Warnings, "some processes cannot be read, so any Go programs among them are not listed; the usual cause is a lack of privileges: "+privilegesAdvice)
 	}
 	return &result, nil
 }
 
-func (s *pass) list() ([]int, error) {
+func (s *scanState) list() ([]int, error) {
 	pids := slices.Clone(s.PIDs)
 	if len(s.PIDs) == 0 || len(s.Containers) > 0 {
 		all, err := s.proc.AllProcs()
@@ -116,11 +117,11 @@ func (s *pass) list() ([]int, error) {
 	return slices.Compact(pids), nil
 }
 
-func (s *pass) inContainers(pid int) bool {
+func (s *scanState) inContainers(pid int) bool {
 	return slices.Contains(s.Containers, ownerOf(s.cgroups.Process(pid).CPUPath()).ContainerID)
 }
 
-func (s *pass) stat(pid int) (procfs.ProcStat, error) {
+func (s *scanState) stat(pid int) (procfs.ProcStat, error) {
 	p, err := s.proc.Proc(pid)
 	if err != nil {
 		return procfs.ProcStat{}, err
@@ -128,25 +129,25 @@ func (s *pass) stat(pid int) (procfs.ProcStat, error) {
 	return p.Stat()
 }
 
-func gone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) }
+func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) }
 
 func isZombie(stat procfs.ProcStat) bool { return stat.State == "Z" || stat.State == "X" }
 
-// inspect takes a snapshot of a process that was asked for, is a Go program, or
-// has an executable that is at fault.
-func (s *pass) inspect(pid int) {
+// inspect keeps a snapshot of the process if the user named it, if it is a Go program,
+// or if its executable is damaged or does not respond.
+func (s *scanState) inspect(pid int) {
 	listed := slices.Contains(s.PIDs, pid)
 	stat, err := s.stat(pid)
 	p := newSnapshot(pid, Printable(stat.Comm))
 	p.Threads, p.RSS = stat.NumThreads, int64(stat.RSS)*int64(os.Getpagesize())
 	const kernelThread = 0x00200000 // PF_KTHREAD
 	switch {
-	case gone(err):
+	case isGone(err):
 		p.Missing = true
 		p.notef("there is no such process; it has exited, or is in another PID namespace")
 	case err != nil:
 		s.result.Unreadable++
-		p.notef("it cannot be read: %s", advise(err))
+		p.notef("it cannot be read: %s", withAdvice(err))
 	case isZombie(stat):
 		p.notef("it is a zombie: it has exited, and its parent has not yet waited for it")
 	case stat.Flags&kernelThread != 0:
@@ -162,32 +163,33 @@ func (s *pass) inspect(pid int) {
 	}
 }
 
-// identify notes why p is not known to be a Go program, and reports whether it
-// deserves a snapshot all the same.
-func (s *pass) identify(p *Snapshot, img image) bool {
+// identify reports whether p belongs in a scan that did not name it. If p is not known
+// to be a Go program, it adds a note that says why.
+func (s *scanState) identify(p *Snapshot, img processImage) bool {
 	switch {
 	case img.err == nil:
 		return true
 	case errors.Is(img.err, gobinary.ErrNotGo):
 		p.notef("it is not a Go program")
-	case gone(img.err) || errors.Is(img.err, errChanged):
+	case isGone(img.err) || errors.Is(img.err, errChanged):
 		p.notef("%v", errChanged)
 	default:
 		s.result.Unreadable++
-		p.notef("its executable cannot be read: %s", advise(img.err))
+		p.notef("its executable cannot be read: %s", withAdvice(img.err))
 		return !errors.Is(img.err, fs.ErrPermission)
 	}
 	return false
 }
 
-func (s *pass) describe(p *Snapshot, stat procfs.ProcStat, img image) {
+func (s *scanState) describe(p *Snapshot, stat procfs.ProcStat, img processImage) {
 	p.Program = cmp.Or(Printable(img.name), p.Program)
 	group := s.cgroups.Process(p.PID)
 	if p.Owner = ownerOf(group.CPUPath()); p.Owner.ContainerID != "" {
 		names := s.names()[p.Owner.ContainerID]
 		p.Owner.Namespace, p.Owner.Pod, p.Owner.Container = names.Namespace, names.Pod, names.Container
 	}
-	// Inside a cgroup namespace, a path may name the container and nothing above it.
+	// Inside a cgroup namespace the path may name the container but not its pod, so
+	// the variable that Kubernetes sets counts as evidence too.
 	_, hasVariable := img.env[kubernetesVariable]
 	p.InPod = p.Owner.PodUID != "" || p.Owner.Pod != "" || hasVariable && p.Owner.ContainerID != ""
 	delete(img.env, kubernetesVariable)
@@ -195,10 +197,10 @@ func (s *pass) describe(p *Snapshot, stat procfs.ProcStat, img image) {
 	s.readLimits(p, group, img)
 	p.Anonymous = s.anonymousMemory(p.PID)
 	p.addImage(img)
-	s.watches = append(s.watches, newWatch(p, stat.Starttime, group))
+	s.sampled = append(s.sampled, newSampledProcess(p, stat.Starttime, group))
 }
 
-func (s *pass) anonymousMemory(pid int) int64 {
+func (s *scanState) anonymousMemory(pid int) int64 {
 	p, err := s.proc.Proc(pid)
 	if err != nil {
 		return 0
@@ -207,7 +209,7 @@ func (s *pass) anonymousMemory(pid int) int64 {
 	return int64(status.RssAnon)
 }
 
-func (s *Snapshot) addImage(img image) {
+func (s *Snapshot) addImage(img processImage) {
 	s.Env = img.env
 	if img.err != nil {
 		return
@@ -218,56 +220,56 @@ func (s *Snapshot) addImage(img image) {
 		s.notef("its Go code is in %s", path)
 	}
 	if img.envErr != nil {
-		s.notef("its environment cannot be read: %s", advise(img.envErr))
+		s.notef("its environment cannot be read: %s", withAdvice(img.envErr))
 	}
 	if img.liveErr != nil {
-		s.notef("its settings are inferred, since they cannot be read from its memory: %s", advise(img.liveErr))
+		s.notef("its settings are inferred from its executable and environment, because they cannot be read from its memory: %s", withAdvice(img.liveErr))
 	} else {
 		s.Live = &img.live
 	}
 }
 
-var errStuck = errors.New("reading it does not finish; its file system or its memory is not responding")
+var errReadHangs = errors.New("the read timed out, because the process's file system or memory is not responding")
 
 // imageOf gives up on a process whose files hang, as on a dead NFS server. The
 // read cannot be interrupted, so no second one starts until it returns.
-func (s *Scanner) imageOf(pid int, named bool) image {
-	if _, waiting := s.stuck.LoadOrStore(pid, true); waiting {
-		return image{err: errStuck}
+func (s *Scanner) imageOf(pid int, named bool) processImage {
+	if _, waiting := s.pendingReads.LoadOrStore(pid, true); waiting {
+		return processImage{err: errReadHangs}
 	}
-	dir, done := s.root+"/proc/"+strconv.Itoa(pid), make(chan image, 1)
+	dir, done := s.root+"/proc/"+strconv.Itoa(pid), make(chan processImage, 1)
 	go func() {
 		img := readImage(dir, &s.binaries, named, s.WhatIf.Env)
-		s.stuck.Delete(pid)
+		s.pendingReads.Delete(pid)
 		done <- img
 	}()
 	select {
 	case img := <-done:
 		return img
 	case <-time.After(cmp.Or(s.timeout, defaultTimeout)):
-		return image{err: errStuck}
+		return processImage{err: errReadHangs}
 	}
 }
 
-// advise adds the next step to an error that privileges would cure.
-func advise(err error) string {
+// withAdvice returns the error's text, and for a denied access also what to do.
+func withAdvice(err error) string {
 	if errors.Is(err, fs.ErrPermission) {
-		return err.Error() + "; " + privileges
+		return err.Error() + "; " + privilegesAdvice
 	}
 	return err.Error()
 }
 
-// readLimits counts a limit that was read even if another file could not be.
-func (s *pass) readLimits(p *Snapshot, group *cgroup.Process, img image) {
+// readLimits keeps a limit that it could read even if another cgroup's file failed.
+func (s *scanState) readLimits(p *Snapshot, group *cgroup.Process, img processImage) {
 	usable, err := group.AllowedCPUs()
 	if err != nil {
-		p.notef("its usable CPUs are unknown: %s", advise(err))
+		p.notef("its usable CPUs are unknown: %s", withAdvice(err))
 	}
 	reader := limits.NewReader(group, func() int { return usable }, nil)
 	reader.ReadFile = img.files.read
 	r := p.plan(sources{env: envOf(img.planEnv), reader: reader, whatIf: s.WhatIf})
 	p.noteFailure("memory limit", r.Memory.State, cmp.Or(r.Errs[limits.MemoryCgroup], r.Errs[limits.MemoryLimitFile]))
-	p.noteFailure("CPU quota", r.CPU.State, cmp.Or(r.Errs[limits.CPUCgroup], r.Errs[limits.CPULimitFile]))
+	p.noteFailure("CPU limit", r.CPU.State, cmp.Or(r.Errs[limits.CPUCgroup], r.Errs[limits.CPULimitFile]))
 	p.readChains(s.root, group, s.WhatIf)
 	p.Limits.MachineMemory = s.machineMemory
 }
@@ -276,8 +278,8 @@ func (s *Snapshot) noteFailure(what string, state limits.State, err error) {
 	switch {
 	case err == nil:
 	case state == limits.Limited:
-		s.notef("its %s is an upper bound, since a tighter one may be in a file that cannot be read: %s", what, advise(err))
+		s.notef("its %s is an upper bound, because a lower limit may be in a file that cannot be read: %s", what, withAdvice(err))
 	default:
-		s.notef("its %s is unknown: %s", what, advise(err))
+		s.notef("its %s is unknown: %s", what, withAdvice(err))
 	}
 }

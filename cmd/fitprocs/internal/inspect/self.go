@@ -13,7 +13,8 @@ import (
 
 func ownEnv() settings.Env { return settings.Env{Get: os.Getenv, Entries: os.Environ()} }
 
-// ownSources includes ECS, whose address only our own environment may give.
+// ownSources also asks ECS for limits. That is done only for this process, so that
+// another process's environment cannot make us contact an address.
 func ownSources(ctx context.Context, w WhatIf) sources {
 	from := sources{env: ownEnv(), reader: limits.Self(), whatIf: w}
 	if ecstask.IsWanted("") {
@@ -22,24 +23,24 @@ func ownSources(ctx context.Context, w WhatIf) sources {
 	return from
 }
 
-// Launch returns the limits and the plan of a program that is about to take this
-// process's place. It reads no more than that takes.
+// Launch returns the limits and the plan for a program that is about to replace this
+// process. It reads as little as it can, since it delays that program's start.
 func Launch(ctx context.Context) *Snapshot {
 	s := newSnapshot(os.Getpid(), "")
 	s.plan(ownSources(ctx, WhatIf{}))
 	return s
 }
 
-// Self is [Launch] with the chains of cgroups.
+// Self is like [Launch], and also describes the process's cgroups and their ancestors.
 func Self(ctx context.Context, w WhatIf) (*Snapshot, error) {
 	s, from := newSnapshot(os.Getpid(), ""), ownSources(ctx, w)
 	s.plan(from)
 	s.readChains("", from.reader.Process, w)
-	return s, refusal(from.reader.Process)
+	return s, refusedFileError(from.reader.Process)
 }
 
-// Copy is [Self] for proc/self and the cgroup files in a copy of another machine's,
-// under this process's variables.
+// Copy is like [Self], but reads a copy of another machine's proc/self and cgroup
+// files under root. The variables are still this process's.
 func Copy(root string, w WhatIf) (*Snapshot, error) {
 	s, group := newSnapshot(0, ""), cgroup.NewHost(root).Process(0)
 	usable, err := group.AllowedCPUs()
@@ -48,10 +49,10 @@ func Copy(root string, w WhatIf) (*Snapshot, error) {
 		s.Plan.Warnings = append(s.Plan.Warnings, fmt.Sprintf("cannot read the usable CPUs: %v", err))
 	}
 	s.readChains(root, group, w)
-	return s, refusal(group)
+	return s, refusedFileError(group)
 }
 
-func refusal(group *cgroup.Process) error {
+func refusedFileError(group *cgroup.Process) error {
 	if err := group.Refusal(); err != nil {
 		return fmt.Errorf("%w; copy kernel files with cat, and leave out anything else", err)
 	}

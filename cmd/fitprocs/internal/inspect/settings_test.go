@@ -24,7 +24,7 @@ func findingOf(p *doctor.Process, code string) doctor.Finding {
 }
 
 func TestTheProcesssOwnSettingsAreChecked(t *testing.T) {
-	tr := newTree(t)
+	host := newFakeHost(t)
 	cases := []struct{ entry, want string }{
 		{"FITPROCS_MODE=folow", `bad FITPROCS_MODE="folow": want follow`},
 		{"FITPROCS_MDOE=once", "check its spelling"},
@@ -36,9 +36,9 @@ func TestTheProcesssOwnSettingsAreChecked(t *testing.T) {
 		{"FITPROCS_SERVICE_HOST=fitprocs", ""},
 	}
 	for i, c := range cases {
-		tr.add(i+1, tr.program, podGroup(i+1), c.entry)
+		host.add(i+1, host.program, podGroup(i+1), c.entry)
 	}
-	found := tr.scan(&inspect.Scanner{})
+	found := host.scan(&inspect.Scanner{})
 	for i, c := range cases {
 		if f := findingOf(found[i+1], "bad-setting"); !strings.Contains(f.Message, c.want) || (c.want == "") != (f.Change.Unset == nil) {
 			t.Errorf("%q: got %+v", c.entry, f)
@@ -47,21 +47,21 @@ func TestTheProcesssOwnSettingsAreChecked(t *testing.T) {
 }
 
 func TestDownwardFilesAreReadInTheProcesssOwnRoot(t *testing.T) {
-	tr := newTree(t)
-	outside := tr.root + "/outside"
-	tr.write("/outside", "250")
+	host := newFakeHost(t)
+	outside := host.root + "/outside"
+	host.write("/outside", "250")
 	for pid, path := range []string{1: "/var/run/podinfo/cpu:1m", 2: outside + ":1m", 3: "/../../../outside:1m", 4: "/link:1m", 5: "/text"} {
 		if pid == 0 {
 			continue
 		}
-		tr.add(pid, tr.program, podGroup(pid), "FITPROCS_CPU_LIMIT="+path)
-		tr.write(tr.file(pid, "root/run/podinfo/cpu"), "500\n")
-		tr.write(tr.file(pid, "root/text"), "hunter2")
-		tr.must(os.Mkdir(tr.root+tr.file(pid, "root/var"), 0o755))
-		tr.must(os.Symlink("/run", tr.root+tr.file(pid, "root/var/run")))
-		tr.must(os.Symlink(outside, tr.root+tr.file(pid, "root/link")))
+		host.add(pid, host.program, podGroup(pid), "FITPROCS_CPU_LIMIT="+path)
+		host.write(host.file(pid, "root/run/podinfo/cpu"), "500\n")
+		host.write(host.file(pid, "root/text"), "hunter2")
+		host.must(os.Mkdir(host.root+host.file(pid, "root/var"), 0o755))
+		host.must(os.Symlink("/run", host.root+host.file(pid, "root/var/run")))
+		host.must(os.Symlink(outside, host.root+host.file(pid, "root/link")))
 	}
-	for pid, p := range tr.scan(&inspect.Scanner{}) {
+	for pid, p := range host.scan(&inspect.Scanner{}) {
 		if pid == 1 && (p.CPU.Cores != 0.5 || p.CPU.Source != "/var/run/podinfo/cpu" || p.GOMAXPROCS.Fit != 1) {
 			t.Errorf("got %+v", p)
 		}
@@ -81,9 +81,9 @@ func TestOnlyOurOwnVariablesLeadToECS(t *testing.T) {
 	const variable = "ECS_CONTAINER_METADATA_URI_V4"
 	t.Setenv(variable, agent.URL)
 
-	tr := newTree(t)
-	tr.add(1, tr.program, podGroup(1), variable+"="+agent.URL)
-	tr.scan(&inspect.Scanner{})
+	host := newFakeHost(t)
+	host.add(1, host.program, podGroup(1), variable+"="+agent.URL)
+	host.scan(&inspect.Scanner{})
 	t.Setenv("FITPROCS_MODE", "off")
 	if inspect.Launch(t.Context()); calls.Load() > 0 {
 		t.Error("the agent was asked for another process, or with fitprocs off")

@@ -15,7 +15,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// Snapshot is all that is known of one process. It is plain data, which survives
+// Snapshot is all that is known of one process. It is plain data that can be sent as
 // JSON. What could not be learnt is nil or zero, and a note says why.
 type Snapshot struct {
 	PID     int
@@ -30,7 +30,7 @@ type Snapshot struct {
 	// Anonymous is the part of RSS that no file backs: the heap and the stacks.
 	Anonymous int64
 
-	// Env holds the variables that steer the runtime or fitprocs. Unlike the other
+	// Env holds the variables that configure the runtime or fitprocs. Unlike the other
 	// strings, they are not safe to print.
 	Env    map[string]string
 	Limits Limits
@@ -49,7 +49,8 @@ func (s *Snapshot) notef(format string, args ...any) {
 	s.Notes = append(s.Notes, Printable(fmt.Sprintf(format, args...)))
 }
 
-// Owner says whose a process is, as far as its cgroup tells.
+// Owner is the container, pod or service that a process belongs to, as far as its
+// cgroup shows.
 type Owner struct {
 	ContainerID string `json:"container_id,omitempty"`
 	PodUID      string `json:"pod_uid,omitempty"`
@@ -70,7 +71,7 @@ type Binary struct {
 	Links          gobinary.Links
 }
 
-// Limits are what binds a process.
+// Limits are the limits that apply to a process, and the cgroups that they come from.
 type Limits struct {
 	// CPU and Memory are the tightest limits from any source, as the library sees them.
 	CPU     limits.CPU
@@ -92,8 +93,8 @@ type Limits struct {
 type Cgroup struct {
 	Path       string // as in /proc/PID/cgroup
 	Dir        string
-	File       string // that holds the limit
-	ReadOnly   bool   // File cannot be written from here; known where there is a limit
+	File       string // the one that holds the limit
+	ReadOnly   bool   // File cannot be written from here; set only where there is a limit
 	AbovePod   bool   // it holds other pods too, so its limits are the node's
 	Unreadable bool
 }
@@ -112,11 +113,13 @@ type MemoryLevel struct {
 	Cgroup
 	// The kernel kills at Max, and only slows down at High. They are negative for none.
 	Max, High int64
-	// Used is by all its processes, without cached files. It is read where there is a Max.
+	// Used is the memory of all the cgroup's processes, without cached files. It is
+	// read only where there is a Max.
 	Used int64
 }
 
-// Plan is what fitprocs makes of a process's limits under the process's own settings.
+// Plan is what fitprocs would set in a process, given its limits and its own FITPROCS_
+// variables.
 type Plan struct {
 	Settings         settings.Settings
 	Procs, Memory    Value
@@ -124,7 +127,7 @@ type Plan struct {
 	HeapBudget       int64
 	HeapBudgetReason string
 	BadSettings      []BadSetting
-	Warnings         []string // those of BadSettings too
+	Warnings         []string // some repeat an entry of BadSettings
 }
 
 // Value is the plan for one of the runtime's settings.
@@ -147,9 +150,11 @@ type BadSetting struct {
 type Sample struct {
 	Seconds float64
 	Cores   float64 // that the process used
-	// Throttling is by any quota. Its Stopped includes hidden ones, on kernels that tell.
+	// Throttling counts that by any CPU limit. On kernels that report it, Stopped
+	// includes the time lost to limits that cannot be seen from here.
 	Throttling *Throttling
-	// Levels goes with CPUChain. Only the cgroups with a quota are watched.
+	// Levels has an entry for each level of CPUChain. Only the cgroups with a CPU
+	// limit are watched.
 	Levels []LevelSample
 }
 
@@ -159,7 +164,7 @@ type LevelSample struct {
 	Throttling Throttling
 }
 
-// Throttling is what a quota has cost.
+// Throttling says how often and for how long a CPU limit stopped a cgroup.
 type Throttling struct {
 	Periods   int64 // in which the cgroup ran
 	Throttled int64

@@ -26,16 +26,16 @@ type Tool struct {
 // User is a numeric user and group.
 type User struct{ UID, GID int64 }
 
-// AddBeside starts a tool where it sees the processes of a pod's container, and returns
-// the name of its ephemeral container. That stays in the pod's spec, since Kubernetes
-// cannot remove one.
+// AddBeside starts a tool in an ephemeral container that sees the processes of the
+// target container, and returns the new container's name. The container stays in the
+// pod's spec, because Kubernetes cannot remove it.
 func (c *Cluster) AddBeside(ctx context.Context, ref Ref, target string, tool Tool) (string, error) {
 	pods := c.Core.Pods(ref.Namespace)
 	pod, err := pods.Get(ctx, ref.Name, metav1.GetOptions{})
 	if err != nil {
 		return "", err
 	}
-	security, err := securityBeside(pod, target, tool.User)
+	security, err := securityContextFor(pod, target, tool.User)
 	if err != nil {
 		return "", err
 	}
@@ -59,7 +59,8 @@ func (c *Cluster) AddBeside(ctx context.Context, ref Ref, target string, tool To
 	return name, nil
 }
 
-// RunBeside is AddBeside for a tool that ends. It returns its log, of at most limit bytes.
+// RunBeside is like AddBeside, but waits for the tool to exit. It returns the tool's
+// log, which may have at most limit bytes.
 func (c *Cluster) RunBeside(ctx context.Context, ref Ref, target string, tool Tool, limit int64) ([]byte, error) {
 	name, err := c.AddBeside(ctx, ref, target, tool)
 	if err != nil {
@@ -67,12 +68,12 @@ func (c *Cluster) RunBeside(ctx context.Context, ref Ref, target string, tool To
 	}
 	ended, err := c.awaitEnd(ctx, ref, name)
 	if err != nil {
-		return nil, fmt.Errorf("the ephemeral container %s did not run to its end: %w", name, err)
+		return nil, fmt.Errorf("the ephemeral container %s did not finish: %w", name, err)
 	}
 	log, err := c.Core.Pods(ref.Namespace).GetLogs(ref.Name, &corev1.PodLogOptions{Container: name, LimitBytes: new(limit + 1)}).DoRaw(ctx)
 	switch {
 	case ended.ExitCode != 0:
-		return nil, fmt.Errorf("the ephemeral container %s exited with %d: %.500s", name, ended.ExitCode, cmp.Or(ended.Message, strings.TrimSpace(string(log)), ended.Reason))
+		return nil, fmt.Errorf("the ephemeral container %s exited with status %d: %.500s", name, ended.ExitCode, cmp.Or(ended.Message, strings.TrimSpace(string(log)), ended.Reason))
 	case int64(len(log)) > limit:
 		return nil, fmt.Errorf("the log of the ephemeral container %s is larger than %d MiB", name, limit>>20)
 	}
@@ -95,10 +96,10 @@ func (c *Cluster) awaitEnd(ctx context.Context, ref Ref, container string) (*cor
 	return state.Terminated, err
 }
 
-// securityBeside gives the least that lets one process read another: the same
-// user and group, and no fewer capabilities. Beside any user but root, that
-// meets the restricted Pod Security Standard.
-func securityBeside(pod *corev1.Pod, target string, user *User) (*corev1.SecurityContext, error) {
+// securityContextFor returns the fewest privileges with which the kernel lets a tool
+// read the target's processes: the same user and group, and the same capabilities.
+// Unless the target runs as root, that meets the restricted Pod Security Standard.
+func securityContextFor(pod *corev1.Pod, target string, user *User) (*corev1.SecurityContext, error) {
 	theirs := &corev1.SecurityContext{}
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		if c.Name == target && c.SecurityContext != nil {

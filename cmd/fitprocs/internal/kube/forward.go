@@ -25,15 +25,16 @@ type Response struct {
 	Body   []byte
 }
 
-// Get asks a server on a pod's loopback interface, through a port-forward. It
-// opens no local port, and refuses an answer of more than limit bytes.
+// Get sends a request to a server on a pod's loopback interface, through a
+// port-forward. It opens no local port, and refuses an answer of more than limit
+// bytes.
 func (c *Cluster) Get(ctx context.Context, pod Ref, port int, path string, limit int64) (*Response, error) {
-	return c.ask(ctx, pod, request{http.MethodGet, port, path, nil, limit})
+	return c.send(ctx, pod, request{http.MethodGet, port, path, nil, limit})
 }
 
 // Post is Get for a request to / with a body.
 func (c *Cluster) Post(ctx context.Context, pod Ref, port int, body []byte, limit int64) (*Response, error) {
-	return c.ask(ctx, pod, request{http.MethodPost, port, "/", body, limit})
+	return c.send(ctx, pod, request{http.MethodPost, port, "/", body, limit})
 }
 
 type request struct {
@@ -44,13 +45,13 @@ type request struct {
 	limit  int64
 }
 
-func (c *Cluster) ask(ctx context.Context, pod Ref, r request) (*Response, error) {
+func (c *Cluster) send(ctx context.Context, pod Ref, r request) (*Response, error) {
 	type result struct {
 		response *Response
 		err      error
 	}
 	done := make(chan result, 1)
-	go func() { // not every step of client-go's dialers heeds a context
+	go func() { // some steps of client-go's dialers ignore the context
 		response, err := c.forward(ctx, pod, r)
 		done <- result{response, err}
 	}()
@@ -70,7 +71,7 @@ func (c *Cluster) forward(ctx context.Context, pod Ref, r request) (*Response, e
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
-	// One forwarded connection is a pair of streams: the node's complaints, and the data.
+	// One forwarded connection is a pair of streams: one for the node's errors, and one for the data.
 	open := func(streamType string) (httpstream.Stream, error) {
 		headers := http.Header{}
 		headers.Set(corev1.StreamType, streamType)
@@ -78,15 +79,15 @@ func (c *Cluster) forward(ctx context.Context, pod Ref, r request) (*Response, e
 		headers.Set(corev1.PortForwardRequestIDHeader, "0")
 		return conn.CreateStream(headers)
 	}
-	complaints, err := open(corev1.StreamTypeError)
+	errorStream, err := open(corev1.StreamTypeError)
 	if err != nil {
 		return nil, err
 	}
-	complaints.Close() // for writing
-	complaint := make(chan []byte, 1)
+	errorStream.Close() // this closes only our side, so we can still read
+	errorText := make(chan []byte, 1)
 	go func() {
-		text, _ := io.ReadAll(io.LimitReader(complaints, 4<<10))
-		complaint <- text
+		text, _ := io.ReadAll(io.LimitReader(errorStream, 4<<10))
+		errorText <- text
 	}()
 	data, err := open(corev1.StreamTypeData)
 	if err != nil {
@@ -99,8 +100,8 @@ func (c *Cluster) forward(ctx context.Context, pod Ref, r request) (*Response, e
 		return nil, fmt.Errorf("its answer is larger than %d MiB", r.limit>>20)
 	}
 	if err != nil {
-		_ = data.Reset() // unread data would hold up the complaint
-		if text := <-complaint; len(text) > 0 {
+		_ = data.Reset() // unread data would block the error stream
+		if text := <-errorText; len(text) > 0 {
 			return nil, errors.New(strings.TrimSpace(string(text)))
 		}
 	}

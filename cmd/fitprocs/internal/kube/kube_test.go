@@ -150,11 +150,11 @@ func TestSecurityBeside(t *testing.T) {
 		if err := yaml.UnmarshalStrict([]byte("{"+c.want+"}"), &want); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := securityBeside(parsePod(t, c.pod), "app", c.user); err != nil || !reflect.DeepEqual(got, &want) {
+		if got, err := securityContextFor(parsePod(t, c.pod), "app", c.user); err != nil || !reflect.DeepEqual(got, &want) {
 			t.Errorf("%s: got %v, %v", name, got, err)
 		}
 	}
-	if _, err := securityBeside(parsePod(t, `spec: {containers: [{name: app}]}`), "app", nil); err == nil || !strings.Contains(err.Error(), "--run-as") {
+	if _, err := securityContextFor(parsePod(t, `spec: {containers: [{name: app}]}`), "app", nil); err == nil || !strings.Contains(err.Error(), "--run-as") {
 		t.Errorf("an unknown user: %v", err)
 	}
 }

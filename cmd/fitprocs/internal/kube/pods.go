@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 )
 
-// Pod is what is kept of a pod.
+// Pod holds the fields of a pod that the plugin uses.
 type Pod struct {
 	Ref
 	Node       string // empty until it is scheduled
@@ -20,7 +20,7 @@ type Pod struct {
 	Controller Ref
 	QOS        corev1.PodQOSClass
 	Spec       *Spec
-	Runs       []Run // of the containers that run, or are yet to
+	Runs       []Run // one for each container that is running or should be
 }
 
 // Run is a container's current run.

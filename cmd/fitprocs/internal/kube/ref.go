@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// The kinds that make pods. The group matters: add-ons reuse the names.
+// The kinds that make pods. The group matters, because add-ons reuse the same names.
 var (
 	KindPod         = schema.GroupKind{Kind: "Pod"}
 	KindNode        = schema.GroupKind{Kind: "Node"} // controls a static pod
@@ -51,7 +51,7 @@ func ParseRef(namespace, text string) (Ref, error) {
 			return Ref{kind, namespace, name}, nil
 		}
 	}
-	return Ref{}, fmt.Errorf("the kind %q is not pod, deployment, statefulset, daemonset, replicaset, job or cronjob; choose its pods with --selector", typed)
+	return Ref{}, fmt.Errorf("the kind %q is not supported; name a pod, deployment, statefulset, daemonset, replicaset, job or cronjob, or choose the pods with --selector", typed)
 }
 
 func controllerOf(object metav1.Object) Ref {

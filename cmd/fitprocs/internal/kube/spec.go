@@ -18,7 +18,7 @@ type Spec struct {
 type Container struct {
 	Name      string
 	Init      bool // it is under initContainers
-	Sidecar   bool // and keeps running
+	Sidecar   bool // it is under initContainers, but keeps running
 	Resources Resources
 	Env       []Variable // only Go's and fitprocs' own
 	EnvFrom   bool

@@ -27,13 +27,14 @@ const (
 func (d *Doctor) AskAgents(ctx context.Context, s *Selection, namespace string, timeout time.Duration) (*Results, error) {
 	agents := map[string]*kube.Pod{}
 	err := d.Cluster.EachPod(ctx, namespace, agentLabel, func(pod *kube.Pod) {
-		// During a rollout a node can have two, and the older one has a scan.
+		// During a rollout a node can have two agents. The older one is preferred,
+		// since the newer may not have finished a scan.
 		if other := agents[pod.Node]; other == nil || isRunning(pod) && (!isRunning(other) || pod.Created.Before(other.Created)) {
 			agents[pod.Node] = pod
 		}
 	})
 	if err != nil {
-		return nil, fmt.Errorf("the pods of the fitprocs DaemonSet cannot be listed: %w", err)
+		return nil, fmt.Errorf("the agents (the pods of the fitprocs DaemonSet) cannot be listed: %w", err)
 	}
 	podsOn := map[string][]*kube.Pod{}
 	for _, pod := range s.Pods {
@@ -44,8 +45,8 @@ func (d *Doctor) AskAgents(ctx context.Context, s *Selection, namespace string, 
 	nodes := slices.Sorted(maps.Keys(podsOn))
 
 	var mu sync.Mutex
-	results := &Results{verdicts: map[container]verdict{}}
-	d.each(ctx, "asking nodes", len(nodes), func(i int) {
+	results := &Results{containers: map[container]containerResult{}}
+	d.forEachParallel(ctx, "asking nodes", len(nodes), func(i int) {
 		node := nodes[i]
 		report, began, err := d.askAgent(ctx, agents[node], namespace, timeout)
 		mu.Lock()
@@ -60,7 +61,7 @@ func (d *Doctor) AskAgents(ctx context.Context, s *Selection, namespace string, 
 		for _, pod := range podsOn[node] {
 			for _, run := range pod.Runs {
 				if run.Running() {
-					results.verdicts[container{pod, run.Container}] = judge(run, report, began)
+					results.containers[container{pod, run.Container}] = resultFor(run, report, began)
 				}
 			}
 		}
@@ -72,10 +73,10 @@ func isRunning(pod *kube.Pod) bool { return slices.ContainsFunc(pod.Runs, kube.R
 
 func (d *Doctor) askAgent(ctx context.Context, agent *kube.Pod, namespace string, timeout time.Duration) (report *doctor.Report, began time.Time, err error) {
 	if agent == nil {
-		return nil, began, fmt.Errorf("it has no fitprocs pod in the namespace %s", namespace)
+		return nil, began, fmt.Errorf("it has no agent (a pod of the fitprocs DaemonSet) in the namespace %s", namespace)
 	}
 	if !isRunning(agent) {
-		return nil, began, fmt.Errorf("%s is not running", agent.Ref)
+		return nil, began, fmt.Errorf("its agent, %s, is not running", agent.Ref)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -85,7 +86,7 @@ func (d *Doctor) askAgent(ctx context.Context, agent *kube.Pod, namespace string
 	} else if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
 		err = fmt.Errorf("no answer within %v", timeout)
 	} else if strings.Contains(err.Error(), "connection refused") && strings.Contains(err.Error(), "forwarding port") {
-		err = fmt.Errorf("nothing listens for reports; it needs --report-listen=127.0.0.1:%d", agentPort)
+		err = fmt.Errorf("the agent does not serve reports; add --report-listen=127.0.0.1:%d to its arguments", agentPort)
 	}
 	if err != nil {
 		return nil, began, fmt.Errorf("%s: %w", agent.Ref, err)

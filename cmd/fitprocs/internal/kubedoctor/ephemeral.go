@@ -13,7 +13,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/kube"
 )
 
-// toolTimeout has room for pulling the image.
+// toolTimeout includes the time to pull the image.
 const toolTimeout = 3 * time.Minute
 
 // KeepOne narrows the selection to its newest running pod, and returns that.
@@ -24,16 +24,16 @@ func (s *Selection) KeepOne() (*kube.Pod, error) {
 	}
 	pod := slices.MaxFunc(running, func(a, b *kube.Pod) int { return a.Created.Compare(b.Created) })
 	if len(s.Pods) > 1 {
-		s.warnings = append(s.warnings, fmt.Sprintf("of %d pods, only %s was checked", len(s.Pods), pod.Name))
+		s.warnings = append(s.warnings, fmt.Sprintf("--tool-image checks one pod, so of %d pods only %s was checked", len(s.Pods), pod.Name))
 	}
 	s.Pods = []*kube.Pod{pod}
 	return pod, nil
 }
 
-// RunTool scans each running container of a pod from an ephemeral container of
-// an image that holds /fitprocs. A nil user stands for each container's own.
+// RunTool scans each running container of a pod from an ephemeral container, whose
+// image must hold /fitprocs. If user is nil, each scan runs as its container's user.
 func (d *Doctor) RunTool(ctx context.Context, pod *kube.Pod, image string, user *kube.User) (*Results, error) {
-	results := &Results{verdicts: map[container]verdict{}, oldestScan: time.Now().UTC().Truncate(time.Second)}
+	results := &Results{containers: map[container]containerResult{}, oldestScan: time.Now().UTC().Truncate(time.Second)}
 	tool := kube.Tool{Image: image, Command: []string{"/fitprocs", "doctor", "--json"}, User: user}
 	bar := d.bar("checking containers", len(pod.Runs))
 	defer bar.Close()
@@ -46,7 +46,7 @@ func (d *Doctor) RunTool(ctx context.Context, pod *kube.Pod, image string, user 
 		if err != nil {
 			return nil, fmt.Errorf("the container %s of %s cannot be checked: %w", run.Container, pod.Ref, err)
 		}
-		results.verdicts[container{pod, run.Container}] = judge(run, report, run.Started.Add(time.Second)) // it ran before the scan
+		results.containers[container{pod, run.Container}] = resultFor(run, report, run.Started.Add(time.Second)) // the container is known to have started first
 		_ = bar.Add(1)
 	}
 	return results, nil
@@ -59,7 +59,8 @@ func (d *Doctor) scanBeside(ctx context.Context, pod *kube.Pod, run kube.Run, to
 	if err != nil {
 		return nil, err
 	}
-	// A log mixes in standard error, whose warnings the report repeats.
+	// The log includes standard error. Its warnings are dropped here, since the report
+	// has them too.
 	var stdout []byte
 	for line := range bytes.Lines(log) {
 		if !bytes.HasPrefix(line, []byte("fitprocs: ")) {

@@ -12,8 +12,8 @@ import (
 // Concurrency is the most requests that are in flight at once.
 const Concurrency = 32
 
-// each calls do for 0 to n-1, some at a time, until ctx ends.
-func (d *Doctor) each(ctx context.Context, step string, n int, do func(i int)) {
+// forEachParallel calls do for 0 to n-1, up to Concurrency at a time, until ctx ends.
+func (d *Doctor) forEachParallel(ctx context.Context, step string, n int, do func(i int)) {
 	if n == 0 {
 		return
 	}
@@ -30,7 +30,7 @@ func (d *Doctor) each(ctx context.Context, step string, n int, do func(i int)) {
 	_ = group.Wait() // only drawing the bar can fail
 }
 
-// bar shows a step's progress, and wipes it when closed. A total of -1 is unknown.
+// bar shows a step's progress, and erases it when closed. A total of -1 is unknown.
 func (d *Doctor) bar(step string, total int) *progressbar.ProgressBar {
 	w := d.Progress
 	if w == nil {

@@ -17,7 +17,7 @@ type Report struct {
 	Schema     int         `json:"schema"`
 	Workloads  []*Workload `json:"workloads"` // worst first
 	Unanswered []Node      `json:"unanswered_nodes"`
-	Unchecked  []Unchecked `json:"unchecked"`          // besides those on such nodes
+	Unchecked  []Unchecked `json:"unchecked"`          // not counting those on unanswered nodes
 	Checked    int         `json:"checked_containers"` // with Go programs or without
 	OldestScan *time.Time  `json:"oldest_scan"`        // when it began
 	Warnings   []string    `json:"warnings"`
@@ -29,20 +29,20 @@ type Workload struct {
 	Kind      string    `json:"kind"`
 	Name      string    `json:"name"`
 	Container string    `json:"container"`
-	Pods      int       `json:"pods"`     // that were assessed
+	Pods      int       `json:"pods"`     // how many were checked
 	Findings  []Finding `json:"findings"` // worst first
 
 	fix kubefix.Fix
 }
 
-// Finding stands for all the findings of one code in a [Workload].
+// Finding sums up all the findings with one code in a [Workload].
 type Finding struct {
 	Code     string          `json:"code"`
 	Severity doctor.Severity `json:"severity"`
 	Cause    string          `json:"cause,omitempty"`
 	Message  string          `json:"message"`
-	Pod      string          `json:"pod"`  // the worst, which the message is about
-	Pods     int             `json:"pods"` // that have it
+	Pod      string          `json:"pod"`  // the pod where it is worst, which the message describes
+	Pods     int             `json:"pods"` // how many pods have it
 	Fix      string          `json:"fix"`  // one for all of the container's findings
 }
 
@@ -76,7 +76,7 @@ func Summarise(s *Selection, results *Results, ignore, kubectlFlags []string) *R
 	groups := map[kube.Ref]*group{}
 	for _, pod := range s.Pods {
 		for _, run := range pod.Runs {
-			v, answered := results.verdicts[container{pod, run.Container}]
+			v, answered := results.containers[container{pod, run.Container}]
 			if !run.Running() {
 				v.unchecked = "it is not running"
 			}

@@ -17,7 +17,7 @@ const maxReport = 8 << 20
 
 // Results is what the scans said of a [Selection].
 type Results struct {
-	verdicts   map[container]verdict // none for the pods of nodes that did not answer
+	containers map[container]containerResult // none for the pods of nodes that did not answer
 	unanswered []Node
 	oldestScan time.Time
 }
@@ -27,9 +27,10 @@ type container struct {
 	name string
 }
 
-// verdict is what a scan said of one container. Without Go processes it is zero.
-type verdict struct {
-	assessed  bool // some Go process was
+// containerResult is what a scan found in one container. It is zero for a container
+// without Go processes.
+type containerResult struct {
+	assessed  bool // at least one Go process was checked
 	findings  []doctor.Finding
 	unchecked string // why something may have been missed
 }
@@ -40,7 +41,7 @@ func parseReport(data []byte) (*doctor.Report, error) {
 		return nil, fmt.Errorf("its answer is not a report: %w", err)
 	}
 	if report.Schema != cli.Schema {
-		return nil, fmt.Errorf("its report has schema %d, and this plugin reads %d; use one version of fitprocs for both", report.Schema, cli.Schema)
+		return nil, fmt.Errorf("its report has schema %d, but this plugin reads schema %d; use the same version of fitprocs in the cluster and for the plugin", report.Schema, cli.Schema)
 	}
 	for _, p := range report.Processes {
 		if p == nil {
@@ -50,10 +51,10 @@ func parseReport(data []byte) (*doctor.Report, error) {
 	return &report, nil
 }
 
-// judge reads a scan's verdict on a running container. A scan lists only Go
-// processes, so absence is a pass only if it could have seen them. The time when
-// it began is by the node's clock, as the container's start is.
-func judge(run kube.Run, report *doctor.Report, began time.Time) (v verdict) {
+// resultFor picks a running container's processes out of a scan. A scan lists only Go
+// processes, so finding none shows that the container has none only if the scan began
+// after it started and could read every process. Both times are by the node's clock.
+func resultFor(run kube.Run, report *doctor.Report, began time.Time) (v containerResult) {
 	for _, p := range report.Processes {
 		if p.ContainerID != run.ID {
 			continue
@@ -62,15 +63,15 @@ func judge(run kube.Run, report *doctor.Report, began time.Time) (v verdict) {
 		if p.Assessed() {
 			v.assessed = true
 		} else {
-			v.unchecked = fmt.Sprintf("%s could not be assessed: %s", p.Program, strings.Join(p.Notes, "; "))
+			v.unchecked = fmt.Sprintf("%s could not be checked: %s", p.Program, strings.Join(p.Notes, "; "))
 		}
 	}
 	switch {
 	case v.assessed || v.unchecked != "":
 	case !run.Started.Before(began):
-		v.unchecked = "it started after the last scan began; ask again in a minute"
+		v.unchecked = "it started after the last scan began; try again in a minute"
 	case report.Unreadable > 0:
-		v.unchecked = fmt.Sprintf("the scan was unable to read %s, which may include this container's", count(report.Unreadable, "process"))
+		v.unchecked = fmt.Sprintf("the scan was unable to read %s, which may include this container's", countOf(report.Unreadable, "process"))
 	}
 	return v
 }

@@ -34,7 +34,7 @@ func FuzzReport(f *testing.F) {
 		pod := &kube.Pod{Controller: web, Spec: spec, Runs: []kube.Run{run}}
 		report := Summarise(
 			&Selection{Pods: []*kube.Pod{pod}, owners: map[kube.Ref]*kube.Workload{web: {Ref: web, Template: spec}}},
-			&Results{verdicts: map[container]verdict{{pod, "app"}: judge(run, scan, time.Now())}}, nil, nil)
+			&Results{containers: map[container]containerResult{{pod, "app"}: resultFor(run, scan, time.Now())}}, nil, nil)
 		var text strings.Builder
 		if err := report.WriteText(&text); err != nil || strings.ContainsFunc(text.String(), func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
 			t.Errorf("%q, %v", text.String(), err)

@@ -34,7 +34,8 @@ type Selection struct {
 	warnings []string
 }
 
-// workload returns what to name, and to fix, in a pod's place.
+// workload returns the object to show and to fix for a pod: its workload, or the pod
+// itself if it has none.
 func (s *Selection) workload(pod *kube.Pod) *kube.Workload {
 	if w := s.owners[pod.Controller]; w != nil && w.GroupKind != kube.KindNode {
 		return w
@@ -60,13 +61,14 @@ func (d *Doctor) Select(ctx context.Context, q Query) (*Selection, error) {
 	}
 	if q.Target != (kube.Ref{}) && q.Target.GroupKind != kube.KindPod {
 		if len(failures) > 0 {
-			return nil, fmt.Errorf("the pods of %s cannot be told from others: %w", q.Target, failures[0])
+			return nil, fmt.Errorf("cannot tell which pods belong to %s, because the owner of one cannot be read: %w", q.Target, failures[0])
 		}
-		// Selectors can overlap, and a CronJob has none.
+		// Labels alone are not enough, since workloads' selectors can overlap and a
+		// CronJob has none.
 		s.Pods = slices.DeleteFunc(s.Pods, func(p *kube.Pod) bool { return p.Controller != q.Target && s.workload(p).Ref != q.Target })
 	}
 	if len(failures) > 0 {
-		s.warnings = append(s.warnings, fmt.Sprintf("%s cannot be read, and will get no command as a fix: %v", count(len(failures), "workload"), failures[0]))
+		s.warnings = append(s.warnings, fmt.Sprintf("%s cannot be read, so fixes there are described in words and not as commands: %v", countOf(len(failures), "workload"), failures[0]))
 	}
 	return s, nil
 }
@@ -98,7 +100,7 @@ func (d *Doctor) findOwners(ctx context.Context, s *Selection) (failures []error
 	}
 	controllers := slices.Collect(maps.Keys(s.owners))
 	owners, errs := make([]*kube.Workload, len(controllers)), make([]error, len(controllers))
-	d.each(ctx, "reading workloads", len(controllers), func(i int) { owners[i], errs[i] = d.Cluster.Owner(ctx, controllers[i]) })
+	d.forEachParallel(ctx, "reading workloads", len(controllers), func(i int) { owners[i], errs[i] = d.Cluster.Owner(ctx, controllers[i]) })
 	for i, controller := range controllers {
 		s.owners[controller] = owners[i]
 	}

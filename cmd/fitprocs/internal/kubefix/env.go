@@ -9,7 +9,8 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/kube"
 )
 
-// environment patches a template's env, whose entries beat envFrom and the image.
+// environment returns the patch for a container's env. It needs to change nothing
+// else, because entries there take precedence over envFrom and the image.
 func environment(f *Fix, written, live *kube.Container, change fix.Change) (patch []variable) {
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(change.Set)), change.Unset) {
 		value, set := change.Set[name]
@@ -19,15 +20,16 @@ func environment(f *Fix, written, live *kube.Container, change fix.Change) (patc
 			patch = append(patch, remove)
 			continue
 		}
-		// A merge would leave valueFrom beside the value, or a later entry above it.
+		// The old entry is removed first if merging would leave a valueFrom beside the
+		// new value, or leave a second entry that overrides it.
 		if len(entries) > 1 || len(entries) == 1 && entries[0].ValueFrom {
 			patch = append(patch, remove)
 		}
 		patch = append(patch, variable{Name: name, Value: new(strings.ReplaceAll(value, "$", "$$"))})
 		if len(entries) == 0 && len(entriesOf(live, name)) > 0 {
-			f.notef("%s is in the pod but not in the template: if a webhook adds it regardless, change it there", name)
+			f.notef("the running pod has %s but its template does not, so a webhook probably adds it: if the webhook overwrites this value, change it there", name)
 		} else if !set {
-			f.notef("an empty %s counts as unset, and hides the one from the image or from envFrom", name)
+			f.notef("this sets %s to empty, which counts as unset and hides any value from the image or from envFrom", name)
 		}
 	}
 	return patch

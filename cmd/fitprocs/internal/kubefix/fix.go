@@ -15,9 +15,9 @@ import (
 
 // Target is what to fix.
 type Target struct {
-	Workload *kube.Workload // for a pod that has none, the pod's own name
-	Pod      *kube.Pod      // one that runs, which shows what admission and defaults add to the template
-	Flags    []string       // that point kubectl at the same cluster
+	Workload *kube.Workload // if the pod has no workload, this names the pod
+	Pod      *kube.Pod      // a running pod, which shows what webhooks and defaults add to the template
+	Flags    []string       // flags that point kubectl at the same cluster
 }
 
 // Fix is a command, and what its user should know. Both are safe to print.
@@ -45,7 +45,7 @@ func Render(t Target, changes map[string]fix.Change) map[string]Fix {
 	fixes := make(map[string]Fix, len(changes))
 	for container, change := range changes {
 		var f Fix
-		if altersSpec(change) {
+		if change.AltersVariables() || change.AltersLimit() {
 			f = t.render(container, change, podLimits)
 		}
 		if change.Code != "" {
@@ -59,13 +59,9 @@ func Render(t Target, changes map[string]fix.Change) map[string]Fix {
 	return fixes
 }
 
-func altersSpec(c fix.Change) bool {
-	return len(c.Set) > 0 || len(c.Unset) > 0 || c.CPULimit > 0 || c.MemoryLimit > 0
-}
-
 func (t Target) render(container string, change fix.Change, podLimits limits) (f Fix) {
 	w, live := t.Workload, t.Pod.Spec.Container(container)
-	switch words := inWords(change); {
+	switch words := describeChange(change); {
 	case t.Pod.Controller.GroupKind == kube.KindNode:
 		f.notef("this is a static pod: in its manifest on the node %s, %s; the pod then restarts", t.Pod.Node, words)
 	case w.GroupKind == kube.KindPod && live != nil && (!live.Init || live.Sidecar):
@@ -75,7 +71,7 @@ func (t Target) render(container string, change fix.Change, podLimits limits) (f
 	case w.Template == nil:
 		f.notef("in the pod template of %s %s, %s; the pods must restart", w.Kind, w.Name, words)
 	case live == nil || w.Template.Container(container) == nil:
-		f.notef("the container is not in the template of %s: in the settings of whatever adds it, %s; the pods must restart", w.Ref, words)
+		f.notef("the container is not in the template of %s, so a webhook probably adds it: in that webhook's settings, %s; the pods must restart", w.Ref, words)
 	default:
 		return t.patchTemplate(live, change, podLimits)
 	}
@@ -83,11 +79,11 @@ func (t Target) render(container string, change fix.Change, podLimits limits) (f
 }
 
 var rolloutNotes = map[kube.Rollout]string{
-	kube.AtOnce:      "the pods restart",
-	kube.OnDelete:    "the pods must restart, and do so only when you delete them",
+	kube.AtOnce:      "this restarts the pods",
+	kube.OnDelete:    "this takes effect in each pod only when you delete it",
 	kube.OnResume:    "the pods restart when you resume the paused rollout",
-	kube.Partitioned: "the pods restart, but only those from the partition up",
-	kube.NextRun:     "it applies from the next run",
+	kube.Partitioned: "this restarts only the pods whose number is at or above the StatefulSet's partition",
+	kube.NextRun:     "this takes effect from the CronJob's next run",
 }
 
 func (t Target) patchTemplate(live *kube.Container, change fix.Change, podLimits limits) (f Fix) {
@@ -105,19 +101,19 @@ func (t Target) patchTemplate(live *kube.Container, change fix.Change, podLimits
 	f.Command = t.command(patch)
 	f.Notes = slices.Insert(f.Notes, 0, rolloutNotes[w.Rollout])
 	if w.Controller != (kube.Ref{}) {
-		f.notef("%s %s manages it and may undo this, so make the change there too", w.Controller.Kind, w.Controller.Name)
+		f.notef("%s %s manages this workload and may undo this, so make the change there too", w.Controller.Kind, w.Controller.Name)
 	}
 	return f
 }
 
-// resize is for a pod that nothing would create again. Its limits can change in
+// resize fixes a pod that has no workload to create it again. Its limits can change in
 // place, but its variables cannot.
 func (t Target) resize(live *kube.Container, change fix.Change, podLimits limits) (f Fix) {
 	if own, pod := t.resources(&f, live.Name, change, podLimits); own != nil || pod != nil {
 		f.Command = t.command(object{Spec: podSpec(live, nil, own, pod)}, "--subresource", "resize")
 		f.notef("this resizes the pod in place, and restarts the container only if its resizePolicy says so")
 	}
-	if words := inWords(fix.Change{Set: change.Set, Unset: change.Unset}); words != "" {
+	if words := describeChange(fix.Change{Set: change.Set, Unset: change.Unset}); words != "" {
 		f.notef("a pod's variables cannot be changed: %s in its manifest, and create it again", words)
 	}
 	return f
@@ -134,7 +130,7 @@ func (t Target) command(patch object, flags ...string) string {
 	return strings.Join(words, " ")
 }
 
-func inWords(c fix.Change) string {
+func describeChange(c fix.Change) string {
 	var steps []string
 	for _, name := range slices.Sorted(maps.Keys(c.Set)) {
 		steps = append(steps, "set "+name+"="+c.Set[name])

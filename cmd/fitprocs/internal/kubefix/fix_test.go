@@ -206,7 +206,7 @@ func TestPatchesOfATemplate(t *testing.T) {
 				text, _ := yaml.Marshal(got)
 				t.Errorf("%s\ngives\n%s", line, text)
 			}
-			if !strings.Contains(line, "# the pods restart") || !strings.Contains(line, c.note) {
+			if !strings.Contains(line, "# this restarts the pods") || !strings.Contains(line, c.note) {
 				t.Errorf("a note is missing from: %s", line)
 			}
 		})

@@ -33,10 +33,11 @@ var resourceKinds = []resourceKind{{
 
 type limits map[corev1.ResourceName]int64
 
-// written is the spec that a patch alters.
+// written returns the spec that a patch alters: the template, or else the pod's own.
 func (t Target) written() *kube.Spec { return cmp.Or(t.Workload.Template, t.Pod.Spec) }
 
-// amounts are a resource's in the spec that a patch alters, and in a pod that runs.
+// amounts holds a resource's request and limit as written in the spec that a patch
+// alters, and as a running pod has them after defaults and webhooks.
 type amounts struct{ written, live kube.Amounts }
 
 // limit is the one that the next pod would get, or 0.
@@ -53,8 +54,8 @@ func (t Target) containerAmounts(r resourceKind, name string) (a amounts) {
 	return a
 }
 
-// place says which limits must change: the container's, the pod's, or both.
-func (t Target) place(r resourceKind, container string, change fix.Change) (own, pod bool) {
+// limitsToChange says which limits must change: the container's, the pod's, or both.
+func (t Target) limitsToChange(r resourceKind, container string, change fix.Change) (own, pod bool) {
 	wanted, podLimit, ownLimit := r.wanted(change), t.podAmounts(r).limit(), t.containerAmounts(r, container).limit()
 	switch {
 	case wanted <= 0:
@@ -73,7 +74,7 @@ func (t Target) podLimits(changes map[string]fix.Change) limits {
 	highest := limits{}
 	for container, change := range changes {
 		for _, r := range resourceKinds {
-			if _, pod := t.place(r, container, change); pod {
+			if _, pod := t.limitsToChange(r, container, change); pod {
 				highest[r.name] = max(highest[r.name], r.wanted(change), t.podAmounts(r).limit())
 			}
 		}
@@ -81,22 +82,23 @@ func (t Target) podLimits(changes map[string]fix.Change) limits {
 	return highest
 }
 
-// resources patches the container's limits and the pod's, within the pod's QoS class.
+// resources patches the container's limits and the pod's. It keeps the pod's QoS
+// class, which decides the order in which a node evicts pods.
 func (t Target) resources(f *Fix, container string, change fix.Change, podLimits limits) (own, pod *requirements) {
 	guaranteed := t.Pod.QOS == corev1.PodQOSGuaranteed
 	// Pod-level resources alone decide the class, and their requests cap the containers'.
 	podLevel := t.Pod.Spec.Resources != kube.Resources{}
 	for _, r := range resourceKinds {
 		wanted := r.wanted(change)
-		onOwn, onPod := t.place(r, container, change)
+		onOwn, onPod := t.limitsToChange(r, container, change)
 		switch {
 		case wanted <= 0:
 			continue
 		case !onOwn && !onPod:
-			f.notef("the %s limit that binds is above the pod, on its node, so no patch can raise it", r.name)
+			f.notef("the %s limit that applies is set above the pod, on its node, so no patch can raise it", r.name)
 			continue
 		case t.Pod.QOS == corev1.PodQOSBestEffort:
-			f.notef("a %s limit of %s would help, but would take the pod out of the QoS class BestEffort", r.name, r.format(wanted))
+			f.notef("a %s limit of %s would help, but no command is given, because that would move the pod out of the QoS class BestEffort", r.name, r.format(wanted))
 			continue
 		}
 		if onOwn {
@@ -118,14 +120,14 @@ func (q *requirements) with(r resourceKind, now amounts, limit int64, guaranteed
 		limit = max(limit, now.written.Limit)
 	}
 	request := now.written.Request
-	if !now.written.HasRequest { // left out, it would follow the limit
+	if !now.written.HasRequest { // Kubernetes would make a missing request equal to the new limit
 		request = now.live.Request
 	}
 	switch {
 	case guaranteed:
 		request = limit
 	case request > limit || request == limit && limit != now.limit():
-		request = limit / 2 // equal ones could make the pod Guaranteed
+		request = limit / 2 // a request equal to the limit could make the pod Guaranteed
 	}
 	q.Limits[r.name] = r.format(limit)
 	if request != now.written.Request || !now.written.HasRequest {

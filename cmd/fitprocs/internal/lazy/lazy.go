@@ -1,5 +1,5 @@
-// Package lazy puts off work that a package variable would otherwise do at
-// every start of the command, fitprocs exec included.
+// Package lazy delays work until its result is needed. Package variables are
+// initialised at every start of the command, which would slow down fitprocs exec.
 package lazy
 
 import (

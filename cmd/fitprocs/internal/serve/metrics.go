@@ -25,23 +25,23 @@ func groupDesc(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	processesDesc = groupDesc("processes", "Go processes in the group. The other series describe the worst of them.")
+	processesDesc = groupDesc("processes", "Go processes in the group. A group is one program in one container or service, and the other series describe its worst process.")
 	infoDesc      = groupDesc("info", "The Go version, and what set GOMAXPROCS.", "go_version", "set_by")
-	procsDesc     = groupDesc("gomaxprocs", "GOMAXPROCS, measured or inferred.", "how")
-	fitDesc       = groupDesc("gomaxprocs_fit", "The GOMAXPROCS that fitprocs would choose.")
-	softLimitDesc = groupDesc("gomemlimit_bytes", "GOMEMLIMIT, measured or inferred; absent without one.", "how")
-	gogcDesc      = groupDesc("gogc", "GOGC, or -1 for off; absent unless measured.")
-	budgetDesc    = groupDesc("heap_budget_bytes", "How far fitprocs may let the heap grow, or 0; absent unless measured.")
-	quotaDesc     = groupDesc("cpu_quota_cores", "The CPU quota that binds; absent without one.")
-	memoryDesc    = groupDesc("memory_limit_bytes", "The memory limit that binds; absent without one.")
+	procsDesc     = groupDesc("gomaxprocs", "GOMAXPROCS, the number of threads that run Go code at once.", "how")
+	fitDesc       = groupDesc("gomaxprocs_fit", "The GOMAXPROCS that fits the CPU limit, or the usable CPUs if there is no limit.")
+	softLimitDesc = groupDesc("gomemlimit_bytes", "GOMEMLIMIT, the memory use that Go's garbage collector tries to stay under; absent if it is not set.", "how")
+	gogcDesc      = groupDesc("gogc", "GOGC, or -1 for off; absent if the process's memory cannot be read.")
+	budgetDesc    = groupDesc("heap_budget_bytes", "The heap budget: how far fitprocs may let the heap grow to save CPU, or 0 for no budget; absent if the process's memory cannot be read.")
+	quotaDesc     = groupDesc("cpu_quota_cores", "The CPU limit that applies, in CPUs; absent if there is none.")
+	memoryDesc    = groupDesc("memory_limit_bytes", "The memory limit that applies; absent if there is none.")
 	rssDesc       = groupDesc("resident_memory_bytes", "Resident memory.")
 	threadsDesc   = groupDesc("threads", "Operating-system threads.")
-	usageDesc     = groupDesc("cpu_usage_cores", "CPU use during the last sample.")
-	throttledDesc = groupDesc("throttled_ratio", "The share of periods in the last sample in which the quota ran out.")
-	findingDesc   = groupDesc("finding", "Processes in the group that have this finding; absent for none.", "code", "severity")
+	usageDesc     = groupDesc("cpu_usage_cores", "CPUs used, on average, during the last sample.")
+	throttledDesc = groupDesc("throttled_ratio", "The share of periods in the last sample in which the process was throttled.")
+	findingDesc   = groupDesc("finding", "Processes in the group that have this finding; absent if none has it.", "code", "severity")
 
-	droppedDesc    = prometheus.NewDesc(prefix+"groups_dropped", "Groups left out by --max-groups, the healthiest first.", nil, nil)
-	unreadableDesc = prometheus.NewDesc(prefix+"unreadable_processes", "Processes that the last scan could not identify.", nil, nil)
+	droppedDesc    = prometheus.NewDesc(prefix+"groups_dropped", "Groups that are not exported because of --max-groups. The healthiest are left out first.", nil, nil)
+	unreadableDesc = prometheus.NewDesc(prefix+"unreadable_processes", "Processes that the last scan could not read, and that may be Go programs.", nil, nil)
 )
 
 type findingKey struct{ code, severity string }

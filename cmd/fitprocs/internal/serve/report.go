@@ -17,16 +17,17 @@ func (e *Exporter) reportHandler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /report", func(w http.ResponseWriter, _ *http.Request) {
 		e.mu.Lock()
-		report, began, fresh := e.report, e.finished.Add(-e.took), e.fresh()
+		report, began, fresh := e.report, e.finished.Add(-e.scanDuration), e.fresh()
 		e.mu.Unlock()
 		switch {
 		case report == nil:
 			http.Error(w, "no scan has finished yet", http.StatusServiceUnavailable)
 		case !fresh:
-			http.Error(w, "the last good scan is stale: it began at "+began.UTC().Format(http.TimeFormat), http.StatusServiceUnavailable)
+			http.Error(w, "the last successful scan is too old to use: it began at "+began.UTC().Format(http.TimeFormat), http.StatusServiceUnavailable)
 		default:
 			w.Header().Set("Content-Type", "application/json")
-			// The scan lists processes as it begins, and knows of none that started later.
+			// This is when the scan began, not when it ended, because it lists the
+			// processes first and misses any that start later.
 			w.Header().Set("Last-Modified", began.UTC().Format(http.TimeFormat))
 			_ = json.NewEncoder(w).Encode(report) // it fails only if the client has gone
 		}

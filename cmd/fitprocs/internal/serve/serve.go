@@ -18,29 +18,29 @@ import (
 )
 
 // Exporter scans on a timer, and answers every request from the last scan, so
-// that no client can make it work harder.
+// that clients cannot cause extra scans.
 type Exporter struct {
 	Scan      func(context.Context) (*doctor.Report, error)
 	Interval  time.Duration
 	MaxGroups int
 	Warn      func(string) // gets each problem once, when it appears
 
-	mu       sync.Mutex
-	metrics  []prometheus.Metric
-	report   *doctor.Report
-	finished time.Time // of the last good scan
-	took     time.Duration
-	failures int
+	mu           sync.Mutex
+	metrics      []prometheus.Metric
+	report       *doctor.Report
+	finished     time.Time // of the last successful scan
+	scanDuration time.Duration
+	failures     int
 }
 
 var (
-	finishedDesc = prometheus.NewDesc(prefix+"last_scan_timestamp_seconds", "When the last good scan ended; 0 before the first.", nil, nil)
-	tookDesc     = prometheus.NewDesc(prefix+"scan_duration_seconds", "How long the last good scan took, its sample included.", nil, nil)
+	finishedDesc = prometheus.NewDesc(prefix+"last_scan_timestamp_seconds", "When the last successful scan ended; 0 before the first.", nil, nil)
+	durationDesc = prometheus.NewDesc(prefix+"scan_duration_seconds", "How long the last successful scan took, its sample included.", nil, nil)
 	failuresDesc = prometheus.NewDesc(prefix+"scan_failures_total", "Scans that failed as a whole.", nil, nil)
 )
 
-// Serve answers until ctx ends. Whole reports tell more about processes than
-// metrics do, so they have a listener of their own, which may be nil.
+// Serve answers requests until ctx ends. A report reveals more about processes than
+// the metrics do, so reports have a listener of their own, which may be nil.
 func (e *Exporter) Serve(ctx context.Context, metrics, reports net.Listener) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -99,7 +99,7 @@ func (e *Exporter) scanUntil(ctx context.Context) {
 	}
 }
 
-// scanOnce returns what is worth a warning, if anything is.
+// scanOnce runs a scan and stores its results. It returns a warning, or "".
 func (e *Exporter) scanOnce(ctx context.Context) string {
 	start := time.Now()
 	report, err := e.Scan(ctx)
@@ -111,14 +111,14 @@ func (e *Exporter) scanOnce(ctx context.Context) string {
 	}
 	e.report, e.metrics = report, toMetrics(report, e.MaxGroups)
 	e.finished = time.Now()
-	e.took = e.finished.Sub(start)
+	e.scanDuration = e.finished.Sub(start)
 	if len(report.Warnings) > 0 {
 		return report.Warnings[0]
 	}
 	return ""
 }
 
-// fresh reports whether the last scan still describes the host. The caller holds mu.
+// fresh reports whether the last scan is recent enough to serve. The caller holds mu.
 func (e *Exporter) fresh() bool {
 	return !e.finished.IsZero() && time.Since(e.finished) < 3*e.Interval+time.Minute
 }
@@ -127,7 +127,7 @@ func (e *Exporter) collect(out chan<- prometheus.Metric) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	out <- gauge(finishedDesc, float64(max(0, e.finished.Unix())))
-	out <- gauge(tookDesc, e.took.Seconds())
+	out <- gauge(durationDesc, e.scanDuration.Seconds())
 	out <- prometheus.MustNewConstMetric(failuresDesc, prometheus.CounterValue, float64(e.failures))
 	if e.fresh() {
 		for _, m := range e.metrics {
@@ -136,7 +136,8 @@ func (e *Exporter) collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// collector describes nothing in advance, because series come and go.
+// collector declares no metrics in advance, because its series come and go with the
+// processes.
 type collector struct{ *Exporter }
 
 func (collector) Describe(chan<- *prometheus.Desc)       {}
@@ -152,7 +153,7 @@ func (e *Exporter) handler() http.Handler {
 		fresh := e.fresh()
 		e.mu.Unlock()
 		if !fresh {
-			http.Error(w, "no recent scan has finished", http.StatusServiceUnavailable)
+			http.Error(w, "no scan has finished recently; see the log of fitprocs serve", http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")

@@ -1,4 +1,4 @@
-// Package clitest helps the tests of both programs.
+// Package clitest holds what the tests of fitprocs and of the kubectl plugin share.
 package clitest
 
 import (
@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// Describe lists commands and flags for the API record. A shorthand has a line
-// of its own, so that a flag can gain one.
+// Describe lists commands and flags for the record under api/. A shorthand gets a line
+// of its own, so that adding one to a flag does not change a recorded line.
 func Describe(cmd *cobra.Command) []string {
 	if cmd.Hidden {
 		return nil

@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-// maxRuntimeFunctions is about twice the functions up to the runtime's last.
+// maxRuntimeFunctions bounds the search. The runtime's functions come early in the
+// table, and end at about half this number.
 const maxRuntimeFunctions = 5000
 
 // fatalMessages are each used by one function alone.
@@ -15,11 +16,11 @@ var fatalMessages = map[string]string{
 	procsUpdater:    "updateMaxProcsGoroutine: phase error",
 }
 
-// findNameless finds runtime functions whose names were erased, as garble -tiny
+// findWithoutNames finds runtime functions whose names were erased, as garble -tiny
 // does, by the messages that they use and by who calls them.
-func (t *funcTable) findNameless(refsOf func(function) []ref) (map[string]function, error) {
+func (t *funcTable) findWithoutNames(refsOf func(function) []ref) (map[string]function, error) {
 	found := map[string]function{}
-	index := window{file: t.file}
+	index := bufferedReader{file: t.file}
 	var all []function
 	var callees [][]uint64
 	for i := range min(t.count, maxRuntimeFunctions) {
@@ -33,7 +34,7 @@ func (t *funcTable) findNameless(refsOf func(function) []ref) (map[string]functi
 			case call:
 				calls = append(calls, r.addr)
 			case addressOf:
-				if name := t.file.userOfMessageAt(r.addr); name != "" && found[name].entry == 0 {
+				if name := t.file.functionUsingMessageAt(r.addr); name != "" && found[name].entry == 0 {
 					found[name] = fn
 				}
 			}
@@ -50,7 +51,7 @@ func (t *funcTable) findNameless(refsOf func(function) []ref) (map[string]functi
 	return found, nil
 }
 
-func (f *elfFile) userOfMessageAt(addr uint64) string {
+func (f *elfFile) functionUsingMessageAt(addr uint64) string {
 	var text [48]byte
 	n, _ := f.readSome(text[:], addr)
 	for name, message := range fatalMessages {

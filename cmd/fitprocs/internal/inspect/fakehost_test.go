@@ -19,9 +19,10 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-// tree is a simulated cgroup v2 host. Its processes run a real executable, and
-// their memory is a sparse file laid out by that executable's symbol table.
-type tree struct {
+// fakeHost is a directory that imitates a host with cgroup v2. Its processes run a
+// real executable, and their memory is a sparse file laid out by that executable's
+// symbol table.
+type fakeHost struct {
 	testing.TB
 	root    string
 	program string
@@ -29,46 +30,46 @@ type tree struct {
 	symbols map[string]uint64
 }
 
-func newTree(t testing.TB) *tree {
+func newFakeHost(t testing.TB) *fakeHost {
 	testenv.Linux(t)
-	tr := &tree{TB: t, root: t.TempDir(), program: testenv.Build(t, "./testdata/idle", "GOARCH=amd64"), symbols: map[string]uint64{}}
-	file, err := elf.Open(tr.program)
-	tr.must(err)
+	host := &fakeHost{TB: t, root: t.TempDir(), program: testenv.Build(t, "./testdata/idle", "GOARCH=amd64"), symbols: map[string]uint64{}}
+	file, err := elf.Open(host.program)
+	host.must(err)
 	defer file.Close()
 	symbols, err := file.Symbols()
-	tr.must(err)
+	host.must(err)
 	for _, s := range symbols {
-		tr.symbols[s.Name] = s.Value
+		host.symbols[s.Name] = s.Value
 	}
-	tr.entry = file.Entry
-	tr.write("/proc/self/mountinfo", "30 24 0:26 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n")
-	return tr
+	host.entry = file.Entry
+	host.write("/proc/self/mountinfo", "30 24 0:26 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n")
+	return host
 }
 
-func (t *tree) must(err error) {
+func (t *fakeHost) must(err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func (t *tree) write(path, content string) {
+func (t *fakeHost) write(path, content string) {
 	t.must(os.MkdirAll(filepath.Dir(t.root+path), 0o755))
 	t.must(os.WriteFile(t.root+path, []byte(content), 0o644))
 }
 
-func (t *tree) file(pid int, name string) string { return fmt.Sprintf("/proc/%d/%s", pid, name) }
+func (t *fakeHost) file(pid int, name string) string { return fmt.Sprintf("/proc/%d/%s", pid, name) }
 
-func (t *tree) setStat(pid, started, ticks int) {
+func (t *fakeHost) setStat(pid, started, ticks int) {
 	t.write(t.file(pid, "stat"), fmt.Sprintf("%d (app) S 1 1 1 0 -1 0 0 0 0 0 %d 0 0 0 20 0 9 0 %d%s\n", pid, ticks, started, strings.Repeat(" 0", 30)))
 }
 
-func (t *tree) setCounters(group string, periods, throttled int) {
+func (t *fakeHost) setCounters(group string, periods, throttled int) {
 	t.write("/sys/fs/cgroup"+group+"/cpu.stat", fmt.Sprintf("usage_usec 0\nnr_periods %d\nnr_throttled %d\nthrottled_usec 0\n", periods, throttled))
 }
 
-// add makes a process with a GOMAXPROCS of 64, alone under 2 CPUs of 64.
-func (t *tree) add(pid int, program, group string, env ...string) {
+// add makes a process with a GOMAXPROCS of 64, a CPU limit of 2 and 64 usable CPUs.
+func (t *fakeHost) add(pid int, program, group string, env ...string) {
 	t.setStat(pid, 100, 0)
 	t.write(t.file(pid, "status"), "Cpus_allowed_list:\t0-63\n")
 	t.write(t.file(pid, "cgroup"), "0::"+group+"\n")
@@ -94,9 +95,9 @@ func (t *tree) add(pid int, program, group string, env ...string) {
 	}
 }
 
-// report scans the tree. Every scan also checks that the findings follow from
+// report scans the host. Every scan also checks that the findings follow from
 // the snapshots alone, by sending those through JSON.
-func (t *tree) report(s *inspect.Scanner) *doctor.Report {
+func (t *fakeHost) report(s *inspect.Scanner) *doctor.Report {
 	t.Helper()
 	s.SetRoot(t.root)
 	direct, err := s.Scan(t.Context())
@@ -112,7 +113,7 @@ func (t *tree) report(s *inspect.Scanner) *doctor.Report {
 	return report
 }
 
-func (t *tree) scan(s *inspect.Scanner) map[int]*doctor.Process {
+func (t *fakeHost) scan(s *inspect.Scanner) map[int]*doctor.Process {
 	t.Helper()
 	report, byPID := t.report(s), map[int]*doctor.Process{}
 	for _, p := range report.Processes {
