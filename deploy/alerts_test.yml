@@ -2,7 +2,7 @@
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 tests:
-  - name: a misfit fires after the wait, even if its severity changes meanwhile
+  - name: a finding fires after the wait, even if its severity changes meanwhile
     interval: 1m
     input_series:
       - series: fitprocs_doctor_finding{instance="n1", program="api", code="procs-above-quota", severity="warning"}
@@ -16,7 +16,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: n1, program: api, severity: warning}
             exp_annotations:
-              summary: api has a GOMAXPROCS above its CPU quota
+              summary: api has a GOMAXPROCS that is too high for its CPU limit or its usable CPUs
               description: Run `fitprocs doctor` on n1 for the cause and the fix.
       - {eval_time: 23m, alertname: GoProcsAboveQuota, exp_alerts: []}
 
@@ -56,12 +56,12 @@ tests:
         exp_samples:
           - {labels: '{alertname="GoProcessThrottled", program="steady"}', value: 1}
 
-  - name: an exporter that is stuck or half blind says so
+  - name: an exporter that is stuck or misses processes raises an alert
     interval: 1m
     input_series:
       - {series: 'fitprocs_doctor_last_scan_timestamp_seconds{instance="stuck"}', values: 0x70}
       - {series: 'fitprocs_doctor_last_scan_timestamp_seconds{instance="well"}', values: 0+60x70}
-      - {series: 'fitprocs_doctor_unreadable_processes{instance="blind"}', values: 12x70}
+      - {series: 'fitprocs_doctor_unreadable_processes{instance="denied"}', values: 12x70}
       - {series: 'fitprocs_doctor_unreadable_processes{instance="well"}', values: 0x70}
       - {series: 'fitprocs_doctor_groups_dropped{instance="full"}', values: 3x70}
     promql_expr_test:
@@ -69,7 +69,7 @@ tests:
         eval_time: 65m
         exp_samples:
           - {labels: '{alertname="FitprocsScanStale", instance="stuck"}', value: 1}
-          - {labels: '{alertname="FitprocsScanIncomplete", instance="blind"}', value: 1}
+          - {labels: '{alertname="FitprocsScanIncomplete", instance="denied"}', value: 1}
           - {labels: '{alertname="FitprocsScanIncomplete", instance="full"}', value: 1}
 
   - name: an exporter that is missing everywhere gives one alert, until a node reports

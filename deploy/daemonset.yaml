@@ -5,7 +5,7 @@ kind: Namespace
 metadata:
   name: "fitprocs"
   labels:
-    # hostPID and hostPath are outside the baseline standard.
+    # The baseline Pod Security Standard forbids hostPID and hostPath.
     pod-security.kubernetes.io/enforce: privileged
 ---
 apiVersion: apps/v1
@@ -40,7 +40,7 @@ spec:
           args:
             - serve
             - --listen=:9753
-            - --report-listen=127.0.0.1:9754 # details of processes, out of other pods' reach
+            - --report-listen=127.0.0.1:9754 # on loopback, so that other pods cannot read the details of processes
             - --interval=30s
           env:
             - name: GOMEMLIMIT
@@ -78,7 +78,7 @@ spec:
             # On cgroup v1 each controller is a further mount, which readOnly alone leaves writable.
             - {name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true, recursiveReadOnly: IfPossible}
       volumes:
-        - name: names # links whose names give pod and container; the logs stay out of reach
+        - name: names # the names of these links identify pods and containers; the logs are not mounted
           hostPath: {path: /var/log/containers, type: DirectoryOrCreate}
         - name: cgroups # a container's own mount hides its pod's limits and counters
           hostPath: {path: /sys/fs/cgroup, type: Directory}

@@ -18,5 +18,5 @@ spec:
       relabelings:
         - sourceLabels: [__meta_kubernetes_pod_node_name]
           targetLabel: instance
-        - action: labeldrop # or a host process would be taken for part of this pod
+        - action: labeldrop # otherwise a process on the host would get the agent pod's labels
           regex: namespace|pod|container

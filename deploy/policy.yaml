@@ -16,12 +16,14 @@ spec:
       # A pod's variables cannot be changed later.
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
   matchConditions:
-    # The kubelet runs a static pod from its file, whatever its mirror says.
+    # The kubelet runs a static pod from its file, so changing its mirror pod would
+    # have no effect.
     - name: not-a-mirror-pod
       expression: "!object.metadata.?annotations[?'kubernetes.io/config.mirror'].hasValue()"
 
-  # Most variables are lists with an item for each container, in the order of
-  # the first. CEL has no local names: [x].map(name, ...)[0] stands in for one.
+  # Most variables are lists with an item for each container, in the order of the
+  # variable "containers". CEL has no local variables, so [x].map(name, ...)[0] is
+  # used to give x a name.
   variables:
     - name: containers
       expression: object.spec.?initContainers.orValue([]) + object.spec.containers
@@ -32,8 +34,9 @@ spec:
       expression: >-
         variables.containers.transformList(i, c, i >= variables.initCount || c.?restartPolicy.orValue('') == 'Always')
 
-    # Whole CPUs and bytes, rounded up, with the pod's own as a last item.
-    # 0 means none, and so does an amount that no machine has.
+    # Each container's limits and memory request, in whole CPUs and bytes, rounded up.
+    # The pod's own are the last item. 0 means none, and an amount larger than any
+    # machine has becomes 0 too.
     - name: amounts
       expression: >-
         (variables.containers + [object.spec]).map(c,
@@ -51,9 +54,10 @@ spec:
       expression: >-
         variables.amounts.map(a, a.transformMap(key, n, n > 0 ? n : variables.pod[key]))
 
-    # A pod-level memory limit is divided, so that no byte is promised twice.
-    # Containers keep their own limits if those leave the others their requests.
-    # The rest share what remains, in proportion to their requests.
+    # A pod-level memory limit is divided, so that the containers' GOMEMLIMIT values
+    # do not add up to more than it. Containers keep their own limits if that leaves
+    # the others at least their requests. The others share what remains, in proportion
+    # to their requests.
     - name: running
       expression: variables.staysRunning.transformList(i, stays, stays, variables.amounts[i])
     - name: ownLimitsFit
@@ -90,15 +94,16 @@ spec:
         variables.containers.map(c, c.?env.orValue([]).transformList(i, e,
           e.name in ['GOMAXPROCS', 'GOMEMLIMIT'] || e.name.startsWith('FITPROCS_'),
           {'index': string(i), 'name': string(e.name), 'value': has(e.valueFrom) ? '?' : string(e.?value.orValue(''))}))
-    # Those from an earlier pass, or from the pod that this one is a copy of:
-    # a FITPROCS_EXEC in our format, and the values that it lists.
+    # The entries that this policy added, in an earlier pass or to the pod that this
+    # one is a copy of: a FITPROCS_EXEC in our format, and the values that it lists.
     - name: ours
       expression: >-
         variables.entries.map(entries, entries.filter(e, entries.exists(mark,
           mark.name == 'FITPROCS_EXEC' &&
           (',' + mark.value).matches('^(,(GOMAXPROCS|GOMEMLIMIT|FITPROCS_MEMORY_LIMIT)=[0-9]+)+$') &&
           (e == mark || e.name + '=' + e.value in mark.value.split(',')))))
-    # The names that the user has set, but for a mode in which fitprocs sets values.
+    # The names that the user has set. FITPROCS_MODE does not count if it names a mode
+    # in which fitprocs sets values.
     - name: theirs
       expression: >-
         variables.entries.transformList(i, entries, entries.map(e,
@@ -129,8 +134,8 @@ spec:
       expression: >-
         variables.maySet.transformList(i, may, [variables.limits[i].cpu].map(procs,
           may.GOMAXPROCS && procs > 0 && procs <= 256, 'GOMAXPROCS=' + string(procs)))
-    # Under 8 MiB the collector would run without pause. FITPROCS_MEMORY_LIMIT
-    # keeps a program with the import to its share of a pod-level limit.
+    # Under 8 MiB the garbage collector would run constantly. FITPROCS_MEMORY_LIMIT
+    # keeps a program that uses the library to its share of a pod-level limit.
     - name: wantedForMemory
       expression: >-
         variables.memory.transformList(i, bytes, [int(double(bytes) * 0.9)].map(limit,
@@ -148,8 +153,9 @@ spec:
           '/spec/initContainers/' + string(i) + '/env' :
           '/spec/containers/' + string(i - variables.initCount) + '/env')
 
-  # Where ours are not the wanted ones, remove them and append those. The user's
-  # entries keep their order, on which $(NAME) depends.
+  # If the entries that this policy added differ from the wanted ones, remove them and
+  # append the wanted ones. The user's entries keep their order, because a $(NAME) can
+  # refer only to an earlier entry.
   mutations:
     - patchType: JSONPatch
       jsonPatch:

@@ -12,10 +12,10 @@ namespace:
   # delete it with the release. Helm must keep the release in another one.
   create: false
 
-# From one scan of a node's processes to the next.
+# How often the agent, the DaemonSet's pod on each node, scans the node's processes.
 interval: 30s
 
-# The exporter's GOMEMLIMIT is 90% of the memory limit given here.
+# The agent's resources. Its GOMEMLIMIT is 90% of the memory limit given here.
 resources:
   requests: {cpu: 10m, memory: 32Mi}
   limits: {memory: 128Mi}
@@ -31,8 +31,9 @@ priorityClassName: ""
 # Under SELinux, set {type: spc_t}.
 seLinuxOptions: {}
 
-# The admission policy, which acts only in namespaces labelled
-# fitprocs-injection=enabled. It is left out before Kubernetes 1.36.
+# The admission policy sets GOMAXPROCS and GOMEMLIMIT in new pods, but only in
+# namespaces labelled fitprocs-injection=enabled. It is left out before Kubernetes
+# 1.36.
 policy:
   enabled: true
   # The CPUs of your largest node. A limit above this cannot be reached, so the
@@ -51,7 +52,7 @@ rules:
   enabled: true
   labels: {}
 
-# A ConfigMap, with the label that Grafana's sidecar looks for.
+# The Grafana dashboard, as a ConfigMap with the label that Grafana's sidecar looks for.
 dashboard:
   enabled: true
   labels:

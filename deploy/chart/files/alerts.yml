@@ -1,6 +1,6 @@
-# Alerts on the metrics of `fitprocs serve`. None is urgent enough to page.
-# A finding's severity moves with the load, so the rules aggregate it away:
-# otherwise each change would restart the wait.
+# Alerts on the metrics of `fitprocs serve`. None is urgent enough to page. A
+# finding's severity changes with the load, so the rules drop that label. Otherwise
+# each change would start a new alert, and restart its wait.
 groups:
   - name: fitprocs-doctor
     rules:
@@ -9,7 +9,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.program }} has a GOMAXPROCS above its CPU quota"
+          summary: "{{ $labels.program }} has a GOMAXPROCS that is too high for its CPU limit or its usable CPUs"
           description: Run `fitprocs doctor` on {{ $labels.instance }} for the cause and the fix.
 
       - alert: GoProcsBelowQuota
@@ -17,7 +17,7 @@ groups:
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: "{{ $labels.program }} cannot use all the CPU that it is given"
+          summary: "{{ $labels.program }} has a GOMAXPROCS that is too low to use all the CPU that it is given"
           description: Run `fitprocs doctor` on {{ $labels.instance }} for the cause and the fix.
 
       - alert: GoSettingHasNoEffect
@@ -28,29 +28,29 @@ groups:
           summary: "{{ $labels.program }} has a GOMAXPROCS, GOMEMLIMIT or fitprocs setting that has no effect"
           description: Run `fitprocs doctor` on {{ $labels.instance }} for the cause and the fix.
 
-      # One sample is short, so this judges the mean of many.
+      # One sample lasts only a few seconds, so this rule uses the mean of many.
       - alert: GoProcessThrottled
         expr: avg_over_time(fitprocs_doctor_throttled_ratio[15m]) > 0.25 and fitprocs_doctor_throttled_ratio
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.program }} runs out of quota in {{ $value | humanizePercentage }} of periods"
-          description: Run `fitprocs doctor` on {{ $labels.instance }} to tell too many Ps from too little quota.
+          summary: "{{ $labels.program }} is throttled by its CPU limit in {{ $value | humanizePercentage }} of periods"
+          description: Run `fitprocs doctor` on {{ $labels.instance }} to see whether GOMAXPROCS is too high or the CPU limit too low, and for the fix.
 
       - alert: GoMemoryLimitMisfit
         expr: max without (severity) (fitprocs_doctor_finding{code=~"no-memory-limit|memory-limit-too-high|gc-off", severity!="info"})
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.program }} can be killed for memory before its collector reacts"
-          description: Set GOMEMLIMIT to about 90% of the container's memory limit.
+          summary: "{{ $labels.program }} can run out of memory and be killed before Go's garbage collector frees any"
+          description: Set the variable GOMEMLIMIT to about 90% of the container's memory limit. `fitprocs doctor` on {{ $labels.instance }} gives the value.
 
       - alert: GoMemoryLimitTooLow
         expr: max without (code, severity) (fitprocs_doctor_finding{code="memory-limit-too-low"})
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.program }} holds more memory than its GOMEMLIMIT, so it collects garbage without a break"
+          summary: "{{ $labels.program }} uses more memory than its GOMEMLIMIT, so garbage collection runs almost constantly and wastes CPU"
           description: Run `fitprocs doctor` on {{ $labels.instance }} for the cause and the fix.
 
       - alert: FitprocsMissing
@@ -61,8 +61,9 @@ groups:
           summary: No node reports the metrics of fitprocs serve
           description: Check that the DaemonSet has pods, and that Prometheus selects the PodMonitor.
 
-      # kube-state-metrics knows of nodes that have no pod to scrape. The last
-      # line keeps this quiet while FitprocsMissing speaks for all of them.
+      # kube_node_info, from kube-state-metrics, adds the nodes that have no pod to
+      # scrape. The last line keeps this alert quiet when no node reports at all,
+      # since FitprocsMissing fires then.
       - alert: FitprocsMissingOnNode
         expr: |
           (
@@ -83,12 +84,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: fitprocs serve on {{ $labels.instance }} has finished no scan for 10 minutes
-          description: Its log says why.
+          description: Its findings are out of date or missing. Read the log of fitprocs serve on that node for the cause.
 
       - alert: FitprocsScanIncomplete
         expr: fitprocs_doctor_unreadable_processes > 0 or fitprocs_doctor_groups_dropped > 0
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: fitprocs serve on {{ $labels.instance }} leaves processes out
-          description: Check its capabilities, its AppArmor or SELinux profile, and --max-groups.
+          summary: fitprocs serve on {{ $labels.instance }} does not report on every process
+          description: If fitprocs_doctor_unreadable_processes is above 0, check its capabilities and its AppArmor or SELinux profile. If fitprocs_doctor_groups_dropped is, raise --max-groups.
