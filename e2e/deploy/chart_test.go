@@ -96,7 +96,8 @@ func TestChartInstallsWhatTheClusterCanTake(t *testing.T) {
 		for _, object := range decodeAll(t, strings.Join(slices.Collect(maps.Values(files)), "---\n")) {
 			kind, meta := object.GetObjectKind().GroupVersionKind().Kind, object.(metav1.Object)
 			kinds = append(kinds, kind)
-			// Helm leaves hooks and kept resources behind, and annotations make both.
+			// Annotations can make an object a hook or have Helm keep it, and helm
+			// uninstall would leave either behind.
 			if len(meta.GetAnnotations()) > 0 || (meta.GetNamespace() == "tools") == strings.HasPrefix(kind, "Mutating") {
 				t.Errorf("%s is in %q with %v", kind, meta.GetNamespace(), meta.GetAnnotations())
 			}

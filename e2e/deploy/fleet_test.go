@@ -32,8 +32,8 @@ func startContainer(t *testing.T, args ...string) string {
 	return id
 }
 
-// node is Docker's imitation of a node. It has one misfitted container, whose
-// PID namespace stands in for the host's.
+// node imitates a Kubernetes node in Docker. It has one container with too high a
+// GOMAXPROCS, whose PID namespace serves as the host's.
 type node struct {
 	image, app, logs string
 	container        corev1.Container // the DaemonSet's

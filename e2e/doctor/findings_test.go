@@ -43,7 +43,7 @@ func TestFindingsOfIdleProcesses(t *testing.T) {
 			cmd := testenv.NewCgroup(t, c.quota).Command(buildApp(t), strings.Fields(c.flags)...)
 			r := inspectNow(t, start(t, cmd, strings.Fields(c.env)...))
 			if c.quota == 0 && r.CPU.State != "none" {
-				t.Skip("the tests themselves run under a quota")
+				t.Skip("this case needs a process without a CPU limit, and the tests themselves have one")
 			}
 			r.wantProcs(t, c.procs, c.setBy)
 			r.want(t, strings.Fields(c.want)...)
@@ -51,8 +51,8 @@ func TestFindingsOfIdleProcesses(t *testing.T) {
 	}
 }
 
-// withCPUCount adds the finding that a runtime which counts CPUs earns on all
-// but the smallest machines.
+// withCPUCount adds procs-above-quota, which a runtime that ignores the limit also
+// gets on a machine with more than 2 CPUs.
 func withCPUCount(code string) []string {
 	if runtime.NumCPU() > 2 {
 		return []string{code, "procs-above-quota"}
@@ -68,9 +68,9 @@ func TestOldGoLine(t *testing.T) {
 	r.wantProcs(t, runtime.NumCPU(), "cpu-count")
 	r.want(t, withCPUCount("old-go-line")...)
 
-	cured := inspectNow(t, start(t, command(old), strings.Fields(r.finding("old-go-line").Fix)[0]))
-	cured.wantProcs(t, 2, "go")
-	cured.want(t)
+	fixed := inspectNow(t, start(t, command(old), strings.Fields(r.finding("old-go-line").Fix)[0]))
+	fixed.wantProcs(t, 2, "go")
+	fixed.want(t)
 	inspectNow(t, start(t, command(old), "GOMAXPROCS=1")).want(t)
 	inspectNow(t, start(t, command(buildApp(t)), "GODEBUG=containermaxprocs=0")).want(t, withCPUCount("old-go-line")...)
 }
@@ -107,13 +107,13 @@ func TestThrottling(t *testing.T) {
 		}
 	}
 	t.Run("Go's default, once it is throttled", func(t *testing.T) {
-		r := observe(t, start(t, testenv.NewCgroup(t, 0.1).Command(buildApp(t), "-busy=2")))
+		r := inspectWithSample(t, start(t, testenv.NewCgroup(t, 0.1).Command(buildApp(t), "-busy=2")))
 		r.want(t, "procs-above-quota", "throttled")
 		wantCause(t, r, "too-many-procs")
 	})
 	t.Run("too little quota, and its fix", func(t *testing.T) {
 		pid := start(t, testenv.NewCgroup(t, 0.1).Command(buildApp(t), "-busy=1", "-procs=1"))
-		r := observe(t, pid)
+		r := inspectWithSample(t, pid)
 		r.want(t, "throttled")
 		wantCause(t, r, "too-little-quota")
 		fix := r.finding("throttled").Fix
@@ -129,7 +129,7 @@ func TestThrottling(t *testing.T) {
 		parent := testenv.NewCgroup(t, 0.2)
 		pid := start(t, parent.Child(t, 0).Command(buildApp(t), "-procs=1"))
 		launch(t, parent.Child(t, 0).Command("/bin/sh", "-c", "while :; do :; done"))
-		r := observe(t, pid)
+		r := inspectWithSample(t, pid)
 		r.want(t, "throttled", "shared-quota")
 		wantCause(t, r, "shared-quota")
 	})
@@ -145,6 +145,6 @@ func TestThrottling(t *testing.T) {
 		}
 	})
 	t.Run("idle", func(t *testing.T) {
-		observe(t, start(t, testenv.NewCgroup(t, 0.5).Command(buildApp(t)))).want(t)
+		inspectWithSample(t, start(t, testenv.NewCgroup(t, 0.5).Command(buildApp(t)))).want(t)
 	})
 }

@@ -35,7 +35,7 @@ mount -o remount,bind,ro /sys/fs/cgroup
 NO_COLOR=1 newcgroupns fitprocs doctor --sample 5s
 `,
 	})
-	for text, want := range map[string]int{"warning throttled: the parent cgroup's quota": 2, "warning shared-quota": 2, "cannot be written from here": 4} {
+	for text, want := range map[string]int{"warning throttled: the parent cgroup's CPU limit": 2, "warning shared-quota": 2, "cannot be written from here": 4} {
 		if result.Status != 0 || strings.Count(result.Output, text) != want {
 			t.Fatalf("want %q %d times; status %d:\n%s", text, want, result.Status, result.Output)
 		}

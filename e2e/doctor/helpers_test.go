@@ -28,7 +28,8 @@ func buildApp(t testing.TB, options ...string) string {
 	return testenv.Build(t, "./testdata/app", options...)
 }
 
-// row spells out the JSON contract apart from the types that write it.
+// row repeats the JSON format without using doctor's own types, so that a change to
+// those fails these tests.
 type row struct {
 	PID         int
 	Program     string
@@ -167,8 +168,8 @@ func inspectNow(t *testing.T, pid int) row {
 	return rows(t, doctorCommand(t, "--json --sample 0", pid))[0]
 }
 
-// observe inspects one process with the usual sample.
-func observe(t *testing.T, pid int) row {
+// inspectWithSample inspects one process with the usual sample.
+func inspectWithSample(t *testing.T, pid int) row {
 	t.Helper()
 	return rows(t, doctorCommand(t, "--json", pid))[0]
 }
@@ -185,7 +186,7 @@ func needPtrace(t testing.TB) {
 func needCPUs(t *testing.T) {
 	t.Helper()
 	if runtime.NumCPU() < 2 {
-		testenv.Lack(t, "cpus", "a quota of 1 binds only with 2 CPUs or more")
+		testenv.Lack(t, "cpus", "a CPU limit of 1 has an effect only with 2 CPUs or more")
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-func TestProcessesThatFitprocsLooksAfterAreHealthy(t *testing.T) {
+func TestProcessesThatUseFitprocsHaveNoFindings(t *testing.T) {
 	needCPUs(t)
 	stripped := []string{"-ldflags=-s -w", "-buildmode=pie"}
 	auto, adaptive := buildApp(t, append(stripped, "-tags=auto")...), buildApp(t, "-tags=adaptive")
@@ -43,7 +43,7 @@ func TestProcessesThatFitprocsLooksAfterAreHealthy(t *testing.T) {
 	}
 }
 
-func TestTheMarkHidesNoFault(t *testing.T) {
+func TestAValueChangedAfterExecIsReported(t *testing.T) {
 	needCPUs(t)
 	r := inspectNow(t, start(t, testenv.NewCgroup(t, 1).Command(buildApp(t)), "FITPROCS_EXEC=GOMAXPROCS=1", "GOMAXPROCS=7"))
 	r.wantProcs(t, 7, "env")
@@ -70,8 +70,9 @@ func TestHeapBudget(t *testing.T) {
 	}
 	wantText(idle, "heap budget: 64MiB; fitprocs is not raising GOGC")
 
-	// With nothing live a collection is so cheap that a larger heap barely pays, and
-	// the library lets GOGC fall back. It may change GOGC between two looks in any case.
+	// The app keeps a live heap, because without one garbage collection is so cheap
+	// that the library lowers GOGC again. The library may also change GOGC between two
+	// scans, so each check is repeated.
 	busy := start(t, exec.Command(auto, "-keep=8", "-allocate"), limit, budget)
 	eventually(t, "GOGC raised, in JSON", func() bool {
 		gogc := inspectNow(t, busy).GOGC
@@ -99,8 +100,8 @@ func TestTheLibraryIsOverridden(t *testing.T) {
 	r := inspectNow(t, run())
 	r.wantProcs(t, 7, "program")
 	r.want(t, "procs-above-quota", "fitprocs-overridden")
-	cured := run(strings.Fields(r.finding("fitprocs-overridden").Fix)[0])
-	eventually(t, "the fix work", func() bool { return inspectNow(t, cured).GOMAXPROCS.Value == 1 })
+	fixed := run(strings.Fields(r.finding("fitprocs-overridden").Fix)[0])
+	eventually(t, "the fix work", func() bool { return inspectNow(t, fixed).GOMAXPROCS.Value == 1 })
 }
 
 func TestExplainShowsLiveValuesBesideWantedOnes(t *testing.T) {

@@ -28,7 +28,7 @@ func TestSecretsAndControlCharactersStayOut(t *testing.T) {
 	inspectNow(t, pid).wantProcs(t, 5, "program")
 }
 
-func TestEachTroubleCostsOneNote(t *testing.T) {
+func TestAnUnreadableProcessGetsANoteAndTheScanGoesOn(t *testing.T) {
 	testenv.Linux(t)
 	program := readFile(t, buildApp(t))
 	// The kernel needs only the segments, which come before the debugging data.
@@ -85,21 +85,21 @@ func TestAnObfuscatedProgramIsInferred(t *testing.T) {
 	testenv.Linux(t)
 	program := bytes.ReplaceAll(readFile(t, buildApp(t)), []byte("runtime.procresize"), []byte("runtime.obfuscated"))
 	r := inspectNow(t, start(t, exec.Command(writeFile(t, t.TempDir()+"/odd", program), "-procs=7"), "GOMAXPROCS=3"))
-	if r.wantNote(t, "expected shape"); r.GOMAXPROCS != (setting{3, "inferred", "env"}) || r.GOMEMLIMIT.How != "inferred" {
+	if r.wantNote(t, "was not recognised"); r.GOMAXPROCS != (setting{3, "inferred", "env"}) || r.GOMEMLIMIT.How != "inferred" {
 		t.Errorf("got %+v", r)
 	}
 }
 
 func TestCheck(t *testing.T) {
 	needCPUs(t)
-	misfit := start(t, testenv.NewCgroup(t, 1).Command(buildApp(t), "-procs=3"))
+	tooHigh := start(t, testenv.NewCgroup(t, 1).Command(buildApp(t), "-procs=3"))
 	pinned := start(t, testenv.NewCgroup(t, 2).Command(buildApp(t)), "GOMAXPROCS=2")
 	for _, c := range []struct {
 		flags       string
 		pid, status int
 	}{
-		{"", misfit, 0}, {"--check", misfit, 3}, {"--check --json", misfit, 3}, {"--fail-on error", misfit, 0},
-		{"--check --ignore procs-above-quota", misfit, 0}, {"--check --ignore throttled", misfit, 3},
+		{"", tooHigh, 0}, {"--check", tooHigh, 3}, {"--check --json", tooHigh, 3}, {"--fail-on error", tooHigh, 0},
+		{"--check --ignore procs-above-quota", tooHigh, 0}, {"--check --ignore throttled", tooHigh, 3},
 		{"--check", pinned, 0}, {"--fail-on info", pinned, 3},
 	} {
 		cmd := doctorCommand(t, "--sample 0 "+c.flags, c.pid)
@@ -107,7 +107,7 @@ func TestCheck(t *testing.T) {
 			t.Errorf("%v ended with %v, want %d:\n%s", cmd, cmd.ProcessState, c.status, out)
 		}
 	}
-	if listed := rows(t, doctorCommand(t, "--json --sample 0", pinned, misfit)); listed[0].PID != misfit {
+	if listed := rows(t, doctorCommand(t, "--json --sample 0", pinned, tooHigh)); listed[0].PID != tooHigh {
 		t.Errorf("the worst is not first: %+v", listed)
 	}
 }
@@ -121,7 +121,8 @@ func TestWatchFollowsAResize(t *testing.T) {
 	}
 	launch(t, cmd)
 	lines, cores := bufio.NewScanner(out), 0.0
-	for i := 0; i < 5 && cores != 0.5 && lines.Scan(); i++ {
+	// If the new limit never shows, the loop ends when the app exits by itself.
+	for cores != 0.5 && lines.Scan() {
 		var report struct{ Processes []row }
 		if err := json.Unmarshal(lines.Bytes(), &report); err != nil {
 			t.Fatal(err)

@@ -92,8 +92,8 @@ func without(names, others []string) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(others, name) })
 }
 
-// addOperatorKinds stands in for the Prometheus Operator's CRDs. These take any
-// fields; e2e/deploy holds those to the operator's types.
+// addOperatorKinds installs minimal versions of the Prometheus Operator's CRDs, which
+// accept any fields. e2e/deploy checks the fields against the operator's types.
 func addOperatorKinds(t *testing.T) {
 	t.Helper()
 	for _, kind := range []string{"PodMonitor", "PrometheusRule"} {
@@ -119,7 +119,8 @@ func (ns namespace) agentField(t *testing.T, jsonPath string) string {
 	return agents.kubectl("get", "pods", "--field-selector=spec.nodeName="+ns.node.Name, "--output=jsonpath={.items[0]"+jsonPath+"}").run(t)
 }
 
-// The agent is frozen, so its pod is Running and its port takes connections.
+// The agent is stopped with SIGSTOP, so its pod stays Running and its port accepts
+// connections, but it never answers.
 func testSilentNode(t *testing.T, ns namespace) {
 	ns.startPod(t, "shell", `
 hostPID: true

@@ -18,10 +18,10 @@ import (
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-// patience ends a wait for what will never come. It is no claim about speed.
-const patience = 4 * time.Minute
+// waitTimeout only keeps a failing test from hanging. It is no claim about speed.
+const waitTimeout = 4 * time.Minute
 
-var timeoutFlag = "--timeout=" + patience.String()
+var timeoutFlag = "--timeout=" + waitTimeout.String()
 
 // A command runs at the repository's root unless it has a dir, with the plugin on its PATH.
 type command struct {
@@ -57,7 +57,7 @@ func (c command) try(t *testing.T) result {
 		t.Fatal(err)
 	}
 	// Not the test's context, which has ended by the time of its cleanups.
-	ctx, cancel := context.WithTimeout(context.Background(), patience+time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout+time.Minute)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, c.argv[0], c.argv[1:]...)
@@ -91,13 +91,13 @@ func decode[T any](r result) (value T, err error) {
 // eventually repeats check until it returns nil.
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(3 * time.Second) {
+	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(3 * time.Second) {
 		err := check()
 		if err == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("still, after %v: %v", patience, err)
+			t.Fatalf("still, after %v: %v", waitTimeout, err)
 		}
 	}
 }

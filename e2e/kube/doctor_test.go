@@ -65,7 +65,8 @@ resources: {requests: {cpu: 10m}, limits: {cpu: 100m}}
 containers:
   - {name: first, image: APP, args: [-cpu=0.08]}
   - {name: second, image: APP, args: [-cpu=0.08, "-listen=:8081"]}`)
-	// Each is within the quota on its own cgroup, and only the pod's runs out.
+	// Each container stays within the limit on its own cgroup, and only the pod's
+	// quota runs out.
 	for _, container := range []string{"first", "second"} {
 		ns.awaitFinding(t, container, "throttled", true)
 		ns.awaitFinding(t, container, "shared-quota", true)

@@ -88,11 +88,11 @@ func testImportFollowsAResize(t *testing.T, ns namespace) {
 // The kubelet holds back a memory limit that is below current use. Only the
 // Downward API tells the program of it meanwhile.
 func testMemoryDecreaseCompletes(t *testing.T, ns namespace) {
-	const littering = plainPod + `
-    command: [/fitted, -litter=128]`
+	const withGarbage = plainPod + `
+    command: [/fitted, -garbage=128]`
 	const limitInForce = "{.status.containerStatuses[0].resources.limits.memory}"
-	ns.startPod(t, "without", littering)
-	ns.startPod(t, "with", littering+`
+	ns.startPod(t, "without", withGarbage)
+	ns.startPod(t, "with", withGarbage+`
     env:
       - {name: FITPROCS_MEMORY_LIMIT, value: /etc/podinfo/memory-limit}
     volumeMounts:

@@ -56,7 +56,8 @@ func readResults(t *testing.T, dir string) sweepResults {
 	return r
 }
 
-func (ns namespace) ours() command {
+// sweepObjects returns the command that lists what a sweep has created.
+func (ns namespace) sweepObjects() command {
 	return ns.kubectl("get", "jobs,pods", "--selector=fitprocs-sweep", "--output=name")
 }
 
@@ -65,7 +66,7 @@ func TestSweepReadsItsCopies(t *testing.T) {
 	onBothVersions(t, func(t *testing.T, ns namespace) {
 		ns.startDeployment(t, "web", servicePod)
 		out := t.TempDir()
-		if r := ns.measure("sweep", out, "").withInput("n\n").try(t); r.status != 1 || !strings.Contains(r.stderr, "copies of its pod") || ns.ours().run(t) != "" {
+		if r := ns.measure("sweep", out, "").withInput("n\n").try(t); r.status != 1 || !strings.Contains(r.stderr, "copies of its pod") || ns.sweepObjects().run(t) != "" {
 			t.Fatalf("with no consent: %v", r)
 		}
 		ns.measure("sweep", out, "--cpus 0.5 --procs 5 --rounds 1 --rate 5 --duration 2s --timeout 20s").withInput("y\n").run(t)
@@ -73,7 +74,7 @@ func TestSweepReadsItsCopies(t *testing.T) {
 		if run := r.Runs[0]; run.Live.GOMAXPROCS != 5 || run.CPUCores <= 0 || run.Throttling.Periods == 0 || r.Machine.Node != ns.node.Name || r.Machine.GeneratorNode == ns.node.Name {
 			t.Errorf("%+v", r)
 		}
-		if left := ns.ours().run(t); left != "" {
+		if left := ns.sweepObjects().run(t); left != "" {
 			t.Errorf("left: %s", left)
 		}
 	}, "pod-security.kubernetes.io/enforce=restricted")
@@ -148,14 +149,14 @@ func TestSizeAndAKilledClient(t *testing.T) {
 		defer func() { _ = client.Wait() }()
 		defer func() { _ = client.Process.Signal(os.Kill) }()
 		eventually(t, func() error {
-			if ours := ns.ours().run(t); !strings.Contains(ours, "pod/fitprocs-load") || !strings.Contains(ours, "pod/fitprocs-copy") {
-				return fmt.Errorf("there is only %q", ours)
+			if created := ns.sweepObjects().run(t); !strings.Contains(created, "pod/fitprocs-load") || !strings.Contains(created, "pod/fitprocs-copy") {
+				return fmt.Errorf("there is only %q", created)
 			}
 			return client.Process.Kill()
 		})
-		if ns.ours().run(t) == "" {
+		if ns.sweepObjects().run(t) == "" {
 			t.Fatal("a killed client cannot have cleaned up")
 		}
-		ns.ours().eventuallyPrints(t, "")
+		ns.sweepObjects().eventuallyPrints(t, "")
 	})
 }

@@ -24,7 +24,7 @@ func needDocker(t *testing.T) {
 	testenv.Docker(t)
 	testenv.Tool(t, "make")
 	if runtime.NumCPU() < 2 {
-		testenv.Lack(t, "cpus", "a quota of 1 binds only with 2 CPUs or more")
+		testenv.Lack(t, "cpus", "a CPU limit of 1 has an effect only with 2 CPUs or more")
 	}
 }
 

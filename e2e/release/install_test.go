@@ -9,9 +9,10 @@ import (
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-// newUser returns the environment of someone who has followed the first step
-// of the manual. The module cache is new, since a version of ours left in the
-// real one could be taken for the latest; the real one serves it as a proxy.
+// newUser returns the environment of someone who has followed the first step of the
+// manual. It has an empty module cache, because an old version of fitprocs in the real
+// cache could be taken for the latest. The real cache serves as its proxy, to save
+// downloads.
 func newUser(t *testing.T) []string {
 	origin := clone(t)
 	goEnv := func(name string) string { return strings.TrimSpace(origin.run("go env " + name)) }
@@ -48,8 +49,8 @@ func TestInstallFromAClone(t *testing.T) {
 		s.expect("go build; FITPROCS_CPU_LIMIT=1 ./consumer", `^GOMAXPROCS=1 on`)
 	})
 
-	// Their own tests run against the oldest clients only here: the workspace
-	// lifts those to the versions that the other modules require.
+	// This is the only place where the adapters' tests run against the oldest client
+	// libraries that they support. In the workspace, other modules require newer ones.
 	for i, adapter := range []string{"fitprom", "fitotel"} {
 		t.Run(adapter, func(t *testing.T) {
 			s := consumer(t, `package main; import _ "`+module+"/"+adapter+`"; func main() {}`)

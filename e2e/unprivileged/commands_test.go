@@ -38,7 +38,7 @@ func TestInspectingProcesses(t *testing.T) {
 
 func TestWithoutDocker(t *testing.T) {
 	u := newUser(t)
-	out := u.expect(t, shortDemo, 0, "No quota can be set", "Run the demo again with --rounds 6")
+	out := u.expect(t, shortDemo, 0, "can be set, so", "Run the demo again with --rounds 6")
 	if strings.Contains(out, "--resume") {
 		t.Errorf("the demo advises a flag that it lacks:\n%s", out)
 	}

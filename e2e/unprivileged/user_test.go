@@ -22,7 +22,7 @@ import (
 const (
 	commandPackage = "github.com/fitprocs/fitprocs/cmd/fitprocs"
 	nobody         = 65534
-	patience       = 2 * time.Minute
+	commandTimeout = 2 * time.Minute // only keeps a failing test from hanging
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -64,7 +64,7 @@ func dockerGroup(t *testing.T) uint32 {
 func (u user) command(t *testing.T, args string) *exec.Cmd {
 	t.Helper()
 	program := testenv.Build(t, commandPackage)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), commandTimeout)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, program, strings.Fields(args)...)
 	cmd.Dir, cmd.Env = u.home, []string{"HOME=" + u.home, "PATH=/usr/local/bin:/usr/bin:/bin"}

@@ -49,7 +49,7 @@ func (g generator) memory() resource.Quantity {
 		fmt.Sprintf("%.2fGi", 8*g.Float64()), fmt.Sprint(g.Int64N(1<<42), "m"), fmt.Sprint(4096*(2270+g.IntN(12))+g.IntN(3)-1), fmt.Sprint(g.Int64N(1<<g.IntN(50)))))
 }
 
-// limits are at most those of the pod, as the API server demands.
+// limits returns random limits that are at most the pod's, as the API server demands.
 func (g generator) limits(pod corev1.ResourceList) corev1.ResourceList {
 	list := corev1.ResourceList{}
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {

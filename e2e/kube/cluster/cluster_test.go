@@ -154,17 +154,17 @@ func TestOneRunAtATime(t *testing.T) {
 func TestAStalePIDFileNamesNoGuest(t *testing.T) {
 	c := &Cluster{Dir: t.TempDir()}
 	file := c.path("qemu.pid")
-	standIn := exec.CommandContext(t.Context(), "sh", "-c", "echo; read line", "-pidfile", file)
-	input, _ := standIn.StdinPipe()
-	started, _ := standIn.StdoutPipe()
-	if err := standIn.Start(); err != nil {
+	fakeQEMU := exec.CommandContext(t.Context(), "sh", "-c", "echo; read line", "-pidfile", file)
+	input, _ := fakeQEMU.StdinPipe()
+	started, _ := fakeQEMU.StdoutPipe()
+	if err := fakeQEMU.Start(); err != nil {
 		t.Fatal(err)
 	}
-	defer func() { input.Close(); _ = standIn.Wait() }()
+	defer func() { input.Close(); _ = fakeQEMU.Wait() }()
 	if _, err := started.Read(make([]byte, 1)); err != nil {
 		t.Fatal(err)
 	}
-	for written, want := range map[int]int{os.Getpid(): 0, standIn.Process.Pid: standIn.Process.Pid} {
+	for written, want := range map[int]int{os.Getpid(): 0, fakeQEMU.Process.Pid: fakeQEMU.Process.Pid} {
 		testenv.WriteFile(t, file, fmt.Sprintln(written))
 		if got := c.guestPID(); got != want {
 			t.Errorf("with %d in the file: got %d, want %d", written, got, want)

@@ -20,7 +20,7 @@ func command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// output returns what cmd printed, or an error that holds its complaint.
+// output returns what cmd printed, or an error that holds its standard error.
 func output(cmd *exec.Cmd) (string, error) {
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr

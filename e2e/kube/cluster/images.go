@@ -50,11 +50,11 @@ func (c *Cluster) moveToNodes(ctx context.Context, name string) error {
 		return err
 	}
 	request := bytes.NewBuffer(append(token, '\n'))
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	save := command(ctx, "docker", "save", name)
-	save.Stdout, save.Stderr = request, &complaint
+	save.Stdout, save.Stderr = request, &stderr
 	if err := save.Run(); err != nil {
-		return fmt.Errorf("%v: %w: %s", save, err, &complaint)
+		return fmt.Errorf("%v: %w: %s", save, err, &stderr)
 	}
 	errs := make([]error, len(Nodes))
 	var sending sync.WaitGroup

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 )
 
-// The modules are kept as plain files, and written out for a build. So the
-// project's own tools never load them, nor mind their replace lines.
+// The modules are kept as plain files, and written out only for a build. That way the
+// project's own tools never load them, or object to their replace lines.
 var (
 	//go:embed sources/kubernetes.mod
 	kubernetesMod string

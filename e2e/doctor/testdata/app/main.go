@@ -1,5 +1,5 @@
-// Command app has whichever faults its flags give it. It prints a line when
-// it is ready, and leaves by itself in case its test dies.
+// Command app has whichever faults its flags give it. It prints a line when it is
+// ready, and exits after two minutes in case its test has died.
 package main
 
 import (

@@ -21,13 +21,13 @@ var garbage []byte
 func main() {
 	listen := flag.String("listen", ":8080", "address")
 	cpu := flag.Float64("cpu", 0, "CPUs to use, at most 1")
-	litter := flag.Int("litter", 0, "MiB of garbage to make at the start, with a trickle after it")
+	garbageMiB := flag.Int("garbage", 0, "MiB of garbage to make at the start; a little more is then made every second")
 	flag.Parse()
 	if *cpu > 0 {
-		go burn(*cpu)
+		go useCPU(*cpu)
 	}
-	if *litter > 0 {
-		allocate(*litter << 20)
+	if *garbageMiB > 0 {
+		allocate(*garbageMiB << 20)
 		go func() {
 			for range time.Tick(time.Second) {
 				allocate(64 << 10)
@@ -48,8 +48,8 @@ func main() {
 	log.Fatal(http.ListenAndServe(*listen, nil))
 }
 
-// burn goes by CPU time, so that it asks for as much on any machine.
-func burn(cpus float64) {
+// useCPU measures its work in CPU time, so that it uses the same share on any machine.
+func useCPU(cpus float64) {
 	const period = 100 * time.Millisecond
 	for range time.Tick(period) {
 		for until := cpuTime() + time.Duration(cpus*float64(period)); cpuTime() < until; {
