@@ -19,15 +19,15 @@ import (
 
 func TestFaultyServers(t *testing.T) {
 	for fault, phrases := range map[string][]string{
-		"crash": {"ended before it was ready (exit status 1)", "no configuration"},
-		"deaf":  {"was not ready", "--ready-timeout"},
-		"die":   {"ended under load", "out of cheese"},
-		"500":   {"requests failed", "status 500"},
+		"crash":        {"ended before it was ready (exit status 1)", "no configuration"},
+		"never-listen": {"was not ready", "--ready-timeout"},
+		"die":          {"ended under load", "lost the database"},
+		"500":          {"requests failed", "status 500"},
 	} {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
 			flags := "--env FAULT=" + fault
-			if fault == "deaf" {
+			if fault == "never-listen" {
 				flags += " --ready-timeout 300ms"
 			}
 			serverSweep(t, t.TempDir(), freeAddr(t), flags).expect(t, 1, phrases...)

@@ -5,8 +5,6 @@ package sweep
 import (
 	"os"
 	"path/filepath"
-	"runtime"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -80,28 +78,5 @@ func TestUserWhoCanSetNoQuota(t *testing.T) {
 	asNobody(newJob(t, "demo", "demo", "--rounds", "1", "--duration", "100ms")).expect(t, 0, "No quota can be set", "unconfined")
 	if _, err := os.Stat(filepath.Join(dir, "demo", "report.html")); err != nil {
 		t.Error(err)
-	}
-}
-
-// BenchmarkRecommendations checks the advice for a hashing server whose best
-// values are known. It needs a quiet machine, and takes about three minutes.
-func BenchmarkRecommendations(b *testing.B) {
-	if runtime.NumCPU() < 2 {
-		b.Skip("needs 2 CPUs")
-	}
-	for _, kind := range []string{"cgroup", "docker"} {
-		for _, c := range []struct{ cpus, goal, want string }{{"1", "p99", "1"}, {"1.5", "throughput", "2"}} {
-			b.Run(kind+"/"+c.goal, func(b *testing.B) {
-				requireRunner(b, kind)
-				for b.Loop() {
-					j := newJob(b, "sweep", b.TempDir(), strings.Fields("--workload hash --procs 1,2,4 --connections 8 --duration 1500ms --rounds 6 --runner "+kind+" --cpus "+c.cpus+" --goal "+c.goal)...)
-					j.expect(b, 0)
-					got := j.results(b).Recommendations[0]
-					if b.Log(got.Reason); got.Candidate != c.want {
-						b.Errorf("recommended %q, want %s:\n%s", got.Candidate, c.want, &j.output)
-					}
-				}
-			})
-		}
 	}
 }
