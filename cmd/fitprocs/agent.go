@@ -9,7 +9,8 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/testbed/agent"
 )
 
-// agentCommand is what kubectl fitprocs sweep and size run in their pods.
+// agentCommand is the hidden command that "kubectl fitprocs sweep" and "kubectl
+// fitprocs size" run in their pods, to send load and to read counters.
 func agentCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    agent.Command,

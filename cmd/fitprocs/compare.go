@@ -18,8 +18,8 @@ import (
 const defaultTolerance = "5%"
 
 type compareOptions struct {
-	tolerances, figures         []string
-	check, failUnclear, useJSON bool
+	tolerances, figures              []string
+	check, failInconclusive, useJSON bool
 }
 
 func compareCommand() *cobra.Command {
@@ -29,21 +29,26 @@ func compareCommand() *cobra.Command {
 		Short: "Tell from saved sweeps whether a build got slower",
 		Long: `Tell from saved sweeps whether a build got slower.
 
-It compares the latency, throughput, CPU and memory of the candidates and loads
-that two sweeps share. Given one sweep of two programs or images, it compares
-the second with the first. That is the better gate: their runs took turns, so a
-change in the machine's speed met both.`,
-		Example: `  fitprocs compare before after
-  fitprocs compare --check --tolerance 10% --figures cpu,throughput both`,
+Given two directories, it compares the latency, throughput, CPU time and memory
+of the candidates and loads that both sweeps measured. Given one sweep of two
+programs or images, it compares the second with the first. That is the more
+reliable check for CI: the two builds ran in turns, so any change in the
+machine's speed affected both.`,
+		Example: `  # Measure two builds in one sweep, and fail if the new one is clearly worse.
+  fitprocs sweep --out builds --cpus 1 --program old=./server-v1 --program new=./server-v2 --url http://127.0.0.1:8080/
+  fitprocs compare --check --tolerance 10% --figures cpu,throughput builds
+
+  # Compare the --out directories of two separate sweeps.
+  fitprocs compare before after`,
 		Args: cobra.RangeArgs(1, 2),
 		RunE: o.run,
 	}
 	fs := cmd.Flags()
-	fs.StringSliceVar(&o.tolerances, "tolerance", []string{defaultTolerance}, "the `change` that does not count, for all figures or as in 5%,p99=20%")
+	fs.StringSliceVar(&o.tolerances, "tolerance", []string{defaultTolerance}, "the largest `change` to ignore; add a figure's name to give it its own, as in 5%,p99=20%")
 	fs.StringSliceVar(&o.figures, "figures", nil, "the `figures` to compare, from "+strings.Join(analysis.ChangeFigures, ", ")+" (default: the goal, p99, throughput, cpu and memory)")
-	fs.BoolVar(&o.check, "check", false, "exit 3 if the new build is clearly worse, and 1 if there are too few runs to tell")
-	fs.BoolVar(&o.failUnclear, "fail-inconclusive", false, "like --check, and exit 3 also if the runs cannot rule out that it is worse")
-	fs.BoolVar(&o.useJSON, "json", false, "print one JSON document")
+	fs.BoolVar(&o.check, "check", false, "exit with status 3 if the new build is clearly worse, and with 1 if there are too few runs to tell")
+	fs.BoolVar(&o.failInconclusive, "fail-inconclusive", false, "like --check, but also exit with status 3 if the runs cannot rule out that the new build is worse")
+	fs.BoolVar(&o.useJSON, "json", false, "print the comparison as JSON")
 	return cmd
 }
 
@@ -69,9 +74,9 @@ func (o *compareOptions) run(cmd *cobra.Command, args []string) error {
 		err = report.PrintChanges(cmd.OutOrStdout(), changes)
 	}
 	switch outcome := changes.Outcome(); {
-	case err != nil || !o.check && !o.failUnclear:
+	case err != nil || !o.check && !o.failInconclusive:
 		return err
-	case outcome == analysis.Worse || outcome == analysis.Unclear && o.failUnclear:
+	case outcome == analysis.Worse || outcome == analysis.Inconclusive && o.failInconclusive:
 		return cli.WithStatus(cli.ExitCheck, errors.New("check failed. "+report.ChangesVerdict(changes)))
 	case outcome == analysis.TooFewRuns:
 		return errors.New("cannot check. " + report.ChangesVerdict(changes))
@@ -83,7 +88,7 @@ func (o *compareOptions) parse() (options analysis.ChangeOptions, err error) {
 	figure := func(flag, text string) (string, error) {
 		name := strings.ToLower(strings.TrimSpace(text))
 		if !slices.Contains(analysis.ChangeFigures, name) {
-			return "", fmt.Errorf("--%s names %.40q, which is none of %s", flag, text, strings.Join(analysis.ChangeFigures, ", "))
+			return "", fmt.Errorf("--%s names %.40q, which is not a figure that can be compared; choose from %s", flag, text, strings.Join(analysis.ChangeFigures, ", "))
 		}
 		return name, nil
 	}

@@ -19,12 +19,15 @@ func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report DIR",
 		Short: "Rebuild a sweep's reports from its results.json",
-		Long: `Print a sweep's summary again, and rebuild runs.csv, bench.txt, RESULTS.md,
-report.html and charts/ from DIR/results.json, which is left as it is.`,
+		Long: `Print a sweep's summary again, and rebuild its reports.
+
+DIR is the --out directory of a sweep. The command reads DIR/results.json, which
+it never changes, and writes runs.csv, bench.txt, RESULTS.md, report.html and
+charts/ beside it.`,
 		Example: "  fitprocs report results\n  fitprocs report results --goal throughput --check 2",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return cli.Usagef("report takes one directory, and got %d; name the --out directory of a sweep", len(args))
+				return cli.Usagef("report takes one directory, but was given %d; name the --out directory of a sweep", len(args))
 			}
 			return nil
 		},
@@ -39,7 +42,8 @@ report.html and charts/ from DIR/results.json, which is left as it is.`,
 					return cli.Usagef("bad --goal: %w", err)
 				}
 			}
-			// The summary comes first, so that a directory that cannot be written still gives it.
+			// The summary is printed first, so that the user sees it even if the directory
+			// cannot be written.
 			if err := errors.Join(report.Print(cmd.OutOrStdout(), cmd.ErrOrStderr(), r), rebuild(cmd.ErrOrStderr(), dir, r)); err != nil {
 				return err
 			}
@@ -49,14 +53,14 @@ report.html and charts/ from DIR/results.json, which is left as it is.`,
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&goal, "goal", "", "judge by p99, p50, throughput, cpu or memory instead of the sweep's own goal")
-	cmd.Flags().StringVar(&check, "check", "", "exit 3 if this `candidate` is clearly beaten")
+	cmd.Flags().StringVar(&goal, "goal", "", "judge the candidates by p99, p50, throughput, cpu or memory instead of the sweep's own goal")
+	cmd.Flags().StringVar(&check, "check", "", "exit with status 3 if another candidate is clearly better than this `candidate`")
 	return cmd
 }
 
 func rebuild(stderr io.Writer, dir string, r *results.Results) error {
-	if beside, err := results.Load(dir); err == nil && !beside.Started.Equal(r.Started) {
-		cli.Warnf(stderr, "no file is written, since the reports in %s are another sweep's; copy this one's results to a directory of their own", dir)
+	if inDir, err := results.Load(dir); err == nil && !inDir.Started.Equal(r.Started) {
+		cli.Warnf(stderr, "no report was written, because the reports in %s belong to another sweep; copy this results file to a directory of its own, and try again", dir)
 		return nil
 	}
 	if err := report.Rebuild(dir, r); err != nil {

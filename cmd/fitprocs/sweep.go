@@ -8,38 +8,64 @@ import (
 )
 
 func sweepCommand() *cobra.Command {
-	return measuring(sweepflags.Command{}, &cobra.Command{
+	return withSweepFlags(sweepflags.Command{}, &cobra.Command{
 		Use:   "sweep [flags] [-- PROGRAM [ARG...]]",
-		Short: "Measure the best GOMAXPROCS, or other setting, under a real quota",
-		Long: `Measure the best GOMAXPROCS, or other setting, under a real quota.
+		Short: "Find the best GOMAXPROCS, or other setting, by measuring under a CPU limit",
+		Long: `Find the best GOMAXPROCS, or other setting, by measuring under a CPU limit.
 
-The program is started afresh for each candidate, in shuffled rounds. With --url
-it is a server, and is put under load; without, it is timed to its end. Every
-run is saved in --out, beside a CSV, benchstat and Markdown file and a web page.`,
-		Example: `  fitprocs sweep --cpus 1 --procs 1,2,4,default --url http://127.0.0.1:8080/ -- ./server
+A candidate is one setting to test, such as GOMAXPROCS=2. A run starts the
+program with one candidate and measures it. A round is one run of each candidate,
+in random order.
+
+With --url, the program is a server, and is sent requests: at full load (each
+connection sends a request as soon as it has its last answer), or at a fixed
+--rate. Without --url, the program is timed until it exits.
+
+Every run is saved in --out, with reports in CSV, benchstat, Markdown and HTML.
+To set a CPU limit, the command needs root, systemd or Docker.`,
+		Example: `  # Try it on a built-in server.
+  fitprocs sweep --cpus 1 --procs 1,2,4 --duration 1s --workload hash
+
+  # Compare values of GOMAXPROCS for your own server.
+  fitprocs sweep --cpus 1 --procs 1,2,4,default --url http://127.0.0.1:8080/ -- ./server
+
+  # Find the GOGC that takes the least CPU time at 200 requests a second.
   fitprocs sweep --cpus 1 --vary GOGC=100,200,400 --goal cpu --rate 200 --workload json
+
+  # Compare two builds.
   fitprocs sweep --cpus 1 --program old=./server-v1 --program new=./server-v2 --url http://127.0.0.1:8080/
+
+  # Judge a batch program by a number that it prints.
   fitprocs sweep --cpus 2 --metric 'rows/s: ([0-9.]+)' --better higher -- ./import data.csv`,
 	})
 }
 
 func sizeCommand() *cobra.Command {
-	return measuring(sweepflags.Command{Size: true}, &cobra.Command{
+	return withSweepFlags(sweepflags.Command{Size: true}, &cobra.Command{
 		Use:   "size --cpus LIMITS --rate RATE --slo OBJECTIVE [flags] [-- PROGRAM [ARG...]]",
 		Short: "Find the smallest CPU limit that holds a latency objective",
 		Long: `Find the smallest CPU limit that holds a latency objective.
 
-The service is started under real limits and sent requests at --rate. size names
-the smallest of --cpus that keeps to --slo, and the best GOMAXPROCS there. It also
-reports the rate at which that limit stops holding and the memory that the service
-needed, and prints the settings to paste. Every run is saved in --out.`,
-		Example: `  fitprocs size --cpus 0.5,1,2 --rate 500 --slo p99=50ms --url http://127.0.0.1:8080/ -- ./server
-  fitprocs size --cpus 250m,500m,1 --rate 200 --arrivals poisson --slo p99=100ms --workload json`,
+The objective is a latency target: --slo p99=50ms means that 99% of requests are
+answered within 50 ms. A CPU limit holds if the service meets that target under it.
+
+The command starts the service under the limits in --cpus, and sends it requests
+at --rate. It names the smallest limit that holds and the best GOMAXPROCS there,
+and prints settings for Kubernetes and Docker. It also reports the service's peak
+memory, and the rate at which that limit stops holding.
+
+Every run is saved in --out. To set the limits, the command needs root, systemd
+or Docker.`,
+		Example: `  # Try it on a built-in server.
+  fitprocs size --cpus 250m,500m,1 --rate 200 --arrivals poisson --slo p99=100ms --workload json
+
+  # Size your own server.
+  fitprocs size --cpus 0.5,1,2 --rate 500 --slo p99=50ms --url http://127.0.0.1:8080/ -- ./server`,
 	})
 }
 
-// measuring gives cmd the flags and the action that sweep and size share.
-func measuring(kind sweepflags.Command, cmd *cobra.Command) *cobra.Command {
+// withSweepFlags gives cmd the flags and the action that sweep and size share.
+func withSweepFlags(kind sweepflags.Command, cmd *cobra.Command) *cobra.Command {
 	options := sweepflags.Declare(cmd.Flags(), kind)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request, err := options.Parse(sweepflags.Subject{Words: []string{"fitprocs", cmd.Name()}, Args: args})

@@ -23,10 +23,12 @@ func workloadCommand() *cobra.Command {
 		Short: "Run a built-in workload from the published experiments",
 		Long: `Run a built-in workload from the published experiments.
 
-A workload has Go's default GOMAXPROCS and GOGC. If FITPROCS_MODE or
-FITPROCS_HEAP_BUDGET is set, it runs under fitprocs. With WORKLOAD_AUTOMAXPROCS=1
-it runs under fitprocs' drop-in for automaxprocs.
-'fitprocs sweep --workload NAME' measures one.`,
+Workloads are small programs to try fitprocs on. To measure one, run
+'fitprocs sweep --workload NAME'.
+
+A workload runs with Go's default GOMAXPROCS and GOGC. If FITPROCS_MODE or
+FITPROCS_HEAP_BUDGET is set, it starts the fitprocs library first. With
+WORKLOAD_AUTOMAXPROCS=1, it uses fitprocs' drop-in for automaxprocs.`,
 		Example: "  GOMAXPROCS=1 fitprocs workload cpu\n  FITPROCS_MODE=adaptive fitprocs workload hash --addr 127.0.0.1:8080",
 		// Reached only when no workload's name matched.
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
@@ -36,7 +38,7 @@ it runs under fitprocs' drop-in for automaxprocs.
 			}
 			_, err := workload.Lookup(args[0])
 			if err == nil {
-				return cli.Usagef("the name must come first: fitprocs workload %s [flags]", args[0])
+				return cli.Usagef("the workload's name must come before its flags: fitprocs workload %s [flags]", args[0])
 			}
 			return cli.WithStatus(cli.ExitUsage, err)
 		},
@@ -51,7 +53,8 @@ it runs under fitprocs' drop-in for automaxprocs.
 }
 
 func runWorkload(cmd *cobra.Command, program workload.Program) error {
-	// The drop-in is always linked here, but the tuner should hear of it only if it acts.
+	// This command always links the drop-in. Unless the drop-in is really used, the
+	// library must not take it for another library that sets GOMAXPROCS.
 	mark.DropInIsLinked = os.Getenv(workload.AutomaxprocsVariable) == "1"
 	if mark.DropInIsLinked {
 		if _, err := maxprocs.Set(maxprocs.Logger(log.Printf)); err != nil {

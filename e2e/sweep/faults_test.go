@@ -58,7 +58,7 @@ func TestGeneratorThatCannotKeepUp(t *testing.T) {
 	serverSweep(t, t.TempDir(), freeAddr(t), "--rate 10000k --duration 50ms --warmup 0s --timeout 20ms --connections 2").expect(t, 0, "The load generator could not keep up")
 }
 
-// leftovers lists the cgroups, containers and images that bear a sweep's PID.
+// leftovers lists the cgroups, containers and images whose names have a sweep's PID.
 func leftovers(t *testing.T, kind string, pid int) []string {
 	t.Helper()
 	var names []byte
@@ -141,7 +141,7 @@ func TestWhatSIGKILLLeavesIsCleared(t *testing.T) {
 			j.start(t)
 			eventually(t, "the server", func() bool { return listening(addr) })
 			if len(leftovers(t, kind, j.Process.Pid)) == 0 {
-				t.Fatal("a live sweep has nothing that bears its name")
+				t.Fatal("a live sweep has created nothing with its PID in the name")
 			}
 			if err := j.Process.Kill(); err != nil {
 				t.Fatal(err)

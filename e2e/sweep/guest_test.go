@@ -37,7 +37,7 @@ echo "left:" $(find /sys/fs/cgroup -name 'fitprocs-*'; grep -s sleeping /proc/$(
 func checkGuest(t *testing.T, output, runner string) {
 	t.Helper()
 	for _, want := range []string{
-		`under a quota of 1.5 CPUs \(` + runner + `\)`,
+		`with a CPU limit of 1.5 \(` + runner + `\)`,
 		`server: 0 "program_cpus": "0-5", "generator_cpus": "6-7"`,
 		`batch: 0 "metric": 10000, "cpu_cores": 0\.[012]\d*, "throttled_periods": [1-9]`,
 		`the program failed \(signal: (killed|terminated)\)`,

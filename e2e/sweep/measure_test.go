@@ -18,17 +18,17 @@ func TestAlternatingLoadsShareOneProcess(t *testing.T) {
 		"--rate", "120", "--arrivals", "poisson", "--burst", "4", "--seed", "1", "--alternate", "200ms", "--duration", "400ms",
 		"sh", "-c", `echo >> starts; sleep 60 & exec "$0" -addr "$1"`, testenv.Build(t, serverPackage), addr)
 	j.Dir = dir
-	j.expect(t, 0, "120/s", "closed loop")
+	j.expect(t, 0, "120/s", "full load")
 	runs := j.results(t).Runs
 	if starts, _ := os.ReadFile(filepath.Join(dir, "starts")); len(starts) != 2 || len(runs) != 4 {
 		t.Fatalf("%d starts gave %+v", len(starts), runs)
 	}
 	if a, b := runs[0], runs[2]; a.Load != "120/s" || a.Requests != b.Requests || a.Requests%4 != 0 {
-		t.Errorf("the candidates of a round met other arrivals: %+v and %+v", a, b)
+		t.Errorf("the candidates of a round were sent requests at different times: %+v and %+v", a, b)
 	}
 	for _, run := range runs {
 		if run.GC.Cycles == 0 {
-			t.Errorf("every request collects, but: %+v", run)
+			t.Errorf("every request runs a garbage collection, but none was counted: %+v", run)
 		}
 	}
 }
@@ -45,19 +45,19 @@ func TestUsersImage(t *testing.T) {
 	}
 }
 
-func TestDemoUnderAQuota(t *testing.T) {
+func TestDemoUnderACPULimit(t *testing.T) {
 	requireRunner(t, "cgroup")
 	out := t.TempDir()
 	for range 2 { // the second replaces the first
 		j := newJob(t, "demo", out, "--rounds", "1", "--duration", "800ms") // any shorter, and chance may send no burst
-		j.expect(t, 0, "under a quota", "against automaxprocs", "peak memory", "too few rounds to judge", "report.html")
+		j.expect(t, 0, "with a CPU limit of", "against automaxprocs", "peak memory", "too few rounds to judge", "report.html")
 		if runs := j.results(t).Runs; len(runs) != 6 {
 			t.Errorf("runs: %+v", runs)
 		}
 	}
 }
 
-func TestUserWhoCanSetNoQuota(t *testing.T) {
+func TestUserWhoCannotSetALimit(t *testing.T) {
 	testenv.Root(t)
 	t.Parallel()
 	dir, err := os.MkdirTemp("", "fitprocs-test-")
@@ -74,8 +74,8 @@ func TestUserWhoCanSetNoQuota(t *testing.T) {
 		j.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 		return j
 	}
-	asNobody(serverSweep(t, "sweep", freeAddr(t), "--cpus 0.5")).expect(t, 1, "cannot enforce", "To get a quota")
-	asNobody(newJob(t, "demo", "demo", "--rounds", "1", "--duration", "100ms")).expect(t, 0, "No quota can be set", "unconfined")
+	asNobody(serverSweep(t, "sweep", freeAddr(t), "--cpus 0.5")).expect(t, 1, "cannot enforce", "To set a CPU limit")
+	asNobody(newJob(t, "demo", "demo", "--rounds", "1", "--duration", "100ms")).expect(t, 0, "No CPU limit can be set", "with no CPU limit")
 	if _, err := os.Stat(filepath.Join(dir, "demo", "report.html")); err != nil {
 		t.Error(err)
 	}

@@ -23,22 +23,24 @@ import (
 
 const aboutCopies = `
 
-Each run is a copy of the workload's pod without its labels, so that no Service
-sends it requests. The load comes from a pod on another node, where there is one.
-The command says what it will create, and asks first. It never changes the
-workload, and its pods end by themselves even if it is killed.`
+Each run starts a copy of the workload's pod. The copy has none of the workload's
+labels, so no Service sends it requests. The load generator runs in a pod of its
+own, on another node if there is one.
+
+The command lists what it will create, and asks before it starts. It never changes
+the workload, and its pods end by themselves even if the command is killed.`
 
 func sweepCommand(kubectl kubectlFlags) *cobra.Command {
-	return measuring(kubectl, sweepflags.Command{Cluster: true}, &cobra.Command{
+	return withSweepFlags(kubectl, sweepflags.Command{Cluster: true}, &cobra.Command{
 		Use:     "sweep KIND/NAME --url URL --tool-image IMAGE [flags]",
-		Short:   "Measure the best GOMAXPROCS, or other setting, on copies of a workload",
-		Long:    "Measure the best GOMAXPROCS, or other setting, on copies of a workload." + aboutCopies,
+		Short:   "Find the best GOMAXPROCS, or other setting, by measuring copies of a workload",
+		Long:    "Find the best GOMAXPROCS, or other setting, by measuring copies of a workload." + aboutCopies,
 		Example: "  kubectl fitprocs sweep -n shop deployment/web --url http://:8080/ --procs 1,2,8 --tool-image registry.example/fitprocs:1",
 	})
 }
 
 func sizeCommand(kubectl kubectlFlags) *cobra.Command {
-	return measuring(kubectl, sweepflags.Command{Cluster: true, Size: true}, &cobra.Command{
+	return withSweepFlags(kubectl, sweepflags.Command{Cluster: true, Size: true}, &cobra.Command{
 		Use:     "size KIND/NAME --cpus LIMITS --rate RATE --slo OBJECTIVE --url URL --tool-image IMAGE [flags]",
 		Short:   "Find the smallest CPU limit at which a workload holds a latency objective",
 		Long:    "Find the smallest CPU limit at which a workload holds a latency objective." + aboutCopies,
@@ -54,14 +56,14 @@ type measureOptions struct {
 	yes                                        bool
 }
 
-// measuring gives cmd the flags and the action that sweep and size share.
-func measuring(kubectl kubectlFlags, kind sweepflags.Command, cmd *cobra.Command) *cobra.Command {
+// withSweepFlags gives cmd the flags and the action that sweep and size share.
+func withSweepFlags(kubectl kubectlFlags, kind sweepflags.Command, cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
 	o := &measureOptions{kubectl: kubectl, sweep: sweepflags.Declare(flags, kind)}
 	flags.StringVar(&o.container, "container", "", "measure the container of this `name` (default: the first)")
-	flags.StringVar(&o.toolImage, "tool-image", "", "the `image` that holds /fitprocs, to send the load and to read the copies")
-	flags.StringVar(&o.runAs, "run-as", "", "the container's `UID:GID`, if the pod does not state it")
-	flags.StringVar(&o.generatorCPUs, "generator-cpus", "2", "the CPU `limit` of the pod that sends the load")
+	flags.StringVar(&o.toolImage, "tool-image", "", "an `image` that contains /fitprocs, which sends the load and reads the copies' counters")
+	flags.StringVar(&o.runAs, "run-as", "", "the `UID:GID` that the container runs as, if its pod does not state it")
+	flags.StringVar(&o.generatorCPUs, "generator-cpus", "2", "the CPU `limit` of the load generator's pod")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "create the pods without asking")
 	_ = cmd.MarkFlagRequired("tool-image")
 	cmd.Args, cmd.RunE = cobra.RangeArgs(1, 2), o.run // kubectl takes KIND NAME too
@@ -72,7 +74,7 @@ func (o *measureOptions) run(cmd *cobra.Command, args []string) error {
 	config := cluster.Config{ToolImage: o.toolImage}
 	var err error
 	if config.GeneratorCPUs, err = quantity.ParseCPU(o.generatorCPUs); err != nil || config.GeneratorCPUs < 0.001 {
-		return cli.Usagef("--generator-cpus %.40q is no CPU limit; write one such as 2 or 500m", o.generatorCPUs)
+		return cli.Usagef("--generator-cpus %.40q is not a CPU limit; write one such as 2 or 500m", o.generatorCPUs)
 	}
 	if config.User, err = parseUser(o.runAs); err != nil {
 		return err
@@ -92,8 +94,8 @@ func (o *measureOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	config.First, config.RunTime, config.Runs = bounds(request.Spec)
-	announce(cmd, ref, config, len(request.Spec.SecretEnv)+len(request.Spec.Env) > 0)
+	config.First, config.RunTime, config.Runs = upperBounds(request.Spec)
+	printPlan(cmd, ref, config, len(request.Spec.SecretEnv)+len(request.Spec.Env) > 0)
 	if !o.yes {
 		if err := confirm(cmd); err != nil {
 			return err
@@ -125,9 +127,9 @@ func (o *measureOptions) copyWorkload(ctx context.Context, c *cluster.Config, na
 	return ref, nil
 }
 
-// bounds returns the largest limits of a sweep, the longest that a run can take,
+// upperBounds returns the largest limits of a sweep, the longest that a run can take,
 // and the most runs.
-func bounds(s sweep.Spec) (largest testbed.Launch, runTime time.Duration, runs int) {
+func upperBounds(s sweep.Spec) (largest testbed.Launch, runTime time.Duration, runs int) {
 	launches := s.Launches()
 	largest = launches[0]
 	for _, l := range launches {
@@ -147,26 +149,26 @@ func bounds(s sweep.Spec) (largest testbed.Launch, runTime time.Duration, runs i
 	return largest, runTime, runs
 }
 
-func announce(cmd *cobra.Command, ref kube.Ref, c cluster.Config, hasSecrets bool) {
+func printPlan(cmd *cobra.Command, ref kube.Ref, c cluster.Config, passesVariables bool) {
 	limit := "no CPU limit"
 	if c.First.CPUs > 0 {
-		limit = "a limit of up to " + quantity.FormatCPU(c.First.CPUs)
+		limit = "a CPU limit of up to " + quantity.FormatNumber(c.First.CPUs)
 	}
 	lines := []string{
-		fmt.Sprintf("This creates Jobs in the namespace %s, labelled %s, and leaves %s as it is:", ref.Namespace, cluster.Label, ref),
+		fmt.Sprintf("This creates the following Jobs in the namespace %s, with the label %s. It does not change %s.", ref.Namespace, cluster.Label, ref),
 		fmt.Sprintf("  - up to %d copies of its pod, one at a time, with %s for the container %s.", c.Runs+1, limit, c.Copy.Container),
 		"    They have none of its labels, so no Service sends them requests.",
 		"    They keep its configuration and secrets, so they reach the same databases and queues.",
 	}
-	if hasSecrets {
-		lines = append(lines, "    The variables that you pass stand in their specs, where whoever may read pods can see them.")
+	if passesVariables {
+		lines = append(lines, "    The variables that you pass are written into their pod specs, where anyone who may read pods can see them.")
 	}
 	if len(c.Copy.Emptied) > 0 {
 		lines = append(lines, "    These volumes become empty directories: "+strings.Join(c.Copy.Emptied, ", ")+".")
 	}
 	lines = append(lines,
-		fmt.Sprintf("  - one pod of %s, which sends the load, with a limit of %s.", c.ToolImage, quantity.FormatCPU(c.GeneratorCPUs)),
-		fmt.Sprintf("All are removed at the end. If this command is killed, the load ends within %v and the copy within %v.", agent.Lease, cluster.LongestLife(c.RunTime).Round(time.Second)))
+		fmt.Sprintf("  - one pod of %s for the load generator, with a CPU limit of %s.", c.ToolImage, quantity.FormatNumber(c.GeneratorCPUs)),
+		fmt.Sprintf("All are removed at the end. If this command is killed, the load generator stops by itself within %v, and the copy within %v.", agent.Lease, cluster.LongestLife(c.RunTime).Round(time.Second)))
 	for _, line := range lines {
 		fmt.Fprintln(cmd.ErrOrStderr(), cli.Printable(line))
 	}

@@ -1,5 +1,5 @@
 // Command adaptive compares adaptive mode with fixed values, Go's default and
-// the real automaxprocs, under real quotas, and prints the table of
+// the real automaxprocs, under real CPU limits, and prints the table of
 // docs/adaptive.md. It needs root or Docker, and a machine that does nothing else.
 //
 // It has a module of its own so that fitprocs does not depend on automaxprocs.
@@ -26,7 +26,8 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweepflags"
 )
 
-// The twin is the control: it differs from adaptive by noise alone.
+// "twin" has the same settings as "adaptive", so the difference between the two
+// shows how noisy the machine is.
 const candidates = "adaptive:FITPROCS_MODE=adaptive,twin:FITPROCS_MODE=adaptive,1,2,24,default,automaxprocs:" + automaxprocsVariable + "=1"
 
 type options struct {
@@ -40,7 +41,7 @@ func main() {
 	var o options
 	root := &cobra.Command{
 		Use:   "adaptive",
-		Short: "Compare adaptive mode with every fixed choice; run it again to add rounds",
+		Short: "Compare adaptive mode with fixed values of GOMAXPROCS; run it again to add rounds",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), cmd.OutOrStdout()) },
 	}
@@ -48,8 +49,8 @@ func main() {
 	root.Flags().StringVar(&o.candidates, "procs", candidates, "candidates, as for sweep")
 	root.Flags().StringSliceVar(&o.only, "only", nil, "run just these loads")
 	root.Flags().IntVar(&o.rounds, "rounds", 8, "runs of each candidate")
-	root.Flags().DurationVar(&o.duration, "duration", 3*time.Second, "measured time of a run")
-	root.Flags().DurationVar(&o.warmUp, "warmup", 500*time.Millisecond, "unmeasured load before it")
+	root.Flags().DurationVar(&o.duration, "duration", 3*time.Second, "how long a run is measured")
+	root.Flags().DurationVar(&o.warmUp, "warmup", 500*time.Millisecond, "how long to send load before measuring")
 	root.AddCommand(serveCommand(), spinCommand())
 	bench.Main(root)
 }
@@ -72,7 +73,7 @@ func (o *options) run(ctx context.Context, stdout io.Writer) error {
 		rows = append(rows, rowsOf(l, saved)...)
 	}
 	if len(rows) == 0 {
-		return cli.Usagef("--only %v names no load", o.only)
+		return cli.Usagef("--only %v does not name any of this benchmark's loads", o.only)
 	}
 	return writeTables(stdout, rows)
 }
@@ -103,8 +104,8 @@ func (o *options) sweep(ctx context.Context, l load) (*results.Results, error) {
 		return nil, cli.Usagef("--procs: %w", err)
 	}
 	return bench.Sweep(ctx, filepath.Join(o.out, l.name), runner.Auto, sweep.Spec{
-		Args: slices.Concat([]string{self, "serve"}, l.server, []string{"--addr", addr}), Candidates: candidates, CPUs: l.quota,
+		Args: slices.Concat([]string{self, "serve"}, l.server, []string{"--addr", addr}), Candidates: candidates, CPUs: l.cpuLimit,
 		Loads: l.specs, Requests: bench.Request(addr, "/", nil, ""), Rounds: o.rounds,
-		Duration: max(o.duration, l.atLeast), Warmup: o.warmUp + l.settle, Alternate: l.turn,
+		Duration: max(o.duration, l.minDuration), Warmup: o.warmUp + l.extraWarmUp, Alternate: l.turn,
 	})
 }

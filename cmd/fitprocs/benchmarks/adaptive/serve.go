@@ -17,12 +17,12 @@ const automaxprocsVariable = "USE_AUTOMAXPROCS"
 // environment names.
 func serveCommand() *cobra.Command {
 	serve := &cobra.Command{Use: "serve", Hidden: true}
-	neighbour := serve.PersistentFlags().Bool("neighbour", false, "also start a process that never rests")
+	neighbour := serve.PersistentFlags().Bool("neighbour", false, "also start another busy process under the same CPU limit")
 	for _, w := range workload.All() {
 		cmd := &cobra.Command{Use: w.Name}
 		program := w.Flags(cmd.Flags())
 		cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-			if err := fit(); err != nil {
+			if err := applyCandidate(); err != nil {
 				return err
 			}
 			if *neighbour {
@@ -38,7 +38,7 @@ func serveCommand() *cobra.Command {
 	return serve
 }
 
-func fit() (err error) {
+func applyCandidate() (err error) {
 	if os.Getenv(automaxprocsVariable) != "" {
 		_, err = maxprocs.Set()
 	} else if os.Getenv("FITPROCS_MODE") != "" {

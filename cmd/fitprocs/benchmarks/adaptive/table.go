@@ -34,7 +34,7 @@ func rowsOf(l load, saved *results.Results) []row {
 	for _, spec := range saved.Plan.Loads {
 		r := row{title: l.title, runs: map[string]*samples{}}
 		if len(saved.Plan.Loads) > 1 {
-			r.title += map[results.Kind]string{results.Open: ": the bursts", results.Closed: ": flat out"}[spec.Kind]
+			r.title += map[results.Kind]string{results.Open: ": the bursts", results.Closed: ": full load"}[spec.Kind]
 		}
 		for _, c := range saved.Plan.Candidates {
 			r.names, r.runs[c.Name] = append(r.names, c.Name), &samples{}
@@ -56,21 +56,21 @@ func rowsOf(l load, saved *results.Results) []row {
 
 // best returns the fixed choices with the best throughput, and with the best
 // p99 among those that come close to it.
-func (r row) best() (fastest, quickest string) {
+func (r row) best() (bestThroughput, bestP99 string) {
 	fixed := slices.DeleteFunc(slices.Clone(r.names), func(name string) bool { return name == "adaptive" || name == "twin" })
 	for _, name := range fixed {
-		if fastest == "" || bench.Median(r.runs[name].rps) > bench.Median(r.runs[fastest].rps) {
-			fastest = name
+		if bestThroughput == "" || bench.Median(r.runs[name].rps) > bench.Median(r.runs[bestThroughput].rps) {
+			bestThroughput = name
 		}
 	}
-	quickest = fastest
+	bestP99 = bestThroughput
 	for _, name := range fixed {
 		s := r.runs[name]
-		if bench.Median(s.rps) >= eligibleThroughput*bench.Median(r.runs[fastest].rps) && bench.Median(s.p99) < bench.Median(r.runs[quickest].p99) {
-			quickest = name
+		if bench.Median(s.rps) >= eligibleThroughput*bench.Median(r.runs[bestThroughput].rps) && bench.Median(s.p99) < bench.Median(r.runs[bestP99].p99) {
+			bestP99 = name
 		}
 	}
-	return fastest, quickest
+	return bestThroughput, bestP99
 }
 
 func writeTables(w io.Writer, rows []row) error {
@@ -84,15 +84,15 @@ func writeTables(w io.Writer, rows []row) error {
 		page.Row(cells...)
 	}
 
-	page.Table("Adaptive over the best fixed", "Best p99", "p99 ratio", "Throughput ratio", "Control: twin's p99 ratio", "Periods throttled", "Target")
+	page.Table("Adaptive mode divided by the best fixed value", "Fixed value with the best p99", "p99 ratio", "Throughput ratio", "Noise: p99 ratio of two identical candidates", "Periods throttled", "Target")
 	logSum := 0.0
 	for _, r := range rows {
-		fastest, quickest := r.best()
+		bestThroughput, bestP99 := r.best()
 		own, twin := r.runs["adaptive"], r.runs["twin"]
-		if own == nil || fastest == "" {
-			return fmt.Errorf("--procs must hold adaptive and a fixed value, and has %v", r.names)
+		if own == nil || bestThroughput == "" {
+			return fmt.Errorf("--procs must include adaptive and a fixed value, but has only %v", r.names)
 		}
-		p99, rps := bench.Ratio(own.p99, r.runs[quickest].p99), bench.Ratio(own.rps, r.runs[fastest].rps)
+		p99, rps := bench.Ratio(own.p99, r.runs[bestP99].p99), bench.Ratio(own.rps, r.runs[bestThroughput].rps)
 		control, verdict := "not run", "met"
 		if twin != nil {
 			control = bench.FormatRatio(bench.Ratio(twin.p99, own.p99))
@@ -104,7 +104,7 @@ func writeTables(w io.Writer, rows []row) error {
 			verdict = "**missed**"
 		}
 		logSum += math.Log(p99.Value)
-		page.Row(r.title, quickest, bench.FormatRatio(p99), bench.FormatRatio(rps), control, fmt.Sprintf("%.0f%%", 100*bench.Median(own.throttled)), verdict)
+		page.Row(r.title, bestP99, bench.FormatRatio(p99), bench.FormatRatio(rps), control, fmt.Sprintf("%.0f%%", 100*bench.Median(own.throttled)), verdict)
 	}
 	page.Paragraph("Geometric mean of the p99 ratios: %.2f", math.Exp(logSum/float64(len(rows))))
 	_, err := io.WriteString(w, page.String())

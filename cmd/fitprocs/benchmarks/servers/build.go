@@ -32,7 +32,7 @@ func (p *plan) build(ctx context.Context) error {
 	if err := os.MkdirAll(bin, 0o755); err != nil {
 		return err
 	}
-	// From 1.25, this go line gives the runtime the default that reads the quota.
+	// From 1.25, this go line gives the runtime the default that reads the CPU limit.
 	work := filepath.Join(bin, "go.work")
 	if err := os.WriteFile(work, fmt.Appendf(nil, "go 1.26.0\n\nuse %q\nuse %q\n", programs, library), 0o644); err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweepflags"
 )
 
-// memoryMiB is the memory limit. It is stated to the tuners, and no cgroup enforces it.
+// memoryMiB is the memory limit. The libraries are told of it, but no cgroup enforces it.
 const memoryMiB = 512
 
 // The candidates that the report treats specially.
@@ -21,7 +21,7 @@ const (
 	automemlimit = "automemlimit"
 	adaptive     = "adaptive"
 	full         = "full"
-	twin         = "twin" // the control: it differs from full by noise alone
+	twin         = "twin" // the same settings as full, to show how noisy the machine is
 )
 
 // A candidate is an environment, as sweep's --procs takes it. The servers read TUNER.

@@ -1,5 +1,5 @@
 // Command servers compares fitprocs with Go's default and with automaxprocs on
-// servers that were written elsewhere, under real quotas. It needs root, and a
+// servers that were written elsewhere, under real CPU limits. It needs root, and a
 // machine that does nothing else.
 //
 // The servers are in ./programs, a module outside the workspace.
@@ -40,7 +40,7 @@ func run(ctx context.Context, p *plan, stdout io.Writer) error {
 	if !p.reportOnly {
 		stopped = p.measure(ctx)
 	}
-	if errors.Is(stopped, errOtherSettings) { // what is saved would pass for what was asked
+	if errors.Is(stopped, errOtherSettings) { // a report of the saved runs would be mistaken for one of the new settings
 		return stopped
 	}
 	return errors.Join(stopped, p.report(stdout))

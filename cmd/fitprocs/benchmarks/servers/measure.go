@@ -24,7 +24,7 @@ const (
 	requestTimeout = 30 * time.Second
 )
 
-// measure takes each round through every cell before the next, so that the
+// measure takes each round through every scenario before the next, so that the
 // rows are equally far along wherever it stops.
 func (p *plan) measure(ctx context.Context) error {
 	clearSettings()
@@ -41,7 +41,7 @@ func (p *plan) measure(ctx context.Context) error {
 		return err
 	}
 	for _, s := range p.servers {
-		if err := p.pinSettings(s); err != nil {
+		if err := p.checkSameSettings(s); err != nil {
 			return err
 		}
 	}
@@ -52,7 +52,7 @@ func (p *plan) measure(ctx context.Context) error {
 		}
 	}
 	for round := 1; round <= p.rounds; round++ {
-		for _, c := range p.cells {
+		for _, c := range p.scenarios {
 			if p.startsLeft(c, round) == 0 {
 				continue
 			}
@@ -61,11 +61,11 @@ func (p *plan) measure(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			spec := sweep.Spec{Candidates: candidates, Loads: c.load.specs(capacity * c.quota), Rounds: round, Duration: p.duration}
+			spec := sweep.Spec{Candidates: candidates, Loads: c.load.specs(capacity * c.cpuLimit), Rounds: round, Duration: p.duration}
 			if c.load.alternates {
 				spec.Alternate = min(p.turn, p.duration)
 			}
-			if err := p.sweep(ctx, p.cellDir(c), c, spec); err != nil {
+			if err := p.sweep(ctx, p.scenarioDir(c), c, spec); err != nil {
 				return fmt.Errorf("%s: %w", c, err)
 			}
 		}
@@ -73,8 +73,8 @@ func (p *plan) measure(ctx context.Context) error {
 	return nil
 }
 
-func (p *plan) startsLeft(c cell, rounds int) int {
-	return max(0, rounds*len(p.candidates)-savedRuns(p.cellDir(c))/c.load.phases())
+func (p *plan) startsLeft(c scenario, rounds int) int {
+	return max(0, rounds*len(p.candidates)-savedRuns(p.scenarioDir(c))/c.load.phases())
 }
 
 func (p *plan) timeLeft() time.Duration {
@@ -85,7 +85,7 @@ func (p *plan) timeLeft() time.Duration {
 	for _, s := range p.servers {
 		add(calibrationRuns-savedRuns(p.calibrationDir(s)), calibrationTime)
 	}
-	for _, c := range p.cells {
+	for _, c := range p.scenarios {
 		add(p.startsLeft(c, p.rounds), time.Duration(c.load.phases())*p.duration)
 	}
 	return total.Round(time.Second)
@@ -101,8 +101,8 @@ func (p *plan) calibrate(ctx context.Context, s server) error {
 	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
-	oneP := []results.Candidate{{Name: "1", GOMAXPROCS: 1}}
-	return p.sweep(ctx, dir, cell{s, 1, saturated}, sweep.Spec{Candidates: oneP, Loads: saturated.specs(0), Rounds: calibrationRuns, Duration: calibrationTime})
+	singleProc := []results.Candidate{{Name: "1", GOMAXPROCS: 1}}
+	return p.sweep(ctx, dir, scenario{s, 1, fullLoad}, sweep.Spec{Candidates: singleProc, Loads: fullLoad.specs(0), Rounds: calibrationRuns, Duration: calibrationTime})
 }
 
 // capacity returns the requests a second that calibrate measured.
@@ -111,23 +111,23 @@ func (p *plan) capacity(s server) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	oneP := analysis.Analyze(saved).Loads[0].Candidates[0]
-	rate, ok := oneP.Median(analysis.Throughput)
-	if !ok || oneP.Errors > 0 {
+	singleProc := analysis.Analyze(saved).Loads[0].Candidates[0]
+	rate, ok := singleProc.Median(analysis.Throughput)
+	if !ok || singleProc.Errors > 0 {
 		return 0, fmt.Errorf("the calibration in %s is unfinished or has failed requests; remove it", p.calibrationDir(s))
 	}
 	return rate.Value, nil
 }
 
-func (p *plan) sweep(ctx context.Context, dir string, c cell, spec sweep.Spec) error {
+func (p *plan) sweep(ctx context.Context, dir string, c scenario, spec sweep.Spec) error {
 	scratch := filepath.Join(p.out, "scratch")
 	if err := os.MkdirAll(scratch, 0o755); err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	spec.CPUs, spec.Warmup, spec.Timeout = c.quota, p.warmUp, requestTimeout
+	spec.CPUs, spec.Warmup, spec.Timeout = c.cpuLimit, p.warmUp, requestTimeout
 	spec.Requests = bench.Request(addr, c.server.path, c.server.header, c.server.body)
-	spec.Args = []string{p.binary(c.server), "-addr", addr, "-scratch", scratch, "-quota", fmt.Sprint(c.quota), "-memory", strconv.Itoa(memoryMiB << 20)}
+	spec.Args = []string{p.binary(c.server), "-addr", addr, "-scratch", scratch, "-quota", fmt.Sprint(c.cpuLimit), "-memory", strconv.Itoa(memoryMiB << 20)}
 	_, err := bench.Sweep(ctx, dir, runner.Cgroup, spec)
 	return err
 }

@@ -16,7 +16,7 @@ type options struct {
 	out, library                           string
 	serverNames, loadNames, candidateNames []string
 	extras                                 []string
-	quotas                                 []float64
+	cpuLimits                              []float64
 	rounds                                 int
 	duration, warmUp, turn                 time.Duration
 	short, fresh, reportOnly               bool
@@ -34,16 +34,16 @@ func (o *options) declare(flags *pflag.FlagSet) {
 		short = append(short, "--"+setting[0]+" "+setting[1])
 	}
 	flags.SortFlags = false
-	flags.BoolVar(&o.short, "short", false, "for tuning; changes the defaults to "+strings.Join(short, " "))
+	flags.BoolVar(&o.short, "short", false, "a quicker form of the benchmark, which changes the defaults to "+strings.Join(short, " "))
 	flags.StringSliceVar(&o.serverNames, "servers", names(servers), "servers to measure")
 	flags.StringSliceVar(&o.loadNames, "loads", names(loads), "loads to apply")
-	flags.Float64SliceVar(&o.quotas, "quotas", []float64{1, 1.5}, "CPU quotas")
+	flags.Float64SliceVar(&o.cpuLimits, "quotas", []float64{1, 1.5}, "CPU limits to measure under")
 	flags.Lookup("quotas").DefValue = "[1,1.5]"
 	flags.StringSliceVar(&o.candidateNames, "candidates", names(candidates), "candidates to compare")
-	flags.StringArrayVar(&o.extras, "extra", nil, "a further candidate, which is full with these variables on top: `NAME:VAR=VALUE,VAR=VALUE`; repeatable")
+	flags.StringArrayVar(&o.extras, "extra", nil, "a further candidate, with the variables of the candidate full and then these: `NAME:VAR=VALUE,VAR=VALUE`; repeatable")
 	flags.IntVar(&o.rounds, "rounds", 6, "runs of each candidate, saved ones included; an interval takes 4")
-	flags.DurationVar(&o.duration, "duration", 3*time.Second, "measured time of a run; an alternating run has this much of each load")
-	flags.DurationVar(&o.warmUp, "warmup", 1200*time.Millisecond, "unmeasured load before it")
+	flags.DurationVar(&o.duration, "duration", 3*time.Second, "how long a run is measured; an alternating run has this much of each load")
+	flags.DurationVar(&o.warmUp, "warmup", 1200*time.Millisecond, "how long to send load before measuring")
 	flags.DurationVar(&o.turn, "turn", time.Second, "how long each of the alternating loads lasts")
 	flags.StringVar(&o.library, "library", "", "build against the checkout of fitprocs in this `directory` (default this one)")
 	flags.StringVar(&o.out, "out", "results/servers", "`directory` for the binaries, the calibration and the runs")
@@ -55,18 +55,18 @@ func (o *options) declare(flags *pflag.FlagSet) {
 type plan struct {
 	options
 	servers    []server
-	cells      []cell
+	scenarios  []scenario
 	candidates []candidate
 }
 
-// A cell is what one sweep measures.
-type cell struct {
-	server server
-	quota  float64
-	load   load
+// A scenario is what one sweep measures.
+type scenario struct {
+	server   server
+	cpuLimit float64
+	load     load
 }
 
-func (c cell) String() string { return fmt.Sprintf("%s-%v-%s", c.server, c.quota, c.load) }
+func (c scenario) String() string { return fmt.Sprintf("%s-%v-%s", c.server, c.cpuLimit, c.load) }
 
 func (o *options) plan(flags *pflag.FlagSet) (*plan, error) {
 	for _, setting := range shortForm {
@@ -87,18 +87,18 @@ func (o *options) plan(flags *pflag.FlagSet) (*plan, error) {
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
-	p.quotas = slices.Compact(slices.Sorted(slices.Values(o.quotas)))
-	for _, quota := range p.quotas {
+	p.cpuLimits = slices.Compact(slices.Sorted(slices.Values(o.cpuLimits)))
+	for _, cpuLimit := range p.cpuLimits {
 		for _, s := range p.servers {
 			for _, l := range chosenLoads {
-				p.cells = append(p.cells, cell{s, quota, l})
+				p.scenarios = append(p.scenarios, scenario{s, cpuLimit, l})
 			}
 		}
 	}
 	switch {
-	case len(p.cells) == 0 || len(p.candidates) == 0:
-		return nil, errors.New("there must be a server, a load, a quota and a candidate")
-	case p.rounds < 1 || p.duration <= 0 || p.turn <= 0 || !(p.quotas[0] > 0):
+	case len(p.scenarios) == 0 || len(p.candidates) == 0:
+		return nil, errors.New("there must be a server, a load, a CPU limit and a candidate")
+	case p.rounds < 1 || p.duration <= 0 || p.turn <= 0 || !(p.cpuLimits[0] > 0):
 		return nil, errors.New("--rounds, --duration, --turn and --quotas must be above zero")
 	case p.fresh && p.reportOnly:
 		return nil, errors.New("--fresh would leave --report nothing to print")
@@ -118,7 +118,7 @@ func names[T fmt.Stringer](all []T) []string {
 func choose[T fmt.Stringer](flag string, all []T, wanted []string) ([]T, error) {
 	for _, name := range wanted {
 		if !slices.Contains(names(all), name) {
-			return nil, fmt.Errorf("--%s %q is none of %s", flag, name, strings.Join(names(all), ", "))
+			return nil, fmt.Errorf("--%s %q is not one of %s", flag, name, strings.Join(names(all), ", "))
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !slices.Contains(wanted, item.String()) }), nil

@@ -8,31 +8,31 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
 )
 
-// betterPeer returns whichever of Go's default and automaxprocs has the better
-// median of a figure, or "" if neither ran.
-func (r row) betterPeer(f *analysis.Figure) string {
-	peer, best := "", 0.0
+// baseline returns whichever of Go's default and automaxprocs has the better median
+// of a figure, or "" if neither ran.
+func (r row) baseline(f *analysis.Figure) string {
+	baseline, best := "", 0.0
 	for _, name := range []string{goDefault, automaxprocs} {
 		if values := r.values(name, f); len(values) > 0 {
-			if median := bench.Median(values); peer == "" || median > best == f.HigherIsBetter {
-				peer, best = name, median
+			if median := bench.Median(values); baseline == "" || median > best == f.HigherIsBetter {
+				baseline, best = name, median
 			}
 		}
 	}
-	return peer
+	return baseline
 }
 
-// sides returns a candidate's figures and those that they are set against: the
-// better peer's, or for the twin those of full.
-func (r row) sides(name string, f *analysis.Figure) (own, other []float64) {
+// ratioInputs returns a candidate's figures and those that they are divided by: the
+// baseline's or, for the twin, those of full.
+func (r row) ratioInputs(name string, f *analysis.Figure) (own, other []float64) {
 	if name == twin {
 		return r.values(twin, f), r.values(full, f)
 	}
-	return r.values(name, f), r.values(r.betterPeer(f), f)
+	return r.values(name, f), r.values(r.baseline(f), f)
 }
 
 func (r row) ratio(name string, f *analysis.Figure) analysis.Estimate {
-	return bench.Ratio(r.sides(name, f))
+	return bench.Ratio(r.ratioInputs(name, f))
 }
 
 // meanRatio is the geometric mean of the rows' ratios. For its interval, each
@@ -41,7 +41,7 @@ func meanRatio(rows []row, name string, f *analysis.Figure) analysis.Estimate {
 	value, root := 1.0, 1/float64(len(rows))
 	var ownMeans, otherMeans []float64
 	for i, r := range rows {
-		own, other := r.sides(name, f)
+		own, other := r.ratioInputs(name, f)
 		value *= math.Pow(bench.Ratio(own, other).Value, root)
 		rounds := min(len(own), len(other))
 		if i == 0 {

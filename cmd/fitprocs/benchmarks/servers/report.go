@@ -24,9 +24,9 @@ func (p *plan) report(w io.Writer) error {
 	}
 	var page bench.Markdown
 	p.writeSetting(&page, rows, example)
-	for _, quota := range p.quotas {
-		if rows := only(rows, func(r row) bool { return r.quota == quota }); len(rows) > 0 {
-			writeQuota(&page, rows)
+	for _, cpuLimit := range p.cpuLimits {
+		if rows := only(rows, func(r row) bool { return r.cpuLimit == cpuLimit }); len(rows) > 0 {
+			writeCPULimit(&page, rows)
 		}
 	}
 	_, err = io.WriteString(w, page.String())
@@ -50,8 +50,8 @@ func (p *plan) writeSetting(page *bench.Markdown, rows []row, example *results.R
 	m := example.Machine
 	page.Paragraph("Measured on %d CPUs (%s) with %s and %s. Figures are medians of %s interleaved runs of %v s, after a warm-up of %v s; ratios have 95%% intervals from %d runs up.",
 		m.CPUs, m.CPUModel, m.GoVersion, m.Runner, count, example.Plan.DurationS, example.Plan.WarmupS, analysis.MinRounds)
-	page.Paragraph("The memory limit of %d MiB is stated to fitprocs and automemlimit, and no cgroup enforces it. The candidate automemlimit has automaxprocs too. Loads are shares of the capacity, times the quota.", memoryMiB)
-	page.Table("Server", "Version", "Each request", "Capacity: requests/s of one P under a quota of 1")
+	page.Paragraph("fitprocs and automemlimit are told of a memory limit of %d MiB, which no cgroup enforces. The candidate automemlimit also uses automaxprocs. The candidate adaptive is adaptive mode alone, and full adds the heap budget. The percentage in a load's name is its share of the server's capacity multiplied by the CPU limit.", memoryMiB)
+	page.Table("Server", "Version", "Each request", "Capacity: requests/s with GOMAXPROCS=1 and a CPU limit of 1")
 	for _, s := range p.servers {
 		if capacity, err := p.capacity(s); err == nil {
 			page.Row(s.name, p.version(s), s.work, fmt.Sprintf("%.0f", capacity))
@@ -59,29 +59,29 @@ func (p *plan) writeSetting(page *bench.Markdown, rows []row, example *results.R
 	}
 }
 
-func writeQuota(page *bench.Markdown, rows []row) {
-	page.Paragraph("## Quota %v", rows[0].quota)
+func writeCPULimit(page *bench.Markdown, rows []row) {
+	page.Paragraph("## CPU limit %v", rows[0].cpuLimit)
 	writeMedians(page, rows, "Requests/s, p99 ms", "%.0f, %.1f", analysis.Throughput, analysis.P99)
-	writeMedians(page, rows, "CPU ms a request, peak resident MiB", "%.2f, %.0f", cpuPerRequest, analysis.Memory)
-	if rows[0].betterPeer(analysis.P99) == "" {
+	writeMedians(page, rows, "CPU ms per request, peak resident MiB", "%.2f, %.0f", cpuPerRequest, analysis.Memory)
+	if rows[0].baseline(analysis.P99) == "" {
 		page.Paragraph("There are no ratios, since neither %s nor %s ran.", goDefault, automaxprocs)
 		return
 	}
 	writeRatios(page, rows, "p99", analysis.P99)
-	writeRatios(page, only(rows, func(r row) bool { return r.saturated }), "Throughput", analysis.Throughput)
-	writeRatios(page, only(rows, func(r row) bool { return r.closed && !r.saturated }), "Throughput", analysis.Throughput)
+	writeRatios(page, only(rows, func(r row) bool { return r.fullLoad }), "Throughput", analysis.Throughput)
+	writeRatios(page, only(rows, func(r row) bool { return r.closed && !r.fullLoad }), "Throughput", analysis.Throughput)
 
-	page.Table("Target", "Must", "Aim for", "Measured", "Verdict")
+	page.Table("Target", "Required", "Stretch goal", "Measured", "Verdict")
 	for _, t := range targets {
-		must := t.bound(t.must)
+		required := t.bound(t.required)
 		if t.eachRow {
-			must = fmt.Sprint("not significantly above ", t.must)
+			required = fmt.Sprint("not significantly above ", t.required)
 		}
 		measured, verdict := t.judge(rows)
-		page.Row(t.title, must, t.bound(t.aim), measured, verdict)
+		page.Row(t.title, required, t.bound(t.stretchGoal), measured, verdict)
 	}
-	if rows[0].quota != targetQuota {
-		page.Paragraph("The targets are set for a quota of %d, so these verdicts are only for comparison.", targetQuota)
+	if rows[0].cpuLimit != targetCPULimit {
+		page.Paragraph("The targets are set for a CPU limit of %d, so these verdicts are only for comparison.", targetCPULimit)
 	}
 }
 
@@ -108,19 +108,19 @@ func writeRatios(page *bench.Markdown, rows []row, title string, f *analysis.Fig
 	if len(rows) == 0 {
 		return
 	}
-	headings := []string{title + " over the better peer's", "Better peer"}
+	headings := []string{title + " divided by the better of Go and automaxprocs", "The better of the two"}
 	var compared []string
 	for _, name := range rows[0].names {
 		switch name {
 		case goDefault, automaxprocs, automemlimit:
 		case twin:
-			headings, compared = append(headings, "Control: twin over full"), append(compared, name)
+			headings, compared = append(headings, "Noise: ratio of two identical candidates"), append(compared, name)
 		default:
 			headings, compared = append(headings, name), append(compared, name)
 		}
 	}
-	line := func(title, peer string, ratio func(name string) analysis.Estimate) {
-		cells := []string{title, peer}
+	line := func(title, baseline string, ratio func(name string) analysis.Estimate) {
+		cells := []string{title, baseline}
 		for _, name := range compared {
 			cells = append(cells, bench.FormatRatio(ratio(name)))
 		}
@@ -128,7 +128,7 @@ func writeRatios(page *bench.Markdown, rows []row, title string, f *analysis.Fig
 	}
 	page.Table(headings...)
 	for _, r := range rows {
-		line(r.title, r.betterPeer(f), func(name string) analysis.Estimate { return r.ratio(name, f) })
+		line(r.title, r.baseline(f), func(name string) analysis.Estimate { return r.ratio(name, f) })
 	}
 	line("**Geometric mean**", "", func(name string) analysis.Estimate { return meanRatio(rows, name, f) })
 }

@@ -9,15 +9,15 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
-// A row is one server under one load and quota.
+// A row is one server under one load and CPU limit.
 type row struct {
-	title  string
-	quota  float64
-	closed bool // a closed loop, whose throughput is the server's doing
-	// saturated is false for the closed turns of an alternating load.
-	saturated bool
-	names     []string
-	runs      map[string][]results.Run // by candidate, in the order of the rounds
+	title    string
+	cpuLimit float64
+	closed   bool // no fixed rate, so the throughput depends on the server
+	// fullLoad is false for an alternating load, even for its turns at full load.
+	fullLoad bool
+	names    []string
+	runs     map[string][]results.Run // by candidate, in the order of the rounds
 }
 
 var cpuPerRequest = &analysis.Figure{Of: func(r results.Run) *float64 {
@@ -40,8 +40,8 @@ func (r row) values(name string, f *analysis.Figure) []float64 {
 
 // savedRows returns the rows that have a whole round, and one of their sweeps.
 func (p *plan) savedRows() (rows []row, example *results.Results, err error) {
-	for _, c := range p.cells {
-		saved, err := results.Load(p.cellDir(c))
+	for _, c := range p.scenarios {
+		saved, err := results.Load(p.scenarioDir(c))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
@@ -52,15 +52,15 @@ func (p *plan) savedRows() (rows []row, example *results.Results, err error) {
 	return slices.DeleteFunc(rows, func(r row) bool { return len(r.runs) < len(r.names) }), example, nil
 }
 
-func rowsOf(c cell, saved *results.Results) []row {
+func rowsOf(c scenario, saved *results.Results) []row {
 	var rows []row
 	for _, spec := range saved.Plan.Loads {
 		r := row{
-			title: c.server.name + ", " + c.load.title, quota: c.quota,
-			closed: spec.Kind == results.Closed, saturated: c.load == saturated, runs: map[string][]results.Run{},
+			title: c.server.name + ", " + c.load.title, cpuLimit: c.cpuLimit,
+			closed: spec.Kind == results.Closed, fullLoad: c.load == fullLoad, runs: map[string][]results.Run{},
 		}
 		if c.load.alternates {
-			r.title += map[results.Kind]string{results.Open: ": the bursts", results.Closed: ": saturated"}[spec.Kind]
+			r.title += map[results.Kind]string{results.Open: ": the bursts", results.Closed: ": full load"}[spec.Kind]
 		}
 		for _, planned := range saved.Plan.Candidates {
 			r.names = append(r.names, planned.Name)

@@ -14,7 +14,7 @@ import (
 var errOtherSettings = errors.New("the saved runs are of another build of the library, or of other candidates or times; add --fresh to discard them, or choose another --out")
 
 func (p *plan) runsDir() string                { return filepath.Join(p.out, "runs") }
-func (p *plan) cellDir(c cell) string          { return filepath.Join(p.runsDir(), c.String()) }
+func (p *plan) scenarioDir(c scenario) string  { return filepath.Join(p.runsDir(), c.String()) }
 func (p *plan) calibrationDir(s server) string { return filepath.Join(p.out, "calibration", s.name) }
 
 // savedRuns counts the runs in a sweep's directory.
@@ -26,8 +26,8 @@ func savedRuns(dir string) int {
 	return len(saved.Runs)
 }
 
-// pinSettings keeps the runs of different builds or settings out of one table.
-func (p *plan) pinSettings(s server) error {
+// checkSameSettings keeps the runs of different builds or settings out of one table.
+func (p *plan) checkSameSettings(s server) error {
 	binary, err := os.ReadFile(p.binary(s))
 	if err != nil {
 		return err

@@ -21,20 +21,20 @@ func runs(rps float64, p99s ...float64) []results.Run {
 
 func steady(rps, p99 float64) []results.Run { return runs(rps, p99, p99, p99, p99, p99, p99) }
 
-// beside makes a row in which both of our candidates have the given runs. Go's
+// rowWith makes a row in which both of our candidates have the given runs. Go's
 // default has the better throughput, 1000, and automaxprocs the better p99, 10.
-func beside(ours []results.Run) row {
+func rowWith(ours []results.Run) row {
 	return row{
-		title: "row", quota: 1, names: []string{goDefault, automaxprocs, automemlimit, adaptive, full},
+		title: "row", cpuLimit: 1, names: []string{goDefault, automaxprocs, automemlimit, adaptive, full},
 		runs: map[string][]results.Run{
 			goDefault: steady(1000, 40), automaxprocs: steady(800, 10), automemlimit: steady(2000, 1), adaptive: ours, full: ours,
 		},
 	}
 }
 
-func flatOut(ours []results.Run) row {
-	r := beside(ours)
-	r.closed, r.saturated = true, true
+func atFullLoad(ours []results.Run) row {
+	r := rowWith(ours)
+	r.closed, r.fullLoad = true, true
 	return r
 }
 
@@ -45,16 +45,16 @@ func TestVerdicts(t *testing.T) {
 		rows []row
 		want [5]string // in the order of the targets
 	}{
-		"far ahead":            {[]row{flatOut(steady(1400, 6))}, [5]string{aimMet, aimMet, aimMet, aimMet, aimMet}},
-		"ahead":                {[]row{flatOut(steady(1200, 9.3))}, [5]string{met, met, met, aimMet, aimMet}},
-		"level":                {[]row{flatOut(steady(1100, 10.3))}, [5]string{met, missed, missed, met, met}},
-		"behind":               {[]row{flatOut(steady(900, 12))}, [5]string{missed, missed, missed, missed, missed}},
-		"one row lost":         {[]row{beside(steady(1, 20)), flatOut(steady(1200, 2))}, [5]string{aimMet, aimMet, met, missed, missed}},
-		"one noisy row":        {[]row{beside(runs(1, 6, 25, 13, 8, 20, 13))}, [5]string{missed, missed, notMeasured, met, met}},
-		"noise hides no loss":  {[]row{beside(runs(1, 4, 45, 15, 6, 30, 15)), beside(steady(1, 12))}, [5]string{missed, missed, notMeasured, missed, missed}},
-		"three rounds":         {[]row{flatOut(runs(1400, 5, 5, 5))}, [5]string{tooFewRounds, tooFewRounds, tooFewRounds, tooFewRounds, tooFewRounds}},
-		"a request failed":     {[]row{flatOut(failed)}, [5]string{invalid, invalid, invalid, invalid, invalid}},
-		"ours were not chosen": {[]row{flatOut(nil)}, [5]string{notMeasured, notMeasured, notMeasured, notMeasured, notMeasured}},
+		"far ahead":            {[]row{atFullLoad(steady(1400, 6))}, [5]string{stretchGoalMet, stretchGoalMet, stretchGoalMet, stretchGoalMet, stretchGoalMet}},
+		"ahead":                {[]row{atFullLoad(steady(1200, 9.3))}, [5]string{met, met, met, stretchGoalMet, stretchGoalMet}},
+		"level":                {[]row{atFullLoad(steady(1100, 10.3))}, [5]string{met, missed, missed, met, met}},
+		"behind":               {[]row{atFullLoad(steady(900, 12))}, [5]string{missed, missed, missed, missed, missed}},
+		"one row lost":         {[]row{rowWith(steady(1, 20)), atFullLoad(steady(1200, 2))}, [5]string{stretchGoalMet, stretchGoalMet, met, missed, missed}},
+		"one noisy row":        {[]row{rowWith(runs(1, 6, 25, 13, 8, 20, 13))}, [5]string{missed, missed, notMeasured, met, met}},
+		"noise hides no loss":  {[]row{rowWith(runs(1, 4, 45, 15, 6, 30, 15)), rowWith(steady(1, 12))}, [5]string{missed, missed, notMeasured, missed, missed}},
+		"three rounds":         {[]row{atFullLoad(runs(1400, 5, 5, 5))}, [5]string{tooFewRounds, tooFewRounds, tooFewRounds, tooFewRounds, tooFewRounds}},
+		"a request failed":     {[]row{atFullLoad(failed)}, [5]string{invalid, invalid, invalid, invalid, invalid}},
+		"ours were not chosen": {[]row{atFullLoad(nil)}, [5]string{notMeasured, notMeasured, notMeasured, notMeasured, notMeasured}},
 	} {
 		for i, target := range targets {
 			if measured, got := target.judge(c.rows); got != c.want[i] {
@@ -66,7 +66,7 @@ func TestVerdicts(t *testing.T) {
 
 func TestMeanRatio(t *testing.T) {
 	// The second row is a round behind, as after an interrupt.
-	rows := []row{beside(steady(1, 40)), beside(runs(1, 5, 5, 5, 5, 5)), beside(steady(1, 40))}
+	rows := []row{rowWith(steady(1, 40)), rowWith(runs(1, 5, 5, 5, 5, 5)), rowWith(steady(1, 40))}
 	e := meanRatio(rows, full, analysis.P99)
 	if math.Abs(e.Value-2) > 0.01 || e.Low > e.Value || e.High < e.Value || e.High-e.Low > 0.02 {
 		t.Errorf("the geometric mean of 4, 0.5 and 4 is %+v, want 2 with a narrow interval", e)
@@ -74,14 +74,14 @@ func TestMeanRatio(t *testing.T) {
 }
 
 func TestTables(t *testing.T) {
-	r := flatOut(steady(1200, 8))
+	r := atFullLoad(steady(1200, 8))
 	r.names, r.runs[twin] = append(r.names, twin), steady(1200, 8.8)
 	var page bench.Markdown
-	writeQuota(&page, []row{r})
+	writeCPULimit(&page, []row{r})
 	for _, want := range []string{
 		"| row | automaxprocs | 0.80 (0.80–0.80) | 0.80 (0.80–0.80) | 1.10 (1.10–1.10) |",
 		"| row | default | 1.20 (1.20–1.20) | 1.20 (1.20–1.20) | 1.00 (1.00–1.00) |",
-		"| Full import: saturated throughput | ≥ 1.15 | ≥ 1.3 | 1.20 (1.20–1.20) | met |",
+		"| Adaptive mode and heap budget: throughput at full load | ≥ 1.15 | ≥ 1.3 | 1.20 (1.20–1.20) | met |",
 	} {
 		if !strings.Contains(page.String(), want) {
 			t.Errorf("want %s in\n%s", want, &page)

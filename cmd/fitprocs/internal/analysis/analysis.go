@@ -23,11 +23,12 @@ type Load struct {
 	results.LoadSpec
 	// Goal is the figure that is judged, and Speed the one whose speed-up is shown.
 	Goal, Speed *Figure
-	// Candidates go from the lowest GOMAXPROCS to the highest, and then to
-	// those that fix none. In a sizing they go by limit first, and are only those that ran.
+	// Candidates are sorted by GOMAXPROCS, with those that do not set it last. For
+	// "fitprocs size" they are sorted by CPU limit first, and those that never ran are
+	// left out.
 	Candidates []*Candidate
-	// Broken is set when every candidate failed too often to be trusted.
-	Broken bool
+	// AllFailed is set when every candidate failed too often to be trusted.
+	AllFailed bool
 	// Winner is the recommended candidate, or nil.
 	Winner *Candidate
 	// Headline is the verdict in a few words, and Reasons are sentences that
@@ -46,23 +47,25 @@ type Candidate struct {
 	Failures []string
 	// Requests and Errors are totals over Runs.
 	Requests, Errors float64
-	Standing         Standing
-	Hold             Hold // in a sizing, instead of Standing
-	// Why explains a miss, or a Standing other than Unbeaten, in words that follow the name.
+	Verdict          Verdict
+	ObjectiveStatus  ObjectiveStatus // set by "fitprocs size" instead of Verdict
+	// Why says why the candidate missed the objective, was ruled out or was beaten. It
+	// completes a sentence that starts with the candidate's name.
 	Why string
 }
 
-// Standing is where a candidate stands against the others.
-type Standing int
+// Verdict is the result of comparing a candidate with the others.
+type Verdict int
 
-// The standings.
+// The verdicts.
 const (
 	// Unjudged candidates have too few samples, or nothing to be compared with.
-	Unjudged Standing = iota
-	// Unbeaten candidates may be recommended.
-	Unbeaten
-	// SetAside candidates are not clearly beaten, yet may not be recommended.
-	SetAside
+	Unjudged Verdict = iota
+	// NotBeaten candidates may be recommended.
+	NotBeaten
+	// RuledOut candidates fail too often or lose too much throughput to be
+	// recommended, but the evidence is too weak to call them beaten.
+	RuledOut
 	// Beaten candidates are clearly worse than one that may be recommended.
 	Beaten
 )
@@ -71,7 +74,7 @@ const (
 func Analyze(r *results.Results) *Sweep {
 	s := &Sweep{}
 	for _, spec := range r.Plan.Loads {
-		l := gather(r, spec)
+		l := groupRuns(r, spec)
 		if r.Plan.Objective == nil {
 			l.judge()
 		} else {
@@ -111,9 +114,10 @@ func (s *Sweep) Recommendations() []results.Recommendation {
 	return all
 }
 
-func gather(r *results.Results, spec results.LoadSpec) *Load {
+func groupRuns(r *results.Results, spec results.LoadSpec) *Load {
 	l := &Load{LoadSpec: spec, Goal: goalFigure(spec, r.Plan.Goal)}
-	// At a fixed rate, all that keep up have the same throughput.
+	// At a fixed rate, every candidate that keeps up has the same throughput, so the
+	// speed-up is shown on throughput only at full load.
 	l.Speed = l.Goal
 	switch {
 	case spec.Kind == results.Closed:
@@ -149,7 +153,7 @@ func (c *Candidate) add(run results.Run) {
 }
 
 // errorCounts returns how many of a run's requests failed, of how many. A
-// driver may leave out the total, which then follows from the throughput.
+// load command may leave out the total, which is then computed from the throughput.
 func errorCounts(run results.Run) (failed, total float64) {
 	for _, n := range []*int64{run.Errors, run.Timeouts} {
 		if n != nil {
@@ -206,8 +210,8 @@ func (l *Load) Has(f *Figure) bool {
 	return slices.ContainsFunc(l.Candidates, func(c *Candidate) bool { return len(c.sample(f)) > 0 })
 }
 
-// HasRival reports whether another candidate has the goal's figure, or has failed to give it.
-func (l *Load) HasRival(c *Candidate) bool {
+// HasCompetitor reports whether another candidate has the goal's figure, or has failed to give it.
+func (l *Load) HasCompetitor(c *Candidate) bool {
 	return slices.ContainsFunc(l.Candidates, func(rival *Candidate) bool {
 		return rival != c && len(rival.sample(l.Goal))+len(rival.Failures) > 0
 	})
@@ -223,8 +227,8 @@ func (l *Load) Speedup(c *Candidate) (Estimate, bool) {
 	return ratio(a, b)
 }
 
-func (l *Load) with(standing Standing) []*Candidate {
-	return filter(l.Candidates, func(c *Candidate) bool { return c.Standing == standing })
+func (l *Load) with(verdict Verdict) []*Candidate {
+	return filter(l.Candidates, func(c *Candidate) bool { return c.Verdict == verdict })
 }
 
 func filter(candidates []*Candidate, keep func(*Candidate) bool) []*Candidate {

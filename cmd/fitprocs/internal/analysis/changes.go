@@ -19,7 +19,8 @@ type ChangeOptions struct {
 	// Figures, from ChangeFigures, are those to compare. With none, they are the
 	// goal, throughput, CPU and memory.
 	Figures []string
-	// Tolerances holds each figure's by its name, and all others' under "".
+	// Tolerances maps a figure's name to its tolerance. The key "" holds the tolerance
+	// of all other figures.
 	Tolerances map[string]float64
 }
 
@@ -41,9 +42,9 @@ type Change struct {
 	old, new *Candidate
 }
 
-// Outcome is the gravest of the rows'.
+// Outcome returns the most serious outcome among the rows.
 func (c *Changes) Outcome() Outcome {
-	for _, outcome := range []Outcome{Worse, TooFewRuns, Unclear, Better} {
+	for _, outcome := range []Outcome{Worse, TooFewRuns, Inconclusive, Better} {
 		if slices.ContainsFunc(c.Rows, func(row Change) bool { return row.Outcome == outcome }) {
 			return outcome
 		}
@@ -54,14 +55,14 @@ func (c *Changes) Outcome() Outcome {
 // CompareResults compares the candidates and loads that two sweeps share.
 func CompareResults(before, after *results.Results, o ChangeOptions) (*Changes, error) {
 	c := &Changes{Warnings: differences(before, after)}
-	loadName := func(l results.LoadSpec) string { return l.Name }
+	loadName := func(l results.LoadSpec) string { return results.LoadLabel(l.Name) }
 	for _, specs := range match(c, "load", before.Plan.Loads, after.Plan.Loads, loadName) {
 		if a, b := specs[0], specs[1]; a.Kind != b.Kind || a.Rate != b.Rate || a.Connections != b.Connections || a.Arrivals != b.Arrivals || a.Burst != b.Burst {
-			c.Warnings = append(c.Warnings, fmt.Sprintf("The load %q is not applied in the same way in both, so a change may be the load's doing.", b.Name))
+			c.Warnings = append(c.Warnings, fmt.Sprintf("The load %q is not applied in the same way in both sweeps, so a change may come from the load and not from the build.", loadName(b)))
 		}
-		oldLoad, newLoad := gather(before, specs[0]), gather(after, specs[1])
+		oldLoad, newLoad := groupRuns(before, specs[0]), groupRuns(after, specs[1])
 		if !reflect.DeepEqual(specs[0].Metric, specs[1].Metric) {
-			return nil, errors.New("the two were swept with another --metric or --better, so their figures mean different things")
+			return nil, errors.New("the two sweeps differ in --metric or --better, so their figures cannot be compared; sweep both with the same flags")
 		}
 		for _, pair := range match(c, "candidate", measured(before, oldLoad), measured(after, newLoad), func(c *Candidate) string { return c.Name }) {
 			if err := c.addRows(newLoad, pair[0], pair[1], o); err != nil {
@@ -70,10 +71,11 @@ func CompareResults(before, after *results.Results, o ChangeOptions) (*Changes, 
 		}
 	}
 	if len(c.Rows) == 0 {
-		return nil, errors.New("the two have no figure of any candidate and load in common; sweep both with the same flags")
+		return nil, errors.New("the two sweeps have no candidate, load and figure in common; sweep both with the same flags")
 	}
 	for i, row := range c.Rows {
-		// Any row could raise a false alarm, so they share alpha (Bonferroni).
+		// Every row is a chance of a false alarm, so alpha is divided between them (the
+		// Bonferroni correction).
 		if row.Outcome == "" {
 			c.Rows[i].Comparison = Compare(row.new, row.old, row.Figure, Test{row.Tolerance, alpha / float64(len(c.Rows))})
 		}
@@ -81,25 +83,27 @@ func CompareResults(before, after *results.Results, o ChangeOptions) (*Changes, 
 	return c, nil
 }
 
-// measured leaves out the candidates that never ran, and those that a sizing only probed.
+// measured leaves out the candidates that never ran, and those that "fitprocs size"
+// ran too few times to compare.
 func measured(r *results.Results, l *Load) []*Candidate {
 	return filter(l.Candidates, func(c *Candidate) bool {
 		return c.attempts() >= MinRounds || c.attempts() > 0 && r.Plan.Objective == nil
 	})
 }
 
-// match pairs things by name, or else the only two, and warns of the rest.
+// match pairs the items of two lists by name, and warns about those that have no
+// partner. If each list has only one item, it pairs them whatever their names.
 func match[T any](c *Changes, noun string, before, after []T, name func(T) string) (pairs [][2]T) {
 	if len(before) == 1 && len(after) == 1 {
 		if a, b := name(before[0]), name(after[0]); a != b {
-			c.warn(fmt.Sprintf("The %s %q is compared with %q, since each is the only one.", noun, b, a))
+			c.warn(fmt.Sprintf("The %s %q is compared with %q, although their names differ, because each sweep has only one.", noun, b, a))
 		}
 		return [][2]T{{before[0], after[0]}}
 	}
 	find := func(list []T, x T) int {
 		i := slices.IndexFunc(list, func(y T) bool { return name(x) == name(y) })
 		if i < 0 {
-			c.warn(fmt.Sprintf("The %s %q was measured in only one of the two, and is left out.", noun, name(x)))
+			c.warn(fmt.Sprintf("The %s %q was measured in only one of the two sweeps, and is left out.", noun, name(x)))
 		}
 		return i
 	}
@@ -123,9 +127,9 @@ func (c *Changes) warn(message string) {
 func (c *Changes) addRows(l *Load, before, after *Candidate, o ChangeOptions) error {
 	row := Change{Load: l.Name, Candidate: after.Name, old: before, new: after}
 	if !slices.Equal(before.Environment(), after.Environment()) || before.CPUs != after.CPUs || before.MemoryBytes != after.MemoryBytes {
-		c.warn(fmt.Sprintf("The candidate %q has other variables or limits in the two, so a change may be theirs.", after.Name))
+		c.warn(fmt.Sprintf("The candidate %q has different variables or limits in the two sweeps, so a change may come from those and not from the build.", after.Name))
 	}
-	if outcome := compareFaults(before, after); outcome != NoWorse {
+	if outcome := compareFailures(before, after); outcome != NoWorse {
 		faults := row
 		faults.Name, faults.Figure, faults.Old, faults.New, faults.Outcome = "errors", errorShare, before.failedPercent(), after.failedPercent(), outcome
 		c.Rows = append(c.Rows, faults)
@@ -145,9 +149,9 @@ func (c *Changes) addRows(l *Load, before, after *Candidate, o ChangeOptions) er
 		case len(before.Runs) == 0 || len(after.Runs) == 0: // the row of failures says so
 			continue
 		case len(o.Figures) > 0 || f == l.Goal:
-			return fmt.Errorf("%s was not measured in both under the load %q; name the figures to compare with --figures", name, l.Name)
+			return fmt.Errorf("%s was not measured in both sweeps under the load %q; name the figures to compare with --figures", name, results.LoadLabel(l.Name))
 		case inOld || inNew:
-			c.warn(fmt.Sprintf("Only one of the two measured %s, which is left out.", f.Name))
+			c.warn(fmt.Sprintf("Only one of the two sweeps measured %s, so that figure is left out.", f.Name))
 			continue
 		default:
 			continue
@@ -164,21 +168,22 @@ func (c *Changes) addRows(l *Load, before, after *Candidate, o ChangeOptions) er
 
 var errorShare = &Figure{Name: "failures", Unit: "%", Of: func(run results.Run) *float64 { return new(100 * share(errorCounts(run))) }}
 
-// compareFaults is NoWorse if neither fails enough to put the other figures in
-// doubt. Failing is quick, so it could pass for a gain.
-func compareFaults(before, after *Candidate) Outcome {
-	splitByFaults([]*Candidate{before, after})
+// compareFailures compares how often two builds fail. It returns NoWorse if neither
+// fails often enough to make the other figures unreliable. A failed request is
+// quick, so without this check a broken build could look faster.
+func compareFailures(before, after *Candidate) Outcome {
+	ruleOutFailing([]*Candidate{before, after})
 	switch {
-	case before.Standing != SetAside && after.Standing != SetAside:
+	case before.Verdict != RuledOut && after.Verdict != RuledOut:
 		return NoWorse
 	case min(before.attempts(), after.attempts()) < MinRounds || len(before.Runs) == 0:
 		return TooFewRuns
-	case len(before.Failures) == 0 && len(after.Failures) > 1: // one bad run could be the machine's doing
+	case len(before.Failures) == 0 && len(after.Failures) > 1: // one bad run could be caused by the machine
 		return Worse
 	case Compare(after, before, errorShare, AnyDifference).Outcome == Worse:
 		return Worse
 	}
-	return Unclear
+	return Inconclusive
 }
 
 // failedPercent is the share of runs that failed, or else that of requests.
@@ -192,7 +197,8 @@ func (l *Load) namedFigures() map[string]*Figure {
 	}
 	figures := map[string]*Figure{"time": Elapsed, "cpu": CPUTime, "memory": Memory}
 	if l.Metric != nil {
-		// Such a program may run for a set time, and then uses the more CPU the faster it is.
+		// A program with its own metric may run for a fixed time. A faster build then
+		// uses more CPU time and not less, so neither time is compared.
 		figures = map[string]*Figure{"metric": l.Speed, "memory": Memory}
 	}
 	return figures
@@ -211,13 +217,13 @@ func differences(before, after *results.Results) (warnings []string) {
 		}
 	}
 	if len(machine) > 0 {
-		warnings = append(warnings, "The machines differ, so a change may be theirs: "+strings.Join(machine, "; ")+".")
+		warnings = append(warnings, "The two sweeps ran on different machines, so a change may come from the machine and not from the build: "+strings.Join(machine, "; ")+".")
 	}
 	settings := slices.DeleteFunc(before.Plan.Conflicts(after.Plan), func(name string) bool {
 		return slices.Contains([]string{"program", "image", "copy_of", "candidates", "loads", "runner"}, name)
 	})
 	if len(settings) > 0 {
-		warnings = append(warnings, "The limits, the load or the settings differ, so a change may be theirs: see "+strings.Join(settings, ", ")+" in the two plans.")
+		warnings = append(warnings, "The limits, the load or the settings differ, so a change may come from those and not from the build: see "+strings.Join(settings, ", ")+" under \"plan\" in the two results.json files.")
 	}
 	return warnings
 }
@@ -231,7 +237,7 @@ func SplitBuilds(r *results.Results) (first, second *results.Results, err error)
 		}
 	}
 	if len(builds) != 2 {
-		return nil, nil, errors.New("it is no sweep of two programs or images; name a second directory, or sweep with two of --program or --image")
+		return nil, nil, errors.New("it is not a sweep of two programs or images; name a second directory, or sweep with --program or --image given twice")
 	}
 	only := func(build string) *results.Results {
 		part := *r

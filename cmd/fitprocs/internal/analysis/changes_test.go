@@ -11,7 +11,7 @@ import (
 // build simulates one candidate at a fixed rate, with its CPU and memory.
 func build(seed uint64, n noise, rounds int, cores float64) *results.Results {
 	rng := rand.New(rand.NewPCG(seed, 2))
-	return edit(simulate(seed, n, results.GoalP99, rounds, truth{100, 10}), "", func(run *results.Run) {
+	return edit(simulate(seed, n, results.GoalP99, rounds, trueFigures{100, 10}), "", func(run *results.Run) {
 		run.RPS = new(100.0)
 		run.CPUCores, run.PeakMemoryBytes = new(cores*n.factor(rng, n.round*rng.NormFloat64())), new(int64(1e8*n.factor(rng, 0)))
 	})
@@ -29,7 +29,7 @@ func compared(t *testing.T, before, after *results.Results, tolerance float64, f
 func TestEqualBuildsSeldomFailAndDoubleCPUIsCaught(t *testing.T) {
 	t.Parallel()
 	const sweeps = 200
-	for _, n := range machines {
+	for _, n := range noiseModels {
 		share := func(cores, tolerance float64) (worse float64) {
 			for seed := range uint64(sweeps) {
 				if compared(t, build(2*seed, n, 6, 0.3), build(2*seed+1, n, 6, cores), tolerance).Outcome() == Worse {
@@ -54,7 +54,7 @@ func TestOutcomesOfAChange(t *testing.T) {
 		want             Outcome
 	}{
 		{1, 0.05, steady, 6, NoWorse}, {1.1, 0.2, steady, 6, NoWorse}, {1.1, 0.05, steady, 6, Worse}, {0.8, 0.05, steady, 6, Better},
-		{1, 0.05, noise{run: 0.3}, 6, Unclear}, {2, 0.05, steady, 3, TooFewRuns},
+		{1, 0.05, noise{run: 0.3}, 6, Inconclusive}, {2, 0.05, steady, 3, TooFewRuns},
 	} {
 		if got := compared(t, build(1, c.n, c.rounds, 1), build(2, c.n, c.rounds, c.cores), c.tolerance, "cpu").Outcome(); got != c.want {
 			t.Errorf("%+v: %s", c, got)
@@ -74,7 +74,7 @@ func TestFailingIsNoGain(t *testing.T) {
 }
 
 func TestFailuresAreJudgedLikeAnyFigure(t *testing.T) {
-	erring := func(seed uint64, errors int64) *results.Results {
+	withErrors := func(seed uint64, errors int64) *results.Results {
 		return edit(build(seed, steady, 6, 1), "", func(run *results.Run) { run.Errors = new(errors + int64(run.Round)) })
 	}
 	crashing := func(rounds, crashes int) *results.Results {
@@ -84,10 +84,10 @@ func TestFailuresAreJudgedLikeAnyFigure(t *testing.T) {
 		before, after *results.Results
 		want          Outcome
 	}{
-		"twice the errors":     {erring(1, 600), erring(2, 1200), Worse},
-		"as many errors":       {erring(1, 600), erring(2, 600), Unclear},
+		"twice the errors":     {withErrors(1, 600), withErrors(2, 1200), Worse},
+		"as many errors":       {withErrors(1, 600), withErrors(2, 600), Inconclusive},
 		"two crashes":          {build(1, steady, 6, 1), crashing(6, 2), Worse},
-		"one crash":            {build(1, steady, 6, 1), crashing(6, 1), Unclear},
+		"one crash":            {build(1, steady, 6, 1), crashing(6, 1), Inconclusive},
 		"only crashes, thrice": {build(1, steady, 3, 1), crashing(3, 3), TooFewRuns},
 	} {
 		if got := compared(t, c.before, c.after, 0.05).Outcome(); got != c.want {
@@ -98,12 +98,12 @@ func TestFailuresAreJudgedLikeAnyFigure(t *testing.T) {
 
 func TestDifferencesBesideTheProgramAreWarnedOf(t *testing.T) {
 	for want, change := range map[string]func(*results.Results){
-		"":                                 func(r *results.Results) { r.Plan.Program, r.Plan.Seed = []string{"new"}, 7 },
-		"CPUs 8 and 4":                     func(r *results.Results) { r.Machine.CPUs = 4 },
-		"cpus, duration_s":                 func(r *results.Results) { r.Plan.CPUs, r.Plan.DurationS = 2, 5 },
-		"other variables":                  func(r *results.Results) { r.Plan.Candidates[0].Env = []string{"GOGC=800"} },
-		"Only one of the two measured CPU": func(r *results.Results) { edit(r, "", func(run *results.Run) { run.CPUCores = nil }) },
-		"is not applied":                   func(r *results.Results) { r.Plan.Loads[0].Connections = 64 },
+		"":                    func(r *results.Results) { r.Plan.Program, r.Plan.Seed = []string{"new"}, 7 },
+		"CPUs 8 and 4":        func(r *results.Results) { r.Machine.CPUs = 4 },
+		"cpus, duration_s":    func(r *results.Results) { r.Plan.CPUs, r.Plan.DurationS = 2, 5 },
+		"different variables": func(r *results.Results) { r.Plan.Candidates[0].Env = []string{"GOGC=800"} },
+		"Only one of the two sweeps measured CPU": func(r *results.Results) { edit(r, "", func(run *results.Run) { run.CPUCores = nil }) },
+		"is not applied": func(r *results.Results) { r.Plan.Loads[0].Connections = 64 },
 	} {
 		after := build(2, steady, 6, 1)
 		change(after)

@@ -2,11 +2,11 @@ package analysis
 
 import "math"
 
-// minGap is the least difference between medians that counts. Throughput at a
-// fixed rate is so steady that 199.9 can be significantly below 200.
-const minGap = 0.01
+// minDifference is the smallest relative difference between medians that counts.
+// Throughput at a fixed rate is so steady that 199.9 can be significantly below 200.
+const minDifference = 0.01
 
-// Outcome is how one candidate stands against another on one figure.
+// Outcome is the result of comparing one candidate with another on one figure.
 type Outcome string
 
 // The outcomes.
@@ -15,9 +15,9 @@ const (
 	Worse  Outcome = "worse"
 	// NoWorse means that it is not worse by more than the tolerance.
 	NoWorse Outcome = "no worse"
-	// Unclear means that the runs allow both that and Worse.
-	Unclear    Outcome = "inconclusive"
-	TooFewRuns Outcome = "too few runs"
+	// Inconclusive means that the runs are consistent with both NoWorse and Worse.
+	Inconclusive Outcome = "inconclusive"
+	TooFewRuns   Outcome = "too few runs"
 )
 
 // Test says what counts as a difference.
@@ -38,8 +38,9 @@ type Comparison struct {
 	Ratio *Estimate
 }
 
-// Compare sets c against base. Every verdict in fitprocs rests on it. Noise in
-// timings grows with their size, so it compares logarithms where it can.
+// Compare compares c with base. Every verdict in fitprocs comes from it. Noise in
+// timings grows in proportion to their size, so it compares logarithms when all
+// values are above zero.
 func Compare(c, base *Candidate, f *Figure, t Test) Comparison {
 	x, y := c.sample(f), base.sample(f)
 	result := Comparison{Outcome: TooFewRuns}
@@ -53,27 +54,28 @@ func Compare(c, base *Candidate, f *Figure, t Test) Comparison {
 	if okX && okY {
 		x, y, margin = logX, logY, math.Log1p(t.Tolerance)
 	}
-	worseBy := difference(x, y, t.Chance)
+	excess := difference(x, y, t.Chance)
 	if okX && okY {
-		result.Ratio = new(ratioWithin(own/theirs, worseBy))
+		result.Ratio = new(ratioWithin(own/theirs, excess))
 	}
-	if !worseBy.Bounded() {
+	if !excess.Bounded() {
 		return result
 	}
 	if f.HigherIsBetter {
-		worseBy.Low, worseBy.High = -worseBy.High, -worseBy.Low
+		excess.Low, excess.High = -excess.High, -excess.Low
 	}
-	// The medians must agree with the test, or the best one could lose.
-	apart := math.Abs(own-theirs) > minGap*math.Abs(min(own, theirs))
+	// The test works on means, but reports show medians. Both must agree, or the
+	// candidate with the best median could be called beaten.
+	apart := math.Abs(own-theirs) > minDifference*math.Abs(min(own, theirs))
 	switch {
-	case worseBy.Low > margin && apart && f.better(theirs, own):
+	case excess.Low > margin && apart && f.better(theirs, own):
 		result.Outcome = Worse
-	case worseBy.High < -margin && apart && f.better(own, theirs):
+	case excess.High < -margin && apart && f.better(own, theirs):
 		result.Outcome = Better
-	case worseBy.High <= margin:
+	case excess.High <= margin:
 		result.Outcome = NoWorse
 	default:
-		result.Outcome = Unclear
+		result.Outcome = Inconclusive
 	}
 	return result
 }

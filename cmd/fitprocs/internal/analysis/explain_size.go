@@ -10,29 +10,29 @@ import (
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
-// explain words the answer of a sizing.
+// explain returns the answer of "fitprocs size" in words.
 func (s *Size) explain(r *results.Results) (headline string, sentences []string) {
 	goal := fmt.Sprintf("%s at %s requests a second", s.objective, Number(r.Plan.Loads[0].Rate))
 	c := s.Choice
 	switch {
 	case c != nil:
-		headline = fmt.Sprintf("Use a limit of %s, with %s", quantity.FormatCPU(c.CPUs), c.settingLabel())
+		headline = fmt.Sprintf("Use a CPU limit of %s, with %s", quantity.FormatNumber(c.CPUs), c.settingLabel())
 		sentences = []string{
 			fmt.Sprintf("It keeps %s: the median of %d runs is %s%s.", goal, len(c.Runs), s.objective.latency.Format(c.median(s.objective.latency)), usedCPU(c)),
-			s.explainRivals(), s.explainBelow(r), s.explainRate(r), s.explainMemory(),
+			s.explainAlternatives(), s.explainBelow(r), s.explainRate(r), s.explainMemory(),
 		}
 	case s.Next != nil:
 		headline, sentences = "No answer yet", []string{"The search stopped before it had confirmed a limit."}
-	case s.generatorFault(r) != "":
+	case s.generatorProblem(r) != "":
 		headline = "No answer: the load generator was the bottleneck"
-		sentences = []string{s.generatorFault(r)}
-	case slices.ContainsFunc(s.below, func(c *Candidate) bool { return c.Hold == Unsure }):
-		headline, sentences = "No limit is shown to keep "+goal, []string{s.explainBelow(r)}
+		sentences = []string{s.generatorProblem(r)}
+	case slices.ContainsFunc(s.below, func(c *Candidate) bool { return c.ObjectiveStatus == TooClose }):
+		headline, sentences = "The runs do not show that any CPU limit keeps "+goal, []string{s.explainBelow(r)}
 	default:
-		headline = "No limit keeps " + goal
-		sentences = []string{s.explainBelow(r), "Try larger limits, or share the rate between more replicas."}
+		headline = "No CPU limit keeps " + goal
+		sentences = []string{s.explainBelow(r), "Try larger CPU limits, or spread the requests over more replicas."}
 		if !slices.ContainsFunc(s.below, func(c *Candidate) bool { return len(c.Runs) == 0 || c.median(CPU) == 0 || c.median(CPU) > c.CPUs/2 }) {
-			sentences[1] = "It used under half of that limit, so more CPU is unlikely to help: look for what it waits on."
+			sentences[1] = "The service used less than half of that limit, so more CPU is unlikely to help. Look for what else it waits on, such as a database or a lock."
 		}
 	}
 	return headline, slices.DeleteFunc(sentences, func(text string) bool { return text == "" })
@@ -49,7 +49,7 @@ func usedCPU(c *Candidate) string {
 	return ""
 }
 
-func (s *Size) explainRivals() string {
+func (s *Size) explainAlternatives() string {
 	var names []string
 	at := s.limits[slices.IndexFunc(s.limits, func(at []*Candidate) bool { return at[0].CPUs == s.Choice.CPUs })]
 	for _, c := range holding(at) {
@@ -60,7 +60,7 @@ func (s *Size) explainRivals() string {
 	if len(names) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("That is the lowest %s at this limit. Also holding: %s.", s.objective.latency.Name, strings.Join(names, ", "))
+	return fmt.Sprintf("That is the lowest %s at this limit. The objective also holds with %s.", s.objective.latency.Name, JoinWithAnd(names))
 }
 
 // explainBelow says why the next smaller limit, or the largest of all, will not do.
@@ -68,17 +68,18 @@ func (s *Size) explainBelow(r *results.Results) string {
 	if s.below == nil {
 		return "It is the smallest limit on the list, so a smaller one may hold too."
 	}
-	limit := quantity.FormatCPU(s.below[0].CPUs)
-	if unsure := best(filter(s.below, func(c *Candidate) bool { return c.Hold == Unsure }), s.objective.latency); unsure != nil {
+	limit := "A CPU limit of " + quantity.FormatNumber(s.below[0].CPUs)
+	if unsure := best(filter(s.below, func(c *Candidate) bool { return c.ObjectiveStatus == TooClose }), s.objective.latency); unsure != nil {
 		return fmt.Sprintf("%s is too close to call: with %s, the median of %d runs is %s. Longer runs, or more --rounds, may settle it.",
 			limit, unsure.settingLabel(), len(unsure.Runs), s.objective.latency.Format(unsure.median(s.objective.latency)))
 	}
 	c := cmp.Or(best(s.below, s.objective.latency), s.below[0])
-	return strings.TrimSpace(fmt.Sprintf("%s does not hold: even with %s, it %s. %s", limit, c.settingLabel(), c.Why, s.generatorFault(r)))
+	return strings.TrimSpace(fmt.Sprintf("%s does not hold: even with %s, it %s. %s", limit, c.settingLabel(), c.Why, s.generatorProblem(r)))
 }
 
-// generatorFault says if the generator may be why the limit below did not hold.
-func (s *Size) generatorFault(r *results.Results) string {
+// generatorProblem explains how the load generator may have kept the next smaller
+// limit from holding, or returns "".
+func (s *Size) generatorProblem(r *results.Results) string {
 	for _, c := range s.below {
 		if fault := bottleneck(r, c); fault != "" {
 			return fault
@@ -87,16 +88,17 @@ func (s *Size) generatorFault(r *results.Results) string {
 	return ""
 }
 
-// bottleneck says how the generator held c's runs back, or returns "".
+// bottleneck explains how the load generator limited c's runs, or returns "".
 func bottleneck(r *results.Results, c *Candidate) string {
-	// Under a service that has run out of CPU, a struggling generator changes nothing.
-	if c.median(CPU) >= keptUp*min(c.CPUs, cmp.Or(float64(c.GOMAXPROCS), c.CPUs)) {
+	// If the service had used up its CPU, it would have missed with any load
+	// generator.
+	if c.median(CPU) >= minAnsweredShare*min(c.CPUs, cmp.Or(float64(c.GOMAXPROCS), c.CPUs)) {
 		return ""
 	}
 	if c.median(queued) > c.median(requests)/2 {
 		return fmt.Sprintf("Most requests waited for one of the %d connections, while the service had CPU to spare. Raise --connections; if that changes nothing, look for what the service waits on.", r.Plan.Loads[0].Connections)
 	}
-	return generatorFault(r.Machine, c)
+	return generatorProblem(r.Machine, c)
 }
 
 func (s *Size) explainRate(r *results.Results) string {
@@ -107,7 +109,7 @@ func (s *Size) explainRate(r *results.Results) string {
 		return fmt.Sprintf("A single run still held at %s requests a second, the highest rate tried.", Number(s.HeldAt))
 	}
 	how, _ := s.objective.miss(s.missed, s.Choice.CPUs, s.MissedAt)
-	text := fmt.Sprintf("It stops holding between %s and %s requests a second, where it %s; that rests on one run at each rate.", Number(s.HeldAt), Number(s.MissedAt), how)
+	text := fmt.Sprintf("The objective stops holding between %s and %s requests a second: at the higher rate, the service %s. Each of those rates was run only once, so this is a rough figure.", Number(s.HeldAt), Number(s.MissedAt), how)
 	at := &Candidate{Candidate: s.Choice.Candidate, Runs: []results.Run{s.missed}}
 	if bottleneck(r, at) != "" {
 		text += " The load generator may have been the bottleneck there, so the service may take more."
@@ -117,7 +119,7 @@ func (s *Size) explainRate(r *results.Results) string {
 
 func (s *Size) explainMemory() string {
 	if peak := s.PeakMemory(); peak > 0 {
-		return fmt.Sprintf("It needed %s of memory at its peak.", quantity.FormatBytes(peak))
+		return fmt.Sprintf("The service needed %s of memory at its peak.", quantity.FormatBytes(peak))
 	}
 	return ""
 }

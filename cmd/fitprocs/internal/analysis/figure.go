@@ -29,7 +29,7 @@ var (
 	Memory     = &Figure{"peak memory", "MiB", false, func(r results.Run) *float64 { return scaled(r.PeakMemoryBytes, 1<<20) }}
 	Threads    = &Figure{"threads", "", false, func(r results.Run) *float64 { return scaled(r.Threads, 1) }}
 
-	CPUPerRequest = &Figure{"CPU a request", "ms", false, func(r results.Run) *float64 {
+	CPUPerRequest = &Figure{"CPU per request", "ms", false, func(r results.Run) *float64 {
 		if r.CPUCores == nil || r.RPS == nil || *r.RPS == 0 {
 			return nil
 		}
@@ -60,8 +60,8 @@ var (
 	GCPause    = gcFigure("GC pause", "ms", func(gc *results.GC) *float64 { return gc.PauseP50Ms })
 	GCPauseMax = gcFigure("longest GC pause", "ms", func(gc *results.GC) *float64 { return gc.PauseMaxMs })
 
-	GeneratorLag = &Figure{"generator lag", "ms", false, func(r results.Run) *float64 { return r.GeneratorLagMs }}
-	GeneratorCPU = &Figure{"generator CPU", "cores", false, func(r results.Run) *float64 { return r.GeneratorCores }}
+	GeneratorLag = &Figure{"load generator lag", "ms", false, func(r results.Run) *float64 { return r.GeneratorLagMs }}
+	GeneratorCPU = &Figure{"load generator CPU", "cores", false, func(r results.Run) *float64 { return r.GeneratorCores }}
 
 	otherCPU  = &Figure{Of: func(r results.Run) *float64 { return r.OtherCores }}
 	queued    = &Figure{Of: func(r results.Run) *float64 { return scaled(&r.Queued, 1) }}

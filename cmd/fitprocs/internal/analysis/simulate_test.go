@@ -10,36 +10,36 @@ import (
 
 // noise is a simulated machine. Its amounts are on a log scale.
 type noise struct {
-	name    string
-	run     float64 // standard deviation between runs
-	round   float64 // standard deviation of a drift that a round's runs share
-	wildRun float64 // chance that a run is 1.6 to 4.5 times worse
+	name          string
+	run           float64 // standard deviation between runs
+	round         float64 // standard deviation of a drift that a round's runs share
+	outlierChance float64 // chance that a run is 1.6 to 4.5 times worse
 	// clear is a ratio that nobody looking at such runs would doubt.
 	clear float64
 }
 
-var machines = []noise{
+var noiseModels = []noise{
 	{"quiet", 0.03, 0, 0, 1.2},
 	{"tail latency", 0.2, 0, 0, 3},
 	{"drifting", 0.03, 0.2, 0, 1.3},
-	{"wild runs", 0.04, 0.02, 0.05, 1.5},
+	{"outliers", 0.04, 0.02, 0.05, 1.5},
 }
 
 var steady = noise{run: 0.01}
 
 func (n noise) factor(rng *rand.Rand, drift float64) float64 {
 	x := drift + n.run*rng.NormFloat64()
-	if rng.Float64() < n.wildRun {
+	if rng.Float64() < n.outlierChance {
 		x += 0.5 + rng.Float64()
 	}
 	return math.Exp(x)
 }
 
-// truth is what a simulated candidate would measure without noise.
-type truth struct{ rps, p99 float64 }
+// trueFigures is what a simulated candidate would measure without noise.
+type trueFigures struct{ rps, p99 float64 }
 
-// simulate makes a closed-loop sweep of candidates 1, 2, 3 and so on.
-func simulate(seed uint64, n noise, goal results.Goal, rounds int, truths ...truth) *results.Results {
+// simulate makes a full-load sweep of candidates 1, 2, 3 and so on.
+func simulate(seed uint64, n noise, goal results.Goal, rounds int, truths ...trueFigures) *results.Results {
 	rng := rand.New(rand.NewPCG(seed, 1))
 	r := &results.Results{
 		Machine: results.Machine{CPUs: 8, GeneratorCPUs: "6-7"},
@@ -73,7 +73,7 @@ func edit(r *results.Results, candidate string, change func(*results.Run)) *resu
 }
 
 func winner(r *results.Results) string {
-	l := gather(r, r.Plan.Loads[0])
+	l := groupRuns(r, r.Plan.Loads[0])
 	if l.judge(); l.Winner == nil {
 		return ""
 	}

@@ -16,8 +16,8 @@ const (
 	ratePrecision = 1.08
 )
 
-// Size is the state of a search for the smallest CPU limit that holds an
-// objective. It takes it that a larger limit never does worse than a smaller.
+// Size is the state of a search for the smallest CPU limit that holds an objective.
+// The search assumes that a larger limit never does worse than a smaller one.
 type Size struct {
 	Objective results.Objective
 	// Next is the run that the search needs, or nil once it has ended.
@@ -44,22 +44,22 @@ type SizingRun struct {
 
 // NextSizingRun returns the run that the sizing in r needs, or nil.
 func NextSizingRun(r *results.Results) *SizingRun {
-	return search(r, gather(r, r.Plan.Loads[0])).Next
+	return search(r, groupRuns(r, r.Plan.Loads[0])).Next
 }
 
 // search bisects the limits with single runs, and spends further runs only on the
-// smallest limit that looks as if it holds. It starts at the top, where a program
-// that cannot work at all shows itself.
+// smallest limit that seems to hold. It starts with the largest limit, because a
+// failure there shows that the program does not work at all.
 func search(r *results.Results, l *Load) *Size {
 	s := &Size{Objective: *r.Plan.Objective, objective: newObjective(r.Plan), limits: byLimit(r, l.Candidates)}
 	low, high := -1, len(s.limits)
 	for i, candidates := range s.limits {
-		promising, out := s.judgeLimit(candidates)
+		promising, ruledOut := s.judgeLimit(candidates)
 		switch {
 		case i > high:
 		case promising:
 			high = i
-		case out:
+		case ruledOut:
 			low, s.below = i, candidates
 		}
 	}
@@ -77,8 +77,9 @@ func search(r *results.Results, l *Load) *Size {
 	return s
 }
 
-// byLimit leaves out adaptive mode, if there are other settings, until the program
-// is seen to have the library.
+// byLimit groups the candidates by CPU limit. Adaptive mode works only in a program
+// that links fitprocs, so it is left out until a run shows that, unless there is no
+// other candidate.
 func byLimit(r *results.Results, candidates []*Candidate) (limits [][]*Candidate) {
 	hasLibrary := slices.ContainsFunc(r.Runs, func(run results.Run) bool { return run.Live != nil && run.Live.Fitprocs != "" })
 	if others := filter(candidates, func(c *Candidate) bool { return !slices.Contains(c.Env, results.AdaptiveMode) }); !hasLibrary && len(others) > 0 {
@@ -95,23 +96,23 @@ func byLimit(r *results.Results, candidates []*Candidate) (limits [][]*Candidate
 
 // judgeLimit reports whether some candidate holds or looks as if it will, and
 // whether all are ruled out.
-func (s *Size) judgeLimit(candidates []*Candidate) (promising, out bool) {
-	out = true
+func (s *Size) judgeLimit(candidates []*Candidate) (promising, ruledOut bool) {
+	ruledOut = true
 	for _, c := range candidates {
 		misses := s.objective.judge(c)
-		promising = promising || c.Hold == Holds || c.Hold == Undecided && len(c.Runs) > misses
-		out = out && (c.Hold == Misses || c.Hold == Unsure)
+		promising = promising || c.ObjectiveStatus == Holds || c.ObjectiveStatus == Undecided && len(c.Runs) > misses
+		ruledOut = ruledOut && (c.ObjectiveStatus == Misses || c.ObjectiveStatus == TooClose)
 	}
-	return promising, out
+	return promising, ruledOut
 }
 
 func holding(candidates []*Candidate) []*Candidate {
-	return filter(candidates, func(c *Candidate) bool { return c.Hold == Holds })
+	return filter(candidates, func(c *Candidate) bool { return c.ObjectiveStatus == Holds })
 }
 
-// nextAt lets the undecided candidates take turns.
+// nextAt returns a run of the undecided candidate that has had the fewest, or nil.
 func nextAt(candidates []*Candidate) *SizingRun {
-	undecided := filter(candidates, func(c *Candidate) bool { return c.Hold == Undecided })
+	undecided := filter(candidates, func(c *Candidate) bool { return c.ObjectiveStatus == Undecided })
 	if len(undecided) == 0 {
 		return nil
 	}
@@ -119,8 +120,8 @@ func nextAt(candidates []*Candidate) *SizingRun {
 	return &SizingRun{Candidate: c.Name, Round: c.attempts() + 1}
 }
 
-// searchRate first tries just above the rate that would use the whole limit, and
-// then bisects.
+// searchRate looks for the rate at which the chosen limit stops holding. It first
+// tries just above the rate that would use the whole limit, and then bisects.
 func (s *Size) searchRate(r *results.Results) {
 	c, rate := s.Choice, r.Plan.Loads[0].Rate
 	runs := slices.DeleteFunc(slices.Clone(r.RateRuns), func(above results.RateRun) bool { return above.Run.Candidate != c.Name })

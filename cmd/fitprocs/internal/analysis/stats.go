@@ -12,8 +12,8 @@ import (
 const (
 	// alpha is the chance of a false alarm: 1 in 20, for 95% intervals.
 	alpha = 0.05
-	// MinRounds is the fewest samples that are compared at all. Below it, a t
-	// test rests on little but its assumption of normal noise.
+	// MinRounds is the fewest samples that are compared at all. With fewer, the result
+	// of a t test depends almost wholly on its assumption of normal noise.
 	MinRounds = 4
 	// IntervalRounds is the fewest samples that give a median a 95% interval.
 	IntervalRounds = 6
@@ -79,33 +79,34 @@ func ratioWithin(value float64, d Estimate) Estimate {
 	return Estimate{value, min(value, math.Exp(d.Low)), max(value, math.Exp(d.High))}
 }
 
-// difference estimates a − b with an interval that misses with at most the
-// given chance.
+// difference estimates a − b, with an interval that misses the true value with at
+// most the given chance.
 //
-// No one t interval suits every sweep. Pairing by round cancels a machine that
-// drifts, trimming survives a wild run, and Welch's plain one is the tightest
-// when neither happens. Each gets a third of the chance, so all three hold at
-// once and it is sound to keep the narrowest.
+// No single t interval suits every sweep. Pairing by round cancels a drift in the
+// machine's speed, trimming copes with an outlier, and Welch's is the narrowest when
+// there is neither. The chance is divided between them, so all hold at once, and it
+// is valid to keep the narrowest.
 func difference(a, b sample, chance float64) Estimate {
 	x, y := a.values(), b.values()
 	best := unbounded(Median(x).Value - Median(y).Value)
 	if min(len(x), len(y)) < MinRounds {
 		return best
 	}
-	// Coarse figures, such as thread counts, can repeat exactly. Their noise
-	// is then at least that of rounding.
+	// Coarse figures, such as thread counts, can repeat exactly. A variance of zero
+	// would make any difference significant, so the variance of rounding is the least
+	// that is used.
 	step := smallestStep(slices.Concat(x, y))
 	floor := step * step / 12
 
-	views := []mean{trimmedMean(x, 0, floor).minus(trimmedMean(y, 0, floor))}
+	methods := []mean{trimmedMean(x, 0, floor).minus(trimmedMean(y, 0, floor))}
 	if min(len(x), len(y)) >= IntervalRounds {
-		views = append(views, trimmedMean(x, len(x)/5, floor).minus(trimmedMean(y, len(y)/5, floor)))
+		methods = append(methods, trimmedMean(x, len(x)/5, floor).minus(trimmedMean(y, len(y)/5, floor)))
 	}
 	if d := pairedDifferences(a, b); len(d) >= MinRounds {
-		views = append(views, trimmedMean(d, 0, 2*floor))
+		methods = append(methods, trimmedMean(d, 0, 2*floor))
 	}
-	for _, view := range views {
-		if e := view.interval(chance / float64(len(views))); e.High-e.Low < best.High-best.Low {
+	for _, method := range methods {
+		if e := method.interval(chance / float64(len(methods))); e.High-e.Low < best.High-best.Low {
 			best = e
 		}
 	}
@@ -135,7 +136,7 @@ func smallestStep(values []float64) float64 {
 }
 
 // A mean comes with its squared standard error and degrees of freedom.
-type mean struct{ value, variance, freedom float64 }
+type mean struct{ value, variance, degreesOfFreedom float64 }
 
 // trimmedMean leaves out cut values at each end of sorted, and takes its error
 // from the Winsorized variance (Yuen, 1974), which is at least floor.
@@ -154,13 +155,13 @@ func trimmedMean(sorted []float64, cut int, floor float64) mean {
 func (m mean) minus(o mean) mean {
 	total := m.variance + o.variance
 	if total == 0 {
-		return mean{m.value - o.value, 0, m.freedom + o.freedom}
+		return mean{m.value - o.value, 0, m.degreesOfFreedom + o.degreesOfFreedom}
 	}
 	share := m.variance / total
-	return mean{m.value - o.value, total, 1 / (share*share/m.freedom + (1-share)*(1-share)/o.freedom)}
+	return mean{m.value - o.value, total, 1 / (share*share/m.degreesOfFreedom + (1-share)*(1-share)/o.degreesOfFreedom)}
 }
 
 func (m mean) interval(chance float64) Estimate {
-	half := stats.InvCDF(stats.TDist{V: m.freedom})(1-chance/2) * math.Sqrt(m.variance)
+	half := stats.InvCDF(stats.TDist{V: m.degreesOfFreedom})(1-chance/2) * math.Sqrt(m.variance)
 	return Estimate{m.value, m.value - half, m.value + half}
 }

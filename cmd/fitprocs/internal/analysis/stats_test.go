@@ -26,10 +26,10 @@ func shareOfSweeps(holds func(seed uint64) bool) float64 {
 }
 
 func TestIdenticalCandidatesRarelyGetAWinner(t *testing.T) {
-	for _, machine := range machines {
+	for _, machine := range noiseModels {
 		for _, candidates := range []int{2, 5, 8} {
 			t.Run(fmt.Sprint(machine.name, "/", candidates), func(t *testing.T) {
-				truths := slices.Repeat([]truth{{1000, 20}}, candidates)
+				truths := slices.Repeat([]trueFigures{{1000, 20}}, candidates)
 				got := shareOfSweeps(func(seed uint64) bool {
 					goal := []results.Goal{results.GoalP99, results.GoalThroughput}[seed%2]
 					return winner(simulate(seed, machine, goal, 6, truths...)) != ""
@@ -43,12 +43,13 @@ func TestIdenticalCandidatesRarelyGetAWinner(t *testing.T) {
 	}
 }
 
-// The smallest value wins any doubt, so the right answer here is the second.
+// The smallest value is recommended whenever it is not beaten, so the better
+// candidate is put second.
 func TestAClearDifferenceIsFound(t *testing.T) {
-	for _, machine := range machines {
+	for _, machine := range noiseModels {
 		for _, candidates := range []int{4, 6} {
 			t.Run(fmt.Sprint(machine.name, "/", candidates), func(t *testing.T) {
-				truths := slices.Repeat([]truth{{1000, 20}}, candidates)
+				truths := slices.Repeat([]trueFigures{{1000, 20}}, candidates)
 				truths[1].rps *= machine.clear
 				got := shareOfSweeps(func(seed uint64) bool {
 					return winner(simulate(seed, machine, results.GoalThroughput, 6, truths...)) == "2"
@@ -65,7 +66,7 @@ func TestAClearDifferenceIsFound(t *testing.T) {
 func TestCoarseFiguresRarelyGetAWinner(t *testing.T) {
 	got := shareOfSweeps(func(seed uint64) bool {
 		rng := rand.New(rand.NewPCG(seed, 2))
-		r := simulate(seed, steady, results.GoalThroughput, 6, slices.Repeat([]truth{{1, 1}}, 5)...)
+		r := simulate(seed, steady, results.GoalThroughput, 6, slices.Repeat([]trueFigures{{1, 1}}, 5)...)
 		return winner(edit(r, "", func(run *results.Run) { run.RPS = new(float64(5 + rng.IntN(2))) })) != ""
 	})
 	if got > mostFalseAlarms {
@@ -74,10 +75,10 @@ func TestCoarseFiguresRarelyGetAWinner(t *testing.T) {
 }
 
 func TestRatioIntervalHoldsTheTruth(t *testing.T) {
-	for _, machine := range machines {
+	for _, machine := range noiseModels {
 		got := shareOfSweeps(func(seed uint64) bool {
 			var a, b []float64
-			for pair := range slices.Chunk(simulate(seed, machine, results.GoalP99, 6, truth{1, 30}, truth{1, 20}).Runs, 2) {
+			for pair := range slices.Chunk(simulate(seed, machine, results.GoalP99, 6, trueFigures{1, 30}, trueFigures{1, 20}).Runs, 2) {
 				a, b = append(a, *pair[0].P99Ms), append(b, *pair[1].P99Ms)
 			}
 			e, ok := Ratio(a, b)

@@ -34,14 +34,15 @@ var (
 		{"few-requests", fewRequests},
 		{"generator-saturated", generatorSaturated},
 		{"rate-not-met", rateNotMet},
-		{"quota-too-small", quotaTooSmall},
-		{"closed-loop-median", closedLoopMedian},
+		{"quota-too-small", limitTooSmall},
+		{"closed-loop-median", fullLoadMedian},
 		{"even-arrivals", evenArrivals},
 	}
 )
 
 func warnings(r *results.Results, loads []*Load) []results.Warning {
-	// A sizing overloads the program on purpose, so what matters is how its choice did.
+	// "fitprocs size" overloads the program on purpose, so only the chosen candidate's
+	// runs are checked.
 	if l := *loads[0]; l.Size != nil {
 		l.Candidates = filter(l.Candidates, func(c *Candidate) bool { return c == l.Winner })
 		loads = []*Load{&l}
@@ -63,7 +64,7 @@ func warnings(r *results.Results, loads []*Load) []results.Warning {
 }
 
 func incomplete(r *results.Results, loads []*Load) string {
-	advice := "Repeat its command with --resume and this --out to finish it."
+	advice := "To finish it, repeat its command with --resume and the same --out."
 	planned := len(r.Plan.Candidates) * len(r.Plan.Loads) * r.Plan.Rounds
 	switch size := loads[0].Size; {
 	case size != nil && size.Next != nil:
@@ -72,7 +73,7 @@ func incomplete(r *results.Results, loads []*Load) string {
 		return ""
 	}
 	if r.Plan.IsDemo() {
-		advice = "Run the demo again for all of them."
+		advice = "Run the demo again to get all of them."
 	}
 	return fmt.Sprintf("The sweep stopped after %d of %d runs. %s", len(r.Runs), planned, advice)
 }
@@ -92,7 +93,7 @@ func tooShort(r *results.Results, loads []*Load) string {
 		lack = "to judge"
 	}
 	enough := max(IntervalRounds, r.Plan.Rounds)
-	advice := fmt.Sprintf("Repeat its command with --resume --rounds %d and this --out.", enough)
+	advice := fmt.Sprintf("Repeat its command with --resume --rounds %d and the same --out.", enough)
 	if r.Plan.IsDemo() {
 		advice = fmt.Sprintf("Run the demo again with --rounds %d.", enough)
 	}
@@ -107,8 +108,9 @@ func noisyMachine(r *results.Results, loads []*Load) string {
 		}
 	}
 	for _, l := range loads {
-		// Quiet machines repeat a throughput or a time within a few percent,
-		// but a tail latency only within a factor of two. A metric could be anything.
+		// A quiet machine repeats a throughput or a time within a few percent, but a
+		// tail latency only within a factor of two. Nothing is known of a user's own
+		// metric, so it is not checked.
 		limit := map[*Figure]float64{Throughput: 1.25, Elapsed: 1.25, P50: 1.5, P99: 2.5}[l.Speed]
 		if spread := l.spread(l.Speed); limit > 0 && spread > limit {
 			return fmt.Sprintf("The machine or the program is noisy: runs of one candidate typically differ %s× in %s. %s", Number(spread), l.Speed.Name, advice)
@@ -154,15 +156,15 @@ func (l *Load) medianOver(of func(*Candidate) (float64, bool)) float64 {
 }
 
 func sharedCores(r *results.Results, loads []*Load) string {
-	// A load command may well drive another machine.
+	// A load command may send the load from another machine.
 	local := r.Plan.Driver != "command" && slices.ContainsFunc(loads, func(l *Load) bool { return l.Kind != results.Batch })
 	if m := r.Machine; !local || m.GeneratorCPUs != "" || m.GeneratorNode != m.Node {
 		return ""
 	}
 	if r.Machine.Node != "" {
-		return "The load generator ran on the server's node, since no other would take it, so each could delay the other."
+		return "The load generator ran on the same node as the server, because it could not be scheduled on another, so each could delay the other."
 	}
-	return "The load generator shared the server's cores, so each could delay the other. " +
+	return "The load generator shared the server's CPUs, so each could delay the other. " +
 		"For a production decision, send the load from another machine with --load-cmd."
 }
 
@@ -171,13 +173,13 @@ func unverified(r *results.Results, _ []*Load) string {
 	if i < 0 {
 		return ""
 	}
-	return fmt.Sprintf("It could not be checked that each candidate took effect: %s.", r.Runs[i].Unverified)
+	return fmt.Sprintf("fitprocs could not check that the program really ran with each candidate's settings: %s.", r.Runs[i].Unverified)
 }
 
 func redirected(_ *results.Results, l *Load) string {
 	for _, c := range l.Candidates {
 		if n := c.median(redirects); n > 0 {
-			return fmt.Sprintf("%.0f%% of the answers were redirects (status 3xx), which are not followed, so the handler behind them was not measured. Unless that is meant, give the URL that they point to.",
+			return fmt.Sprintf("%.0f%% of the answers were redirects (status 3xx), which are not followed, so the handler behind them was not measured. Unless you meant that, give the URL that they point to.",
 				100*n/max(n, c.median(requests)))
 		}
 	}
@@ -189,14 +191,14 @@ func goalNotMeasured(_ *results.Results, l *Load) string {
 	if len(lacking) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("No run of %s measured %s, so it cannot be judged by that. Choose a --goal that is reported; a load command must print a latency as p99_ms or p50_ms.", list(lacking), l.Goal.Name)
+	return fmt.Sprintf("No run of %s measured %s, which is the goal. Choose a --goal that is measured, or have the load command print the latency as p99_ms or p50_ms.", list(lacking), l.Goal.Name)
 }
 
 func evenArrivals(_ *results.Results, l *Load) string {
 	if l.Size == nil || l.Winner == nil || l.Arrivals != "even" || l.Burst > 1 {
 		return ""
 	}
-	return "The requests came evenly spaced. Independent clients bunch together, which can need a higher limit: try --arrivals poisson."
+	return "The requests were evenly spaced. Requests from independent clients arrive in bunches, which can need a higher CPU limit. To test that, add --arrivals poisson."
 }
 
 func failedRuns(_ *results.Results, l *Load) string {
@@ -234,27 +236,27 @@ func fewRequests(_ *results.Results, l *Load) string {
 	if l.Goal != P99 || n == 0 || n >= 200 {
 		return ""
 	}
-	return fmt.Sprintf("A run has only about %s requests, so its p99 rests on the slowest one or two. Raise --duration.", Number(math.Round(n)))
+	return fmt.Sprintf("A run has only about %s requests, so its p99 depends on the slowest one or two. Raise --duration.", Number(math.Round(n)))
 }
 
 func generatorSaturated(r *results.Results, l *Load) string {
 	for _, c := range l.Candidates {
-		if fault := generatorFault(r.Machine, c); fault != "" {
+		if fault := generatorProblem(r.Machine, c); fault != "" {
 			return fault
 		}
 	}
 	return ""
 }
 
-func generatorFault(m results.Machine, c *Candidate) string {
-	const advice = "The figures may measure the generator and not the server: lighten the load, or send it from another machine with --load-cmd."
+func generatorProblem(m results.Machine, c *Candidate) string {
+	const advice = "The figures may describe the load generator and not the server. Lighten the load, or send it from another machine with --load-cmd."
 	// A sleeping thread wakes a millisecond or two late on any busy machine.
 	if lag := c.median(GeneratorLag); lag > 2 && lag > c.median(P99)/4 {
 		return fmt.Sprintf("The load generator could not keep up: with %s it sent requests %s late (p99). %s", c.Label(), GeneratorLag.Format(lag), advice)
 	}
 	cores := cmp.Or(m.GeneratorLimit, float64(countCPUs(m.GeneratorCPUs)), float64(m.CPUs)-c.median(CPU))
 	if used := c.median(GeneratorCPU); used > 0.5 && used > 0.9*cores {
-		return fmt.Sprintf("The load generator was saturated: with %s it used %s, about all that it had. %s", c.Label(), GeneratorCPU.Format(used), advice)
+		return fmt.Sprintf("The load generator ran out of CPU: with %s it used %s, which is about all that it had. %s", c.Label(), GeneratorCPU.Format(used), advice)
 	}
 	return ""
 }
@@ -280,7 +282,7 @@ func rateNotMet(_ *results.Results, l *Load) string {
 	}
 	behind := filter(l.Candidates, func(c *Candidate) bool {
 		e, ok := c.Median(Throughput)
-		// Random arrivals need not average the rate, so go by what fell due.
+		// Random arrivals need not average the rate, so count the requests that were due.
 		due := l.Rate
 		if n, s := c.median(requests), c.median(Elapsed); l.Arrivals == "poisson" && s > 0 {
 			due = min(due, n/s)
@@ -290,33 +292,34 @@ func rateNotMet(_ *results.Results, l *Load) string {
 	if len(behind) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s answered well under the %s requests a second that fell due, so latency there shows a growing queue or failures. Lower --rate, or raise --connections or the quota.",
+	return fmt.Sprintf("%s answered far fewer than the %s requests a second that were asked for, so the latency shows a growing queue or failures. Lower --rate, or raise --connections or the CPU limit.",
 		list(behind), Number(l.Rate))
 }
 
-// quotaTooSmall warns when every candidate worth choosing is throttled, though
-// one of them is no wider than the quota.
-func quotaTooSmall(r *results.Results, l *Load) string {
-	worthwhile := filter(l.Candidates, func(c *Candidate) bool {
-		return c.Standing == Unbeaten || c.Standing == Unjudged && len(c.Runs) > 0
+// limitTooSmall warns when every candidate that could be recommended is throttled,
+// including one whose GOMAXPROCS fits the CPU limit.
+func limitTooSmall(r *results.Results, l *Load) string {
+	eligible := filter(l.Candidates, func(c *Candidate) bool {
+		return c.Verdict == NotBeaten || c.Verdict == Unjudged && len(c.Runs) > 0
 	})
-	fitted := func(c *Candidate) bool { return c.GOMAXPROCS > 0 && float64(c.GOMAXPROCS) <= math.Ceil(r.Plan.CPUs) }
-	// One busy P at a quota of 1 is throttled often, but for next to no time.
-	spared := func(c *Candidate) bool {
+	fitsLimit := func(c *Candidate) bool { return c.GOMAXPROCS > 0 && float64(c.GOMAXPROCS) <= math.Ceil(r.Plan.CPUs) }
+	// With GOMAXPROCS=1 and a CPU limit of 1, a busy program is throttled in many
+	// periods, but only for an instant each time.
+	hardlyThrottled := func(c *Candidate) bool {
 		return c.median(Throttled) < 10 || c.median(ThrottledTime) < 0.05*c.median(Elapsed)
 	}
-	i := slices.IndexFunc(worthwhile, fitted)
-	if i < 0 || slices.ContainsFunc(worthwhile, spared) {
+	i := slices.IndexFunc(eligible, fitsLimit)
+	if i < 0 || slices.ContainsFunc(eligible, hardlyThrottled) {
 		return ""
 	}
-	return fmt.Sprintf("Even %s is throttled in %s%% of periods: this load needs more than %s CPU. Only more quota cures that throttling.",
-		worthwhile[i].Label(), Number(worthwhile[i].median(Throttled)), Number(r.Plan.CPUs))
+	return fmt.Sprintf("Even %s is throttled in %s%% of periods, because this load needs more than a CPU limit of %s allows. No GOMAXPROCS will stop that throttling: raise the CPU limit.",
+		eligible[i].Label(), Number(eligible[i].median(Throttled)), Number(r.Plan.CPUs))
 }
 
-func closedLoopMedian(_ *results.Results, l *Load) string {
+func fullLoadMedian(_ *results.Results, l *Load) string {
 	throttled := slices.ContainsFunc(l.Candidates, func(c *Candidate) bool { return c.median(Throttled) >= 10 })
 	if l.Kind != results.Closed || l.Goal != P50 || !throttled {
 		return ""
 	}
-	return "A closed loop stops sending while the server is throttled, which flatters the p50 of throttled candidates. Judge it at a fixed --rate."
+	return "At full load, no new requests are sent while the server is throttled, so the p50 of throttled candidates looks better than it is. Judge p50 at a fixed --rate."
 }

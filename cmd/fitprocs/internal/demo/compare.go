@@ -8,12 +8,12 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
-// compare prints how each candidate's p99 and, at saturation, throughput stand
-// to the first candidate's.
-func compare(w io.Writer, l *analysis.Load) {
+// printComparison compares each candidate with the first, on p99 and, at full load,
+// on throughput.
+func printComparison(w io.Writer, l *analysis.Load) {
 	title, figures := "In light bursts", []*analysis.Figure{analysis.P99}
 	if l.Kind == results.Closed {
-		title, figures = "Saturated", append(figures, analysis.Throughput)
+		title, figures = "At full load", append(figures, analysis.Throughput)
 	}
 	base := l.Candidates[0]
 	fmt.Fprintf(w, "%s, against %s:\n", title, base.Label())
@@ -22,7 +22,7 @@ func compare(w io.Writer, l *analysis.Load) {
 			own, ok := c.Median(f)
 			theirs, baseOK := base.Median(f)
 			if ok && baseOK {
-				fmt.Fprintf(w, "  %-14s %s %s against %s: %s\n", c.Label(), f.Name, f.Format(own.Value), f.Format(theirs.Value), judge(f, c, base))
+				fmt.Fprintf(w, "  %-14s %s %s against %s: %s\n", c.Label(), f.Name, f.Format(own.Value), f.Format(theirs.Value), describeOutcome(f, c, base))
 			}
 		}
 	}
@@ -37,7 +37,7 @@ const (
 	unjudged = "too few rounds to judge"
 )
 
-func judge(f *analysis.Figure, c, base *analysis.Candidate) string {
+func describeOutcome(f *analysis.Figure, c, base *analysis.Candidate) string {
 	outcome, ratio := outcomeOf(f, c, base)
 	if outcome == unjudged {
 		return outcome
@@ -58,19 +58,20 @@ func outcomeOf(f *analysis.Figure, c, base *analysis.Candidate) (outcome string,
 	return unclear, result.Ratio
 }
 
-// lesson explains the figures, and claims no throttling that was not counted.
-func lesson(s *analysis.Sweep, cpus int) string {
-	saturated := s.Loads[len(s.Loads)-1]
-	throttled, counted := saturated.Candidates[0].Median(analysis.Throttled)
+// explanation says what lies behind the figures. It mentions throttling only if the
+// kernel counted some.
+func explanation(s *analysis.Sweep, cpus int) string {
+	fullLoad := s.Loads[len(s.Loads)-1]
+	throttled, counted := fullLoad.Candidates[0].Median(analysis.Throttled)
 	switch {
-	case saturated.Candidates[0].IsNumber():
-		return "No quota could be set, so this sweep shows what GOMAXPROCS does, and not what fitprocs does,\nwhich changes nothing without a limit. For that, run the demo as root or with Docker."
+	case fullLoad.Candidates[0].IsNumber():
+		return "No CPU limit could be set, so this sweep shows only the effect of GOMAXPROCS. fitprocs changes\nnothing without a limit. To see what it does, run the demo as root or with Docker."
 	case cpus == 1:
-		return "This machine has one CPU, so more Ps cannot help: any gain comes from the heap budget."
+		return "This machine has one CPU, so a higher GOMAXPROCS cannot help: any gain comes from the heap budget."
 	case !counted:
-		return "Under a quota of 1 CPU Go takes 2 Ps and automaxprocs 1. The kernel's throttle counters were not visible."
+		return "With a CPU limit of 1, Go sets GOMAXPROCS to 2 and automaxprocs sets it to 1.\nThe kernel's counts of throttling could not be read here."
 	case throttled.Value < 25:
-		return "The service seldom reached its quota, so this demo shows little. Stop other work and run it again."
+		return "The service seldom reached its CPU limit, so this demo shows little. Stop other work and run it again."
 	}
-	return fmt.Sprintf("Under a quota of 1 CPU Go takes 2 Ps; saturated, it was throttled in %.0f%% of periods.\nautomaxprocs takes 1. fitprocs chooses as the load changes, and spends memory to collect garbage less often.", throttled.Value)
+	return fmt.Sprintf("With a CPU limit of 1, Go sets GOMAXPROCS to 2, and at full load the service was throttled in %.0f%% of periods.\nautomaxprocs sets GOMAXPROCS to 1. fitprocs changes it with the load, and uses spare memory to\ncollect garbage less often.", throttled.Value)
 }

@@ -8,18 +8,18 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
-// simulated is a closed loop in which the second candidate has factor times
+// simulated is a sweep at full load in which the second candidate has factor times
 // the first's p99 and throughput, give or take 2%.
 func simulated(factor float64, throttledPeriods int64) *analysis.Sweep {
 	r := &results.Results{Plan: results.Plan{
 		Candidates: []results.Candidate{{Name: "default"}, {Name: "fitprocs"}},
-		Loads:      []results.LoadSpec{{Name: "closed loop", Kind: results.Closed}},
+		Loads:      []results.LoadSpec{{Name: results.FullLoadName, Kind: results.Closed}},
 		Goal:       results.GoalP99, Rounds: 6,
 	}}
 	for round := 1; round <= 6; round++ {
 		for name, x := range map[string]float64{"default": 100, "fitprocs": factor * float64(98+4*(round%2))} {
 			r.Runs = append(r.Runs, results.Run{
-				Candidate: name, Load: "closed loop", Round: round, RPS: &x, P99Ms: &x,
+				Candidate: name, Load: results.FullLoadName, Round: round, RPS: &x, P99Ms: &x,
 				Throttling: &results.Throttling{Periods: 10, ThrottledPeriods: throttledPeriods},
 			})
 		}
@@ -34,7 +34,7 @@ func TestCompareTellsLossesAndTies(t *testing.T) {
 		1:   {"100 ms: no clear difference", "100 req/s: no clear difference"},
 	} {
 		var out strings.Builder
-		compare(&out, simulated(factor, 0).Loads[0])
+		printComparison(&out, simulated(factor, 0).Loads[0])
 		for _, phrase := range want {
 			if !strings.Contains(out.String(), phrase) {
 				t.Errorf("at %v×, %q lacks %q", factor, &out, phrase)
@@ -43,11 +43,11 @@ func TestCompareTellsLossesAndTies(t *testing.T) {
 	}
 }
 
-func TestLessonFollowsTheCounters(t *testing.T) {
+func TestExplanationFollowsTheCounters(t *testing.T) {
 	for want, got := range map[string]string{
-		"throttled in 90% of periods": lesson(simulated(1, 9), 8),
-		"seldom reached its quota":    lesson(simulated(1, 0), 8),
-		"more Ps cannot help":         lesson(simulated(1, 9), 1),
+		"throttled in 90% of periods":     explanation(simulated(1, 9), 8),
+		"seldom reached its CPU limit":    explanation(simulated(1, 0), 8),
+		"a higher GOMAXPROCS cannot help": explanation(simulated(1, 9), 1),
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q lacks %q", got, want)
@@ -59,13 +59,13 @@ func TestVerdictAdmitsLossesAndTies(t *testing.T) {
 	failing := simulated(2, 0)
 	failing.Loads[0].Candidates[1].Errors = 1
 	for want, s := range map[string]*analysis.Sweep{
-		"against default:\n  It is better on saturated throughput.\n  It is worse on p99 in light bursts and saturated p99.\n": simulated(2, 0),
-		"It is worse on saturated throughput.":                simulated(0.5, 0),
+		"against default:\n  It is better on throughput at full load.\n  It is worse on p99 in light bursts and p99 at full load.\n": simulated(2, 0),
+		"It is worse on throughput at full load.":             simulated(0.5, 0),
 		"against default:\n  There is no clear difference in": simulated(1, 0),
 		"No verdict": failing,
 	} {
 		var out strings.Builder
-		if verdict(&out, s); !strings.Contains(out.String(), want) {
+		if printVerdict(&out, s); !strings.Contains(out.String(), want) {
 			t.Errorf("%q lacks %q", &out, want)
 		}
 	}

@@ -1,5 +1,5 @@
 // Package demo shows, in under two minutes, what fitprocs changes for a service
-// under a CPU quota: where it helps, and where it does not.
+// under a CPU limit: where it helps, and where it does not.
 package demo
 
 import (
@@ -35,12 +35,12 @@ type Config struct {
 	Duration time.Duration
 }
 
-// validate speaks of the demo's own flags, where a sweep would name ones that
-// the demo lacks.
+// validate checks the flags before the sweep does, because the sweep's errors would
+// name flags that the demo does not have.
 func (c Config) validate() error {
 	kinds := []string{runner.Auto, runner.Cgroup, runner.Systemd, runner.Docker}
 	if !slices.Contains(kinds, c.Runner) {
-		return cli.Usagef("--runner %.40q is none of %s", c.Runner, strings.Join(kinds, ", "))
+		return cli.Usagef("--runner %.40q is not one of %s", c.Runner, strings.Join(kinds, ", "))
 	}
 	if c.Duration < time.Millisecond {
 		return cli.Usagef("--duration %v is under 1ms; write it as 2s or 500ms", c.Duration)
@@ -48,20 +48,21 @@ func (c Config) validate() error {
 	return nil
 }
 
-// The last candidate has the settings of the import fitprocs/adaptive. Its
-// memory limit is stated, since many who can set a quota cannot set that too.
-var underQuota = []results.Candidate{
+// The last candidate has the settings of the import fitprocs/adaptive. Its memory
+// limit is given in a variable, because many users who can set a CPU limit cannot
+// set a memory limit.
+var candidatesUnderLimit = []results.Candidate{
 	{Name: "default"},
 	{Name: "automaxprocs", Env: []string{workload.AutomaxprocsVariable + "=1"}},
 	{Name: "fitprocs", Env: []string{results.AdaptiveMode, "FITPROCS_HEAP_BUDGET=25%", "FITPROCS_MEMORY_LIMIT=512Mi"}},
 }
 
-const introduction = `Demo: a JSON service with a small live heap, under a quota of %v CPU, run in three ways.
+const introduction = `Demo: a JSON service with a small live heap, with a CPU limit of %v, run in three ways.
   default       Go's own settings
   automaxprocs  this project's drop-in for Uber's automaxprocs, which follows the same rule
   fitprocs      as with the import fitprocs/adaptive: GOMAXPROCS follows the load, and the heap
-                may grow to 25%% of a memory limit of 512MiB (stated to it, not enforced)
-Each meets light bursts, then all the load that it can take.
+                may grow to 25%% of a memory limit of 512MiB (which the kernel does not enforce here)
+Each is sent light bursts of requests, and then full load: as many requests as it can answer.
 `
 
 // Run runs the demo. It replaces the results of an earlier demo in c.Out, and
@@ -71,23 +72,23 @@ func Run(ctx context.Context, c Config, stdout, stderr io.Writer) error {
 	if err := c.validate(); err != nil {
 		return err
 	}
-	forgetSettings()
+	clearTuningVariables()
 	cpus := runtime.NumCPU()
-	quota := 1.0
+	cpuLimit := 1.0
 	if cpus == 1 {
-		quota = 0.5
+		cpuLimit = 0.5
 	}
-	fmt.Fprintf(stderr, introduction, quota)
+	fmt.Fprintf(stderr, introduction, cpuLimit)
 	verdicts, err := c.sweep(ctx, stdout, stderr, c.Runner, sweep.Spec{
-		CPUs: quota, Candidates: underQuota, Loads: []results.LoadSpec{sweep.OpenLoad(240, load.Poisson, 12), sweep.ClosedLoad(16)},
+		CPUs: cpuLimit, Candidates: candidatesUnderLimit, Loads: []results.LoadSpec{sweep.FixedRate(240, load.Poisson, 12), sweep.FullLoad(16)},
 		Duration: c.Duration, Alternate: c.Duration, Warmup: min(c.Duration, time.Second),
 	})
-	if errors.Is(err, runner.ErrNoQuota) {
+	if errors.Is(err, runner.ErrCannotLimit) {
 		for line := range strings.Lines(err.Error()) {
 			fmt.Fprintln(stderr, cli.Printable(strings.TrimSpace(line)))
 		}
-		fmt.Fprintln(stderr, "\nNo quota can be set, so this is an unconfined sweep of GOMAXPROCS instead.")
-		spec := sweep.Spec{Goal: results.GoalThroughput, Loads: []results.LoadSpec{sweep.ClosedLoad(8 * cpus)}, Duration: 2 * c.Duration, Warmup: min(c.Duration/2, time.Second)}
+		fmt.Fprintln(stderr, "\nNo CPU limit can be set, so the demo compares values of GOMAXPROCS with no limit instead.")
+		spec := sweep.Spec{Goal: results.GoalThroughput, Loads: []results.LoadSpec{sweep.FullLoad(8 * cpus)}, Duration: 2 * c.Duration, Warmup: min(c.Duration/2, time.Second)}
 		for _, procs := range []int{1, max(2, cpus), 4 * max(2, cpus)} {
 			spec.Candidates = append(spec.Candidates, results.Candidate{Name: strconv.Itoa(procs), GOMAXPROCS: procs})
 		}
@@ -98,19 +99,19 @@ func Run(ctx context.Context, c Config, stdout, stderr io.Writer) error {
 	}
 	fmt.Fprintln(stdout)
 	if verdicts.Loads[0].Candidates[0].IsNumber() {
-		compare(stdout, verdicts.Loads[0])
+		printComparison(stdout, verdicts.Loads[0])
 	} else {
-		sideBySide(stdout, verdicts)
-		verdict(stdout, verdicts)
+		printMedians(stdout, verdicts)
+		printVerdict(stdout, verdicts)
 	}
-	fmt.Fprintf(stdout, "%s\nThese were short runs of one service; measure your own with `fitprocs sweep`.\nThe page: %s\n",
-		lesson(verdicts, cpus), cli.Printable(filepath.Join(c.Out, report.PageName)))
+	fmt.Fprintf(stdout, "%s\nThese were short runs of one service; measure your own with `fitprocs sweep`.\nThe full report, with charts: %s\n",
+		explanation(verdicts, cpus), cli.Printable(filepath.Join(c.Out, report.PageName)))
 	return nil
 }
 
-// forgetSettings keeps the user's environment from steering the service, so
-// that "default" is Go's default and "fitprocs" is ours.
-func forgetSettings() {
+// clearTuningVariables removes the user's own Go and fitprocs settings from the
+// environment, since every candidate would inherit them.
+func clearTuningVariables() {
 	others := []string{"GODEBUG", "GOGC", "GOMEMLIMIT", workload.AutomaxprocsVariable}
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "FITPROCS_") || slices.Contains(others, name) {

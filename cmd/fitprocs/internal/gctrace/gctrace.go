@@ -20,7 +20,7 @@ var pattern = lazy.Regexp(`gc \d+ @[\d.]+s \d+%[^:]*: ([\d.]+)\+([\d.]+)\+([\d.]
 
 const longest = time.Hour
 
-// Cycle is one collection.
+// Cycle is one garbage collection.
 type Cycle struct{ Length, Pause time.Duration }
 
 // Parse reads a line of the trace, and reports whether it was one.
@@ -40,38 +40,38 @@ func Parse(line []byte) (Cycle, bool) {
 	return Cycle{Length: phases[0] + phases[1] + phases[2], Pause: phases[0] + phases[2]}, true
 }
 
-// Tally gathers cycles in fixed memory. It is safe for concurrent use.
-type Tally struct {
+// Stats gathers cycles in fixed memory. It is safe for concurrent use.
+type Stats struct {
 	mu              sync.Mutex
 	lengths, pauses *hdr.Histogram
 	paused          time.Duration
 }
 
-// NewTally returns an empty tally.
-func NewTally() *Tally {
-	return &Tally{lengths: hdr.New(1, longest.Microseconds(), 3), pauses: hdr.New(1, longest.Microseconds(), 3)}
+// NewStats returns stats with no cycles.
+func NewStats() *Stats {
+	return &Stats{lengths: hdr.New(1, longest.Microseconds(), 3), pauses: hdr.New(1, longest.Microseconds(), 3)}
 }
 
 // Add counts a cycle from [Parse].
-func (t *Tally) Add(c Cycle) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	_ = t.lengths.RecordValue(c.Length.Microseconds()) // Parse keeps both in range
-	_ = t.pauses.RecordValue(c.Pause.Microseconds())
-	t.paused += c.Pause
+func (s *Stats) Add(c Cycle) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.lengths.RecordValue(c.Length.Microseconds()) // Parse keeps both in range
+	_ = s.pauses.RecordValue(c.Pause.Microseconds())
+	s.paused += c.Pause
 }
 
 // Summary returns the figures so far.
-func (t *Tally) Summary() *results.GC {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	gc := &results.GC{Cycles: int(t.lengths.TotalCount())}
+func (s *Stats) Summary() *results.GC {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	gc := &results.GC{Cycles: int(s.lengths.TotalCount())}
 	if gc.Cycles == 0 {
 		return gc
 	}
 	ms := func(micros int64) *float64 { return new(float64(micros) / 1000) }
-	gc.CycleP50Ms, gc.CycleMaxMs = ms(t.lengths.ValueAtPercentile(50)), ms(t.lengths.Max())
-	gc.PauseP50Ms, gc.PauseMaxMs = ms(t.pauses.ValueAtPercentile(50)), ms(t.pauses.Max())
-	gc.PauseTotalMs = ms(t.paused.Microseconds())
+	gc.CycleP50Ms, gc.CycleMaxMs = ms(s.lengths.ValueAtPercentile(50)), ms(s.lengths.Max())
+	gc.PauseP50Ms, gc.PauseMaxMs = ms(s.pauses.ValueAtPercentile(50)), ms(s.pauses.Max())
+	gc.PauseTotalMs = ms(s.paused.Microseconds())
 	return gc
 }

@@ -23,14 +23,14 @@ func TestParse(t *testing.T) {
 }
 
 func TestSummary(t *testing.T) {
-	tally := NewTally()
-	if gc := tally.Summary(); gc.Cycles != 0 || gc.CycleP50Ms != nil {
+	stats := NewStats()
+	if gc := stats.Summary(); gc.Cycles != 0 || gc.CycleP50Ms != nil {
 		t.Errorf("no cycles gave %+v", gc)
 	}
 	for _, n := range []time.Duration{3, 1, 2} {
-		tally.Add(Cycle{n * 500 * time.Microsecond, n * 10 * time.Microsecond})
+		stats.Add(Cycle{n * 500 * time.Microsecond, n * 10 * time.Microsecond})
 	}
-	gc := tally.Summary()
+	gc := stats.Summary()
 	got := [...]float64{*gc.CycleP50Ms, *gc.CycleMaxMs, *gc.PauseP50Ms, *gc.PauseMaxMs, *gc.PauseTotalMs}
 	if want := [...]float64{1, 1.5, 0.02, 0.03, 0.06}; gc.Cycles != 3 || got != want {
 		t.Errorf("%d cycles with %v, want 3 with %v", gc.Cycles, got, want)

@@ -52,7 +52,7 @@ func generatorCPU(b *testing.B) time.Duration {
 // BenchmarkGenerators sets the built-in generator beside wrk and hey on the
 // hash workload. An iteration is a shuffled round of 2 s each; use -benchtime 8x.
 func BenchmarkGenerators(b *testing.B) {
-	job := Job{Target: hashServer(b), Spec: closed(8)}
+	job := Job{Target: hashServer(b), Spec: atFullLoad(8)}
 	rps, cpu := map[string][]float64{}, map[string][]float64{}
 	for b.Loop() {
 		for _, i := range rand.Perm(len(driverNames)) {
@@ -76,11 +76,11 @@ func BenchmarkGenerators(b *testing.B) {
 }
 
 // BenchmarkGeneratorMemory compares what the generator holds after 1 s and
-// after 10 s, in a closed loop and in an open one that falls far behind.
+// after 10 s, at full load and at a fixed rate that falls far behind.
 func BenchmarkGeneratorMemory(b *testing.B) {
 	target := hashServer(b)
 	target.Timeout = time.Second
-	for name, job := range map[string]Job{"closed": {Target: target, Spec: closed(8)}, "overloaded": {Target: target, Spec: open(200_000, 8)}} {
+	for name, job := range map[string]Job{"closed": {Target: target, Spec: atFullLoad(8)}, "overloaded": {Target: target, Spec: atRate(200_000, 8)}} {
 		b.Run(name, func(b *testing.B) {
 			held := func(d time.Duration) float64 {
 				driver := generator(b, job)

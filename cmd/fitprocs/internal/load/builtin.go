@@ -12,36 +12,39 @@ import (
 
 var errNeverSent = fmt.Errorf("no connection came free in time: %w", os.ErrDeadlineExceeded)
 
-// builtin is the generator. Its connections last from one Apply to the next.
+// builtin is the built-in load generator. It keeps its connections open between
+// calls of Apply.
 type builtin struct {
 	job      Job
 	mix      *mix
 	conns    []*conn
 	schedule *schedule
-	tally    *tally
+	stats    *requestStats
 }
 
-// builtinDriver returns the built-in generator, of closed and open loads.
+// builtinDriver returns the built-in load generator, which can apply full load or a
+// fixed rate.
 func builtinDriver(job Job) (Driver, error) {
 	mix, err := newMix(job)
 	if err != nil {
 		return nil, err
 	}
 	b := &builtin{job: job, mix: mix}
-	// The warm-up has arrivals of its own, so that it rehearses nothing.
+	// The warm-up uses another seed, so that it does not send the same pattern of
+	// requests as the measured time.
 	b.begin(^job.Seed)
 	return b, nil
 }
 
 func (b *builtin) begin(seed uint64) {
-	b.tally = newTally()
+	b.stats = newRequestStats()
 	if b.job.Spec.Kind == results.Open {
 		b.schedule = newSchedule(b.job.Spec, seed)
 	}
 }
 
 func (b *builtin) Reset()                  { b.begin(b.job.Seed) }
-func (b *builtin) Report(run *results.Run) { b.tally.report(run) }
+func (b *builtin) Report(run *results.Run) { b.stats.report(run) }
 
 func (b *builtin) Close() {
 	for _, c := range b.conns {
@@ -52,11 +55,11 @@ func (b *builtin) Close() {
 // Apply returns once every request that it began, or that fell due, has been
 // answered or has timed out.
 func (b *builtin) Apply(ctx context.Context, d time.Duration) (time.Duration, error) {
-	b.tally.elapsed += d
+	b.stats.elapsed += d
 	start := time.Now()
 	if b.schedule == nil {
-		b.closedLoop(ctx, start.Add(d))
-	} else if err := b.openLoop(ctx, d); err != nil {
+		b.fullLoad(ctx, start.Add(d))
+	} else if err := b.fixedRate(ctx, d); err != nil {
 		return 0, err
 	}
 	return time.Since(start), context.Cause(ctx)
@@ -68,7 +71,7 @@ func (b *builtin) addConn() *conn {
 	return c
 }
 
-func (b *builtin) closedLoop(ctx context.Context, end time.Time) {
+func (b *builtin) fullLoad(ctx context.Context, end time.Time) {
 	for len(b.conns) < b.job.Spec.Connections {
 		b.addConn()
 	}
@@ -77,7 +80,7 @@ func (b *builtin) closedLoop(ctx context.Context, end time.Time) {
 		clients.Go(func() {
 			for sent := time.Now(); sent.Before(end) && ctx.Err() == nil; sent = time.Now() {
 				status, err := c.do(ctx, b.mix.next(), sent, sent.Add(b.job.Target.Timeout))
-				b.tally.add(sent, time.Now(), end, status, err)
+				b.stats.add(sent, time.Now(), end, status, err)
 				if status == 0 {
 					time.Sleep(time.Millisecond) // do not spin on a refused connection
 				}
@@ -93,14 +96,15 @@ type idleConn struct {
 	since time.Time
 }
 
-// openLoop times each request from when it was due, so that the wait for a
-// connection behind a frozen server counts against the server.
-func (b *builtin) openLoop(ctx context.Context, d time.Duration) error {
-	clock, err := newClock(ctx)
+// fixedRate times each request from when it was due, and not from when it was sent.
+// While the server is throttled, requests wait for a free connection, and that wait
+// must count as latency.
+func (b *builtin) fixedRate(ctx context.Context, d time.Duration) error {
+	timer, err := newSleeper(ctx)
 	if err != nil {
 		return err
 	}
-	defer clock.close()
+	defer timer.close()
 	idle := make(chan idleConn, b.job.Spec.Connections)
 	for _, c := range b.conns {
 		idle <- idleConn{conn: c}
@@ -113,21 +117,21 @@ func (b *builtin) openLoop(ctx context.Context, d time.Duration) error {
 	for ctx.Err() == nil {
 		offset, ok := b.schedule.next(d)
 		if !ok {
-			clock.sleepUntil(end)
+			timer.sleepUntil(end)
 			break
 		}
 		due := start.Add(offset)
-		clock.sleepUntil(due)
+		timer.sleepUntil(due)
 		if len(idle) == 0 && len(b.conns) < cap(idle) {
 			idle <- idleConn{conn: b.addConn()}
 		}
 		if len(idle) == 0 {
-			b.tally.queued++ // only this goroutine touches it
+			b.stats.queued++ // only this goroutine touches it
 		}
 		c := <-idle
 		if now := time.Now(); now.Sub(due) >= timeout {
-			b.tally.addLag(c.lag(now, due))
-			b.tally.add(due, now, end, 0, errNeverSent)
+			b.stats.addLag(c.lag(now, due))
+			b.stats.add(due, now, end, 0, errNeverSent)
 			idle <- c
 			continue
 		}
@@ -137,14 +141,15 @@ func (b *builtin) openLoop(ctx context.Context, d time.Duration) error {
 			status, err := c.do(ctx, req, sent, due.Add(timeout))
 			done := time.Now()
 			idle <- idleConn{c.conn, done}
-			b.tally.addLag(c.lag(sent, due))
-			b.tally.add(due, done, end, status, err)
+			b.stats.addLag(c.lag(sent, due))
+			b.stats.add(due, done, end, status, err)
 		})
 	}
 	return nil
 }
 
-// lag is how long a request waited with nothing but the generator in its way.
+// lag returns the delay that the load generator itself caused: the time for which
+// the request was due and a connection was free.
 func (c idleConn) lag(now, due time.Time) time.Duration {
 	return min(now.Sub(due), now.Sub(c.since))
 }

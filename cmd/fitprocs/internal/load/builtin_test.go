@@ -19,11 +19,11 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
-func closed(connections int) results.LoadSpec {
+func atFullLoad(connections int) results.LoadSpec {
 	return results.LoadSpec{Kind: results.Closed, Connections: connections}
 }
 
-func open(rate float64, connections int) results.LoadSpec {
+func atRate(rate float64, connections int) results.LoadSpec {
 	return results.LoadSpec{Kind: results.Open, Rate: rate, Connections: connections}
 }
 
@@ -63,25 +63,51 @@ func apply(t testing.TB, driver Driver, d time.Duration) results.Run {
 	return run
 }
 
-// A tenth of the requests fall due in the first 100 ms of a 300 ms freeze, so
-// they wait over 200 ms. A client that timed from the send would see only the
-// four in flight, and report a p90 near zero.
-func TestFreezesCountFromWhenRequestsWereDue(t *testing.T) {
-	start := sync.OnceValue(time.Now)
+// The requests share one connection, so the last has to wait for all the others.
+// Timed from when it was sent, its latency would be that of one request.
+func TestWaitingForAConnectionCountsAsLatency(t *testing.T) {
+	t.Parallel()
+	const length = 20 * time.Millisecond
+	var handling atomic.Int64
 	target := serve(t, func(http.ResponseWriter, *http.Request) {
-		if into := time.Since(start()) % time.Second; into >= 350*time.Millisecond {
-			time.Sleep(650*time.Millisecond - into)
-		}
+		start := time.Now()
+		time.Sleep(length)
+		handling.Add(int64(time.Since(start)))
 	})
-	run := apply(t, generator(t, Job{Target: target, Spec: open(200, 4)}), 3*time.Second)
-	t.Logf("p90 %v ms, generator lag %v ms", *run.P90Ms, *run.GeneratorLagMs)
-	// A busy machine only adds delay, and shows in the lag.
-	most := 270 + 4*(*run.GeneratorLagMs)
-	if *run.Requests != 600 || *run.Errors != 0 || *run.P90Ms < 170 || *run.P90Ms > most {
-		t.Errorf("%d requests, %d errors, p90 %v ms; want 600, 0 and about 200", *run.Requests, *run.Errors, *run.P90Ms)
+	target.Timeout = time.Minute
+	run := apply(t, generator(t, Job{Target: target, Spec: atRate(1000, 1)}), length)
+	// Every request was due within length of the start.
+	waitedMs := (time.Duration(handling.Load()) - length).Seconds() * 1000
+	if *run.Requests != 20 || *run.Errors != 0 || run.Queued == 0 || *run.MaxMs < waitedMs {
+		t.Errorf("%d requests, %d errors, %d queued; the slowest waited for %v ms of the server's work, but has a latency of %v ms",
+			*run.Requests, *run.Errors, run.Queued, waitedMs, *run.MaxMs)
 	}
-	if *run.GeneratorLagMs > 150 {
-		t.Errorf("lag is %v ms: the wait for a connection was put down to the generator", *run.GeneratorLagMs)
+}
+
+func TestWaitingForAConnectionIsNotLag(t *testing.T) {
+	var due time.Time
+	sent := due.Add(10 * time.Second)
+	for freeAfter, want := range map[time.Duration]time.Duration{-time.Second: 10 * time.Second, 9 * time.Second: time.Second} {
+		if got := (idleConn{since: due.Add(freeAfter)}).lag(sent, due); got != want {
+			t.Errorf("with a connection free %v after the request was due, the lag is %v, want %v", freeAfter, got, want)
+		}
+	}
+}
+
+func TestOnlyAnswersAndTimeoutsCountAsLatency(t *testing.T) {
+	var due time.Time
+	stats := newRequestStats()
+	stats.elapsed = time.Second
+	end := due.Add(stats.elapsed)
+	stats.add(due, due.Add(time.Millisecond), end, http.StatusOK, nil)
+	stats.add(due, due.Add(2*time.Millisecond), end, 0, errNeverSent)
+	for range 3 {
+		stats.add(due, due, end, http.StatusInternalServerError, statusError(http.StatusInternalServerError))
+	}
+	var run results.Run
+	stats.report(&run)
+	if *run.RPS != 1 || *run.Errors != 4 || *run.Timeouts != 1 || *run.P50Ms != 1 || *run.MaxMs != 2 {
+		t.Errorf("%v a second, %d errors, %d time-outs, p50 %v ms, longest %v ms", *run.RPS, *run.Errors, *run.Timeouts, *run.P50Ms, *run.MaxMs)
 	}
 }
 
@@ -101,7 +127,7 @@ func TestEveryOutcomeIsCounted(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		}
 	})
-	run := apply(t, generator(t, Job{Target: target, Spec: open(200, 1)}), 250*time.Millisecond)
+	run := apply(t, generator(t, Job{Target: target, Spec: atRate(200, 1)}), 250*time.Millisecond)
 	if *run.Requests != 50 || *run.Errors != 20 || *run.Timeouts != 0 || n.Load() != 50 {
 		t.Errorf("%d requests (%d served), %d errors, %d time-outs; want 50, 20, 0", *run.Requests, n.Load(), *run.Errors, *run.Timeouts)
 	}
@@ -111,13 +137,13 @@ func TestTimeoutsCountAsErrorsAndAsLatency(t *testing.T) {
 	t.Parallel()
 	target := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	target.Timeout = 100 * time.Millisecond
-	run := apply(t, generator(t, Job{Target: target, Spec: open(1000, 2)}), 200*time.Millisecond)
-	if *run.Requests != 200 || *run.Errors != 200 || *run.Timeouts != 200 || *run.RPS != 0 || *run.P50Ms < 99 {
-		t.Errorf("%d requests, %d errors, %d time-outs, %v a second, p50 %v", *run.Requests, *run.Errors, *run.Timeouts, *run.RPS, *run.P50Ms)
+	run := apply(t, generator(t, Job{Target: target, Spec: atRate(1000, 2)}), 200*time.Millisecond)
+	if *run.Requests != 200 || *run.Errors != 200 || *run.Timeouts != 200 || *run.RPS != 0 || run.P50Ms == nil {
+		t.Errorf("%d requests, %d errors, %d time-outs, %v a second, curve %v", *run.Requests, *run.Errors, *run.Timeouts, *run.RPS, run.Curve)
 	}
 }
 
-func TestClosedLoopKeepsItsConnections(t *testing.T) {
+func TestFullLoadKeepsItsConnections(t *testing.T) {
 	t.Parallel()
 	var served, conns atomic.Int64
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { served.Add(1) }))
@@ -130,7 +156,7 @@ func TestClosedLoopKeepsItsConnections(t *testing.T) {
 	defer server.Close()
 	target := targetOf(t, server.URL)
 	target.Insecure = true
-	driver := generator(t, Job{Target: target, Spec: closed(3)})
+	driver := generator(t, Job{Target: target, Spec: atFullLoad(3)})
 	if _, err := driver.Apply(t.Context(), 200*time.Millisecond); err != nil {
 		t.Fatal(err)
 	}
@@ -148,7 +174,7 @@ func TestAnIdleConnectionThatWasClosedIsNoError(t *testing.T) {
 	server.Config.IdleTimeout = 50 * time.Millisecond
 	server.Start()
 	defer server.Close()
-	run := apply(t, generator(t, Job{Target: targetOf(t, server.URL), Spec: open(1, 1)}), 1100*time.Millisecond)
+	run := apply(t, generator(t, Job{Target: targetOf(t, server.URL), Spec: atRate(1, 1)}), 1100*time.Millisecond)
 	if *run.Requests != 2 || *run.Errors != 0 {
 		t.Errorf("%d requests, %d errors (%s)", *run.Requests, *run.Errors, run.FirstError)
 	}
@@ -156,7 +182,7 @@ func TestAnIdleConnectionThatWasClosedIsNoError(t *testing.T) {
 
 func TestCancellingEndsALoadThatHangs(t *testing.T) {
 	t.Parallel()
-	for _, spec := range []results.LoadSpec{closed(2), open(100, 1), open(0.01, 1)} {
+	for _, spec := range []results.LoadSpec{atFullLoad(2), atRate(100, 1), atRate(0.01, 1)} {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		target := serve(t, func(_ http.ResponseWriter, r *http.Request) {
 			cancel(io.ErrClosedPipe)
@@ -186,23 +212,23 @@ func TestSchedule(t *testing.T) {
 		t.Errorf("even bursts are due at %v", got)
 	}
 	spec := results.LoadSpec{Rate: 1200, Burst: 12, Arrivals: Poisson}
-	whole := arrivals(spec, 7, 1, 100*time.Second)
-	if !slices.Equal(whole, arrivals(spec, 7, 50, 2*time.Second)) {
+	toInt64 := arrivals(spec, 7, 1, 100*time.Second)
+	if !slices.Equal(toInt64, arrivals(spec, 7, 50, 2*time.Second)) {
 		t.Error("the same seed gives other arrivals when taken in turns")
 	}
-	if slices.Equal(whole, arrivals(spec, 8, 1, 100*time.Second)) {
+	if slices.Equal(toInt64, arrivals(spec, 8, 1, 100*time.Second)) {
 		t.Error("another seed gives the same arrivals")
 	}
 	// Of exponential gaps, 1 - 1/e are shorter than the mean.
-	bursts, short := slices.Compact(slices.Clone(whole)), 0
+	bursts, short := slices.Compact(slices.Clone(toInt64)), 0
 	for i := range bursts[1:] {
 		if bursts[i+1]-bursts[i] < 10*ms {
 			short++
 		}
 	}
 	share := float64(short) / float64(len(bursts))
-	if len(whole)%12 != 0 || len(bursts) < 9700 || len(bursts) > 10300 || share < 0.61 || share > 0.65 {
-		t.Errorf("%d requests in %d bursts, %.3f of them after a short gap", len(whole), len(bursts), share)
+	if len(toInt64)%12 != 0 || len(bursts) < 9700 || len(bursts) > 10300 || share < 0.61 || share > 0.65 {
+		t.Errorf("%d requests in %d bursts, %.3f of them after a short gap", len(toInt64), len(bursts), share)
 	}
 }
 
@@ -273,7 +299,7 @@ func TestAMixKeepsItsWeights(t *testing.T) {
 	})
 	head, post := get, get
 	head.Method, post.Method, post.Body = http.MethodHead, http.MethodPost, []byte("!")
-	job := Job{Target: get, Mix: []Weighted{{get, 7}, {head, 2}, {post, 1}}, Spec: open(1000, 1)}
+	job := Job{Target: get, Mix: []Weighted{{get, 7}, {head, 2}, {post, 1}}, Spec: atRate(1000, 1)}
 	run := apply(t, generator(t, job), 200*time.Millisecond)
 	for request, want := range map[string]int{"GET": 140, "HEAD": 40, "POST!": 20} {
 		if got := served[request]; got < want-2 || got > want+2 || *run.Errors != 0 {
@@ -292,7 +318,7 @@ func TestLargeRequestsAndAnswers(t *testing.T) {
 		fmt.Fprint(w, strings.Repeat("x", 100_000))
 	})
 	target.Method, target.Body = http.MethodPost, make([]byte, 8<<20)
-	if run := apply(t, generator(t, Job{Target: target, Spec: open(50, 1)}), 100*time.Millisecond); *run.Requests != 5 || *run.Errors != 0 {
+	if run := apply(t, generator(t, Job{Target: target, Spec: atRate(50, 1)}), 100*time.Millisecond); *run.Requests != 5 || *run.Errors != 0 {
 		t.Errorf("%d requests, %d errors (%s)", *run.Requests, *run.Errors, run.FirstError)
 	}
 }

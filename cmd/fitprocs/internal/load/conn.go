@@ -18,9 +18,10 @@ import (
 
 const (
 	maxHeaderBytes = 1 << 20
-	// staleAfter is how long a connection must have been idle for its loss to
-	// be put down to the server's keep-alive limit, and not counted as an error.
-	staleAfter = 500 * time.Millisecond
+	// If a connection fails after it has been idle for idleCloseAfter, the server is
+	// assumed to have closed it for being idle. The request is then sent again, and
+	// does not count as an error.
+	idleCloseAfter = 500 * time.Millisecond
 )
 
 // A request is built once and sent as bytes. With one goroutine a connection,
@@ -42,11 +43,11 @@ func newRequest(t Target) (*request, error) {
 	if _, ok := req.Header["User-Agent"]; !ok {
 		req.Header.Set("User-Agent", "fitprocs")
 	}
-	var wire bytes.Buffer
-	if err := req.Write(&wire); err != nil {
+	var stream bytes.Buffer
+	if err := req.Write(&stream); err != nil {
 		return nil, err
 	}
-	r := &request{bytes: wire.Bytes(), http: req, address: Address(t.URL)}
+	r := &request{bytes: stream.Bytes(), http: req, address: Address(t.URL)}
 	if t.URL.Scheme == "https" {
 		name := (&url.URL{Host: req.Host}).Hostname()
 		r.tls = &tls.Config{ServerName: name, InsecureSkipVerify: t.Insecure, NextProtos: []string{"http/1.1"}}
@@ -78,7 +79,7 @@ func isTimeout(err error) bool {
 // A conn is a keep-alive HTTP/1.1 connection that dials when it must.
 type conn struct {
 	net      net.Conn
-	wire     io.ReadWriter
+	stream   io.ReadWriter
 	limit    io.LimitedReader
 	reader   *bufio.Reader
 	lastUsed time.Time
@@ -88,7 +89,7 @@ type conn struct {
 // do sends a request and reads its whole answer, whose status is 0 if there was
 // none. The ctx of the call that dials closes the connection when it ends.
 func (c *conn) do(ctx context.Context, req *request, now, deadline time.Time) (status int, err error) {
-	stale := c.net != nil && now.Sub(c.lastUsed) > staleAfter
+	stale := c.net != nil && now.Sub(c.lastUsed) > idleCloseAfter
 	c.lastUsed = now
 	err = c.send(ctx, req, deadline)
 	if err != nil && stale && !isTimeout(err) {
@@ -99,7 +100,7 @@ func (c *conn) do(ctx context.Context, req *request, now, deadline time.Time) (s
 	if err == nil {
 		resp, err = c.receive(req)
 	}
-	// Bytes beyond the answer would pass for the next one.
+	// Any bytes after the answer would be mistaken for the next answer.
 	if err != nil || resp.Close || c.reader.Buffered() > 0 {
 		c.close()
 	}
@@ -122,7 +123,7 @@ func (c *conn) send(ctx context.Context, req *request, deadline time.Time) error
 	if err := c.net.SetDeadline(deadline); err != nil {
 		return err
 	}
-	if _, err := c.wire.Write(req.bytes); err != nil {
+	if _, err := c.stream.Write(req.bytes); err != nil {
 		return err
 	}
 	c.limit.N = maxHeaderBytes
@@ -160,8 +161,8 @@ func (c *conn) dial(ctx context.Context, req *request, deadline time.Time) error
 	if req.tls != nil {
 		c.net = tls.Client(raw, req.tls)
 	}
-	c.wire = newWire(c.net)
-	c.limit.R = c.wire
+	c.stream = newStream(c.net)
+	c.limit.R = c.stream
 	c.reader = bufio.NewReaderSize(&c.limit, 16<<10)
 	return nil
 }

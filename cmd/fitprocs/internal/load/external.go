@@ -19,12 +19,12 @@ import (
 
 const (
 	// overtime is how long past its duration and time-out a tool may run.
-	overtime       = time.Minute
+	extraToolTime  = time.Minute
 	maxOutputBytes = 16 << 20
 )
 
-// external runs another program for each Apply, and reports the last one's
-// figures: percentiles cannot be added up.
+// external is a load generator that runs another program for each Apply. It reports
+// the figures of the last one only, because percentiles cannot be combined.
 type external struct {
 	name string
 	job  Job
@@ -50,17 +50,17 @@ func (e *external) Apply(ctx context.Context, d time.Duration) (time.Duration, e
 	stdout, stderr := &tail.Buffer{Size: maxOutputBytes + 1}, &tail.Buffer{}
 	p.Stdout, p.Stderr, p.Scratch = stdout, stderr, dir
 	start := time.Now()
-	err = runner.RunTool(ctx, p, d+e.job.Target.Timeout+overtime)
+	err = runner.RunTool(ctx, p, d+e.job.Target.Timeout+extraToolTime)
 	ran, printed := time.Since(start), stdout.String()
 	switch {
 	case ctx.Err() != nil:
 		return 0, context.Cause(ctx)
-	case errors.Is(err, runner.ErrOvertime):
+	case errors.Is(err, runner.ErrToolTimeout):
 		return 0, stderr.Explain(fmt.Errorf("%s did not end: %w; make it stop after $SWEEP_DURATION seconds, or raise --duration", e.name, err))
 	case err != nil:
 		return 0, stderr.Explain(fmt.Errorf("%s failed (%w); run it by hand against the server to see why", e.name, err))
 	case len(printed) > maxOutputBytes:
-		return 0, fmt.Errorf("%s printed over %d MiB; make it print its figures alone", e.name, maxOutputBytes>>20)
+		return 0, fmt.Errorf("%s printed over %d MiB; make it print only its figures", e.name, maxOutputBytes>>20)
 	}
 	if e.last, err = e.parse(ctx, printed); err != nil {
 		return 0, stdout.Explain(fmt.Errorf("cannot read the figures of %s: %w", e.name, err))
@@ -70,7 +70,7 @@ func (e *external) Apply(ctx context.Context, d time.Duration) (time.Duration, e
 
 func (e *external) Report(run *results.Run) {
 	f := e.last
-	run.RPS, run.Requests, run.Errors, run.Timeouts = f.RPS, whole(f.Requests), whole(f.Errors), whole(f.Timeouts)
+	run.RPS, run.Requests, run.Errors, run.Timeouts = f.RPS, toInt64(f.Requests), toInt64(f.Errors), toInt64(f.Timeouts)
 	run.P50Ms, run.P90Ms, run.P99Ms, run.P999Ms, run.MaxMs = f.P50Ms, f.P90Ms, f.P99Ms, f.P999Ms, f.MaxMs
 	run.FirstError, run.Redirects = fmt.Sprintf("%.200s", f.FirstError), int64(f.Redirects)
 	for percentile, ms := range map[float64]*float64{50: f.P50Ms, 90: f.P90Ms, 99: f.P99Ms, 99.9: f.P999Ms} {

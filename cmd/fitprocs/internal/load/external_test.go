@@ -45,14 +45,19 @@ func TestDriversSendTheRequestAndCountErrors(t *testing.T) {
 			})
 			target.Method, target.Body, target.URL.User, target.URL.RawQuery = http.MethodPut, []byte(body), url.UserPassword("u", "p w"), "q=1"
 			target.Header = http.Header{"X-Key": {`a"b`}, "Host": {"example.test"}}
-			run := apply(t, driverNamed(t, name, Job{Target: target, Spec: closed(4)}), time.Second)
+			start := time.Now()
+			run := apply(t, driverNamed(t, name, Job{Target: target, Spec: atFullLoad(4)}), time.Second)
+			ran := time.Since(start).Seconds()
 			// wrk leaves out the requests that are in flight at its end.
 			near := func(got, want int64) bool { return got <= want && got >= want-4 }
 			if !near(*run.Requests, n.Load()) || !near(*run.Errors, n.Load()/4) || !strings.HasPrefix(run.FirstError, "status") {
 				t.Errorf("%d requests and %d errors (%s), of %d served", *run.Requests, *run.Errors, run.FirstError, n.Load())
 			}
-			if successes := float64(*run.Requests - *run.Errors); *run.RPS > 1.02*successes || *run.RPS < successes/2 || *run.P50Ms < 5 || *run.P50Ms > 500 {
-				t.Errorf("%v a second of %v successes, with a p50 of %v ms", *run.RPS, successes, *run.P50Ms)
+			// The figures must agree with each other, which catches a wrong unit however
+			// slow the machine is. Up to four answers come after the measured second.
+			successes := float64(*run.Requests - *run.Errors)
+			if *run.RPS > 1.02*successes || *run.RPS*ran < successes-4 || *run.P50Ms > *run.MaxMs || *run.MaxMs > 1000*ran {
+				t.Errorf("%v successes in %v s gave %v a second, with a p50 of %v ms and a maximum of %v ms", successes, ran, *run.RPS, *run.P50Ms, *run.MaxMs)
 			}
 		})
 	}
@@ -67,14 +72,16 @@ func TestDriversCountRedirects(t *testing.T) {
 				time.Sleep(5 * time.Millisecond)
 				http.Redirect(w, r, "/work/", http.StatusMovedPermanently)
 			})
-			if run := apply(t, driverNamed(t, name, Job{Target: target, Spec: closed(1)}), time.Second); run.Redirects != *run.Requests || run.Redirects == 0 {
+			if run := apply(t, driverNamed(t, name, Job{Target: target, Spec: atFullLoad(1)}), time.Second); run.Redirects != *run.Requests || run.Redirects == 0 {
 				t.Errorf("%d redirects among %d requests", run.Redirects, *run.Requests)
 			}
 		})
 	}
 }
 
-func TestDriversCountStallsAsLatency(t *testing.T) {
+// A tenth of the requests time out, so the p99 must be one of them. wrk and hey
+// leave such requests out of their own percentiles.
+func TestDriversCountTimeoutsAsLatency(t *testing.T) {
 	t.Parallel()
 	for _, name := range driverNames {
 		t.Run(name, func(t *testing.T) {
@@ -86,7 +93,7 @@ func TestDriversCountStallsAsLatency(t *testing.T) {
 				}
 			})
 			target.Timeout = time.Second
-			if run := apply(t, driverNamed(t, name, Job{Target: target, Spec: closed(4)}), 3*time.Second); *run.Timeouts == 0 || *run.P99Ms < 999 {
+			if run := apply(t, driverNamed(t, name, Job{Target: target, Spec: atFullLoad(4)}), 3*time.Second); *run.Timeouts == 0 || *run.P99Ms < float64(target.Timeout.Milliseconds()-1) {
 				t.Errorf("%d of %d requests timed out, and p99 is %v ms", *run.Timeouts, *run.Requests, *run.P99Ms)
 			}
 		})
@@ -165,10 +172,10 @@ func TestParseJSON(t *testing.T) {
 		"":                          "no JSON object",
 		`{"qps": 1}`:                "none of rps",
 		`{"rps": "1,000"}`:          "rps",
-		`{"rps": -1}`:               "-1 is no rate",
-		`{"rps": 1, "errors": 0.5}`: "0.5 is no count",
+		`{"rps": -1}`:               "-1 is not a possible rate",
+		`{"rps": 1, "errors": 0.5}`: "0.5 is not a possible count",
 		`{"rps": 1`:                 "unexpected end",
-		// No other object stands in for a broken one.
+		// A broken last object must not be replaced by an earlier one.
 		`{"rps": 10} {"rps": 500, "p999_ms": NaN}`:    "not valid",
 		`{"rps": 10} {"rps": 500, "p50_ms": .5}`:      "not valid",
 		`{"rps": 10} {'rps': 500}`:                    "not valid",

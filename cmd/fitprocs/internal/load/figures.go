@@ -14,7 +14,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
-// figures are what an outside generator reports. The JSON names are those of
+// figures are what an external load generator reports. The JSON names are those of
 // --load-cmd, and of runs.csv. Counts are floats, since scripts print 2.0.
 type figures struct {
 	RPS        *float64 `json:"rps"`
@@ -32,13 +32,14 @@ type figures struct {
 }
 
 var (
-	// Tools' attempts at JSON count as objects, so that a broken one is noticed.
+	// objectStart also matches objects that are not valid JSON, so that a broken one
+	// is reported and not skipped.
 	objectStart = lazy.Regexp(`\{\s*["']?[^\s{}"':]+["']?\s*:|\{\s*"`)
 	figureKey   = lazy.Regexp(`\b(rps|p50_ms|p99_ms)["']?\s*:`)
 )
 
 // parseJSON reads the last JSON object that has figures, so a tool may log
-// before and after it. If that object is broken, no earlier one stands in for it.
+// before and after it. If that object is broken, that is an error.
 func parseJSON(stdout string) (figures, error) {
 	var found *figures
 	errNone := errors.New("it printed no JSON object")
@@ -100,7 +101,7 @@ func objectLength(text string) int {
 }
 
 // loadTime returns how long a tool applied its load, which is at most as long as
-// it ran. One that does not say is taken to have done as it was asked.
+// it ran. If the tool does not say, it is the time that was asked for.
 func (f figures) loadTime(asked, ran time.Duration) time.Duration {
 	seconds := asked.Seconds()
 	switch {
@@ -146,18 +147,18 @@ func (f figures) withTimeouts(timeout time.Duration) figures {
 func (f figures) check() error {
 	for _, x := range []*float64{f.RPS, f.P50Ms, f.P90Ms, f.P99Ms, f.P999Ms, f.MaxMs, &f.ElapsedS} {
 		if x != nil && !(*x >= 0 && *x <= results.MaxFigure) {
-			return fmt.Errorf("%v is no rate or latency", *x)
+			return fmt.Errorf("%v is not a possible rate or latency", *x)
 		}
 	}
 	for _, n := range []*float64{f.Requests, f.Errors, f.Timeouts, &f.Redirects} {
 		if n != nil && !(*n >= 0 && *n <= results.MaxFigure && *n == math.Trunc(*n)) {
-			return fmt.Errorf("%v is no count of requests", *n)
+			return fmt.Errorf("%v is not a possible count of requests", *n)
 		}
 	}
 	return nil
 }
 
-func whole(count *float64) *int64 {
+func toInt64(count *float64) *int64 {
 	if count == nil {
 		return nil
 	}

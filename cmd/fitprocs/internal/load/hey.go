@@ -14,7 +14,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/runner"
 )
 
-// heyDriver returns a driver of closed loads that runs hey.
+// heyDriver returns a driver that applies full load with hey.
 func heyDriver(job Job) Driver {
 	t := job.Target
 	program := func(dir string, d time.Duration) (runner.Program, error) {

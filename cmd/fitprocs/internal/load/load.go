@@ -47,7 +47,7 @@ type Job struct {
 	// one, and all its requests go to Target's address.
 	Mix  []Weighted
 	Spec results.LoadSpec
-	// Seed fixes the arrivals of an open load.
+	// Seed fixes the arrival times at a fixed rate.
 	Seed uint64
 }
 
@@ -78,8 +78,8 @@ func NewDriver(job Job) (Driver, error) {
 	return builtinDriver(job)
 }
 
-// changesNothing reports whether the request is one that is safe to repeat.
-func (t Target) changesNothing() bool {
+// isReadOnly reports whether the request is one that is safe to repeat.
+func (t Target) isReadOnly() bool {
 	return t.Method == http.MethodGet || t.Method == http.MethodHead
 }
 

@@ -8,9 +8,9 @@ import (
 
 // A mix hands out the requests of a load in proportion to their weights.
 type mix struct {
-	requests []*request
-	upTo     []float64 // the running sum of the weights
-	sent     atomic.Uint64
+	requests          []*request
+	cumulativeWeights []float64 // the running sum of the weights
+	sent              atomic.Uint64
 }
 
 func newMix(job Job) (*mix, error) {
@@ -26,7 +26,7 @@ func newMix(job Job) (*mix, error) {
 			return nil, err
 		}
 		sum += w.Weight
-		m.requests, m.upTo = append(m.requests, req), append(m.upTo, sum)
+		m.requests, m.cumulativeWeights = append(m.requests, req), append(m.cumulativeWeights, sum)
 	}
 	return m, nil
 }
@@ -39,5 +39,5 @@ func (m *mix) next() *request {
 		return m.requests[0]
 	}
 	_, place := math.Modf(float64(m.sent.Add(1)) * math.Phi)
-	return m.requests[sort.SearchFloat64s(m.upTo, place*m.upTo[last])]
+	return m.requests[sort.SearchFloat64s(m.cumulativeWeights, place*m.cumulativeWeights[last])]
 }

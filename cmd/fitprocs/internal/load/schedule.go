@@ -13,7 +13,7 @@ const (
 	Poisson = "poisson"
 )
 
-// A schedule says when each request of an open load falls due. It works them
+// A schedule says when each request of a fixed-rate load falls due. It works them
 // out one at a time, so a backlog of any length takes no memory.
 type schedule struct {
 	gap    float64 // mean seconds from one burst to the next

@@ -28,7 +28,7 @@ done = function(summary, latency)
 end
 `
 
-// wrkDriver returns a driver of closed loads that runs wrk.
+// wrkDriver returns a driver that applies full load with wrk.
 func wrkDriver(job Job) Driver {
 	t := job.Target
 	program := func(dir string, d time.Duration) (runner.Program, error) {
@@ -50,9 +50,9 @@ func wrkDriver(job Job) Driver {
 	}
 	parse := func(ctx context.Context, stdout string) (figures, error) {
 		f, err := parseJSON(stdout)
-		// wrk does not count redirects, so one more request stands for all.
-		if err == nil && f.Requests != nil && t.changesNothing() {
-			if status, _ := ask(ctx, t, time.Now().Add(t.Timeout)); isRedirect(status) {
+		// wrk does not count redirects, so send one more request, and assume that all were answered like it.
+		if err == nil && f.Requests != nil && t.isReadOnly() {
+			if status, _ := sendOnce(ctx, t, time.Now().Add(t.Timeout)); isRedirect(status) {
 				f.Redirects = *f.Requests
 			}
 		}

@@ -17,7 +17,7 @@ func benchText(r *results.Results) ([]byte, error) {
 	var records []benchfmt.Record
 	declared := map[string]bool{}
 	config := benchConfig(r)
-	loadNames, candidateNames := slugs{}, slugs{}
+	loadNames, candidateNames := benchNames{}, benchNames{}
 	for _, l := range analysis.Analyze(r).Loads {
 		units := benchUnits(l)
 		for _, u := range units {
@@ -47,7 +47,7 @@ func benchText(r *results.Results) ([]byte, error) {
 
 func benchConfig(r *results.Results) []benchfmt.Config {
 	var config []benchfmt.Config
-	for _, f := range []fact{{"goos", r.Machine.OS}, {"goarch", r.Machine.Arch}, {"cpu", r.Machine.CPUModel}, {"quota", given("%g", r.Plan.CPUs)}} {
+	for _, f := range []field{{"goos", r.Machine.OS}, {"goarch", r.Machine.Arch}, {"cpu", r.Machine.CPUModel}, {"quota", formatIfSet("%g", r.Plan.CPUs)}} {
 		if f.Value != "" {
 			config = append(config, benchfmt.Config{Key: f.Name, Value: []byte(cli.Printable(f.Value)), File: true})
 		}
@@ -101,10 +101,10 @@ var (
 	notInUnit = lazy.Regexp(`[^\pL\pN./]+`)
 )
 
-// slugs gives each name a spelling that fits a benchmark's name, and is its own.
-type slugs map[string]string
+// benchNames gives each name a spelling that fits a benchmark's name, and is its own.
+type benchNames map[string]string
 
-func (owners slugs) of(name string) string {
+func (owners benchNames) of(name string) string {
 	slug := notInName().ReplaceAllString(name, "_")
 	for owners[slug] != "" && owners[slug] != name {
 		slug += "_"

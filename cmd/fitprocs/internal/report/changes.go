@@ -7,6 +7,7 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
 // Comparison is the JSON of fitprocs compare.
@@ -50,8 +51,8 @@ func NewComparison(c *analysis.Changes) Comparison {
 // PrintChanges writes a table of the changes, and the verdict.
 func PrintChanges(w io.Writer, c *analysis.Changes) error {
 	t := table{Columns: []column{
-		{Name: "load", Words: true}, {Name: "candidate", Words: true}, {Name: "figure", Words: true}, {Name: "old"}, {Name: "new"},
-		{Name: "change", Key: true, Words: true}, {Name: "tolerance"}, {Name: "verdict", Words: true},
+		{Name: "load", AlignLeft: true}, {Name: "candidate", AlignLeft: true}, {Name: "figure", AlignLeft: true}, {Name: "old"}, {Name: "new"},
+		{Name: "change", ShowInterval: true, AlignLeft: true}, {Name: "tolerance"}, {Name: "verdict", AlignLeft: true},
 	}}
 	percent := func(ratio float64) string { return fmt.Sprintf("%+.1f%%", 100*(ratio-1)) }
 	for _, r := range c.Rows {
@@ -62,13 +63,13 @@ func PrintChanges(w io.Writer, c *analysis.Changes) error {
 			}
 		}
 		t.Rows = append(t.Rows, row{Cells: []cell{
-			{Text: cli.Printable(r.Load)}, {Text: cli.Printable(r.Candidate)}, {Text: cli.Printable(r.Figure.Name)},
+			{Text: cli.Printable(results.LoadLabel(r.Load))}, {Text: cli.Printable(r.Candidate)}, {Text: cli.Printable(r.Figure.Name)},
 			{Text: r.Figure.Format(r.Old)}, {Text: r.Figure.Format(r.New)}, change,
 			{Text: analysis.Number(100*r.Tolerance) + "%"}, {Text: string(r.Outcome)},
 		}})
 	}
 	head, rows := t.lines()
-	_, err := fmt.Fprintf(w, "Figures are medians over runs. The intervals in brackets all hold at once, 19 times in 20.\n\n%s\n\n%s\n",
+	_, err := fmt.Fprintf(w, "Figures are medians over runs. With 95%% confidence, every true change is within the interval in brackets.\n\n%s\n\n%s\n",
 		strings.Join(append(head, rows...), "\n"), strings.Join(wrap(ChangesVerdict(c)), "\n"))
 	return err
 }
@@ -89,9 +90,9 @@ func ChangesVerdict(c *analysis.Changes) string {
 	case analysis.Worse:
 		return "The new build is clearly worse in: " + figures + "."
 	case analysis.TooFewRuns:
-		return fmt.Sprintf("There are too few runs to judge: each side needs %d that finish. Add rounds with --resume.", analysis.MinRounds)
-	case analysis.Unclear:
-		return "Nothing is clearly worse, but the runs cannot rule it out for: " + figures + ". More rounds may settle it."
+		return fmt.Sprintf("There are too few runs to judge: each build needs %d finished runs. To add some, repeat the sweep with --resume and more --rounds.", analysis.MinRounds)
+	case analysis.Inconclusive:
+		return "Nothing is clearly worse, but the runs cannot rule out that the new build is worse in: " + figures + ". More rounds may settle it."
 	case analysis.Better:
 		return "The new build is no worse in any figure, and clearly better in: " + figures + "."
 	}

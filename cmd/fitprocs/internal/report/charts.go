@@ -19,7 +19,7 @@ type chartFile struct {
 
 func (d *document) drawCharts() {
 	for i, s := range d.Sections {
-		for _, c := range chartsOf(s.load, d.quota) {
+		for _, c := range chartsOf(s.load, d.cpuLimit) {
 			c.subtitle = d.shortSubject + "; " + s.Title
 			name := c.name + ".svg"
 			if len(d.Sections) > 1 {
@@ -31,12 +31,12 @@ func (d *document) drawCharts() {
 }
 
 // chartsOf returns the charts that a load has figures for.
-func chartsOf(l *analysis.Load, quota float64) []chart {
+func chartsOf(l *analysis.Load, cpuLimit float64) []chart {
 	if l.Size != nil {
 		return sizingCharts(l)
 	}
 	against := func(name, title, caption string, figures ...*analysis.Figure) chart {
-		c := chartAgainstProcs(l, quota, figures)
+		c := chartByCandidate(l, cpuLimit, figures)
 		c.name, c.title = name, cli.Printable(title)
 		c.caption = caption + c.caption
 		return c
@@ -44,7 +44,7 @@ func chartsOf(l *analysis.Load, quota float64) []chart {
 	var charts []chart
 	if l.Kind == results.Batch {
 		direction := map[bool]string{true: "Higher", false: "Lower"}[l.Speed.HigherIsBetter]
-		charts = append(charts, against("batch", l.Speed.Name+given(", %s", l.Speed.Unit), direction+" is better.", l.Speed))
+		charts = append(charts, against("batch", l.Speed.Name+formatIfSet(", %s", l.Speed.Unit), direction+" is better.", l.Speed))
 	} else {
 		charts = append(charts,
 			against("throughput", "Throughput, requests/s", "Higher is better.", analysis.Throughput),
@@ -54,18 +54,18 @@ func chartsOf(l *analysis.Load, quota float64) []chart {
 	if l.Goal == analysis.Memory || l.Goal == analysis.CPUPerRequest || l.Goal == analysis.CPUTime {
 		charts = append(charts, against("goal", l.Goal.Name+", "+l.Goal.Unit, "Lower is better.", l.Goal))
 	}
-	if quota > 0 {
-		c := against("throttling", "Throttled periods, %", "Periods in which the kernel froze the program for using up its quota.", analysis.Throttled)
+	if cpuLimit > 0 {
+		c := against("throttling", "Throttled periods, %", "The share of periods in which the program used up its quota, and was throttled until the next.", analysis.Throttled)
 		c.yMax = 100
 		charts = append(charts, c)
 	}
-	charts = append(charts, against("gc", "Garbage collection, ms (log scale)", "A typical cycle, and the part of it for which the world is stopped.", analysis.GCCycle, analysis.GCPause))
+	charts = append(charts, against("gc", "Garbage collection, ms (log scale)", "The length of a typical garbage collection, and how much of that the whole program is paused for.", analysis.GCCycle, analysis.GCPause))
 	return slices.DeleteFunc(charts, func(c chart) bool { return len(c.series) == 0 })
 }
 
-// chartAgainstProcs spaces the candidates evenly, and joins the plain numbers.
+// chartByCandidate spaces the candidates evenly, and joins the plain numbers.
 // Several figures can be far apart, so they go on a log scale.
-func chartAgainstProcs(l *analysis.Load, quota float64, figures []*analysis.Figure) chart {
+func chartByCandidate(l *analysis.Load, cpuLimit float64, figures []*analysis.Figure) chart {
 	// Named candidates go after the numbers, even those that fix a value.
 	numbers := slices.DeleteFunc(slices.Clone(l.Candidates), func(c *analysis.Candidate) bool { return !c.IsNumber() })
 	order := slices.Concat(numbers, slices.DeleteFunc(slices.Clone(l.Candidates), (*analysis.Candidate).IsNumber))
@@ -74,8 +74,8 @@ func chartAgainstProcs(l *analysis.Load, quota float64, figures []*analysis.Figu
 	for x, candidate := range order {
 		c.xTicks = append(c.xTicks, tick{float64(x), shorten(candidate.Name)})
 	}
-	if quota > 0 && len(numbers) > 0 {
-		c.rule = &tick{quotaPosition(numbers, quota), fmt.Sprintf("quota %g", quota)}
+	if cpuLimit > 0 && len(numbers) > 0 {
+		c.verticalLine = &tick{limitPosition(numbers, cpuLimit), fmt.Sprintf("CPU limit %g", cpuLimit)}
 	}
 	for i, f := range figures {
 		s := series{name: f.Name, color: palette[i], style: i}
@@ -92,40 +92,40 @@ func chartAgainstProcs(l *analysis.Load, quota float64, figures []*analysis.Figu
 		}
 	}
 	if x := slices.Index(order, l.Winner); x >= 0 {
-		c.band = new(float64(x))
+		c.shadedX = new(float64(x))
 		c.caption += " The recommendation is shaded."
 	}
 	return c
 }
 
-// quotaPosition places the quota among the evenly spaced values, or just
+// limitPosition places the CPU limit among the evenly spaced values, or just
 // outside them.
-func quotaPosition(numbers []*analysis.Candidate, quota float64) float64 {
+func limitPosition(numbers []*analysis.Candidate, cpuLimit float64) float64 {
 	for x, c := range numbers {
 		above := float64(c.GOMAXPROCS)
 		switch {
-		case above == quota:
+		case above == cpuLimit:
 			return float64(x)
-		case above > quota && x == 0:
+		case above > cpuLimit && x == 0:
 			return -0.4
-		case above > quota:
+		case above > cpuLimit:
 			below := float64(numbers[x-1].GOMAXPROCS)
-			return float64(x-1) + (quota-below)/(above-below)
+			return float64(x-1) + (cpuLimit-below)/(above-below)
 		}
 	}
 	return float64(len(numbers)) - 0.6
 }
 
-// percentileChart has a curve for each candidate, on an axis that gives each
-// further nine the same room.
+// percentileChart has a curve for each candidate. Its axis spaces 90, 99 and 99.9
+// evenly, to show the tail.
 func percentileChart(l *analysis.Load) chart {
 	nines := func(percentile float64) float64 { return -math.Log10(1 - percentile/100) }
 	c := chart{name: "percentiles", title: "Latency by percentile, ms (log scale)", xLabel: "percentile", log: true, legend: true,
-		caption: "A curve for each " + candidateLabel(l) + ". A step up shows the share of requests that were held up."}
+		caption: "A curve for each " + candidateLabel(l) + ". A step up shows the share of requests that were delayed."}
 	for i, candidate := range l.Candidates {
-		s := series{name: shorten(candidate.Name), color: palette[i%len(palette)], style: i, heavy: candidate == l.Winner}
+		s := series{name: shorten(candidate.Name), color: palette[i%len(palette)], style: i, bold: candidate == l.Winner}
 		for _, percentile := range results.CurvePercentiles() {
-			// Further out than its slowest request, a run has nothing to show.
+			// A run with few requests has no data for the highest percentiles.
 			beyond := percentile > 99.9 && candidate.Requests < float64(len(candidate.Runs))*100/(100-percentile)
 			if e, ok := candidate.Median(analysis.LatencyAt(percentile)); ok && !beyond {
 				s.points = append(s.points, point{x: nines(percentile), y: analysis.Estimate{Value: e.Value, Low: e.Value, High: e.Value}, joined: true})

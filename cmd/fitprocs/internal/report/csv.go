@@ -46,7 +46,7 @@ func runsCSV(r *results.Results) ([]byte, error) {
 }
 
 // csvFields lists the columns. Scripts depend on them: add new ones at the end.
-func csvFields(run results.Run, c results.Candidate, rate float64) []fact {
+func csvFields(run results.Run, c results.Candidate, rate float64) []field {
 	var periods, throttled, throttledS, cycles string
 	if t := run.Throttling; t != nil {
 		periods, throttled, throttledS = csvNumber(&t.Periods), csvNumber(&t.ThrottledPeriods), csvNumber(&t.ThrottledS)
@@ -56,10 +56,10 @@ func csvFields(run results.Run, c results.Candidate, rate float64) []fact {
 		gc, cycles = *run.GC, csvNumber(&run.GC.Cycles)
 	}
 	live := cmp.Or(run.Live, &results.Live{})
-	return []fact{
+	return []field{
 		{"candidate", csvText(run.Candidate)},
-		{"gomaxprocs", given("%d", c.GOMAXPROCS)},
-		{"rate", given("%g", rate)},
+		{"gomaxprocs", formatIfSet("%d", c.GOMAXPROCS)},
+		{"rate", formatIfSet("%g", rate)},
 		{"round", strconv.Itoa(run.Round)},
 		{"rps", csvNumber(run.RPS)},
 		{"p50_ms", csvNumber(run.P50Ms)},
@@ -90,12 +90,12 @@ func csvFields(run results.Run, c results.Candidate, rate float64) []fact {
 		{"other_cores", csvNumber(run.OtherCores)},
 		{"first_error", csvText(run.FirstError)},
 		{"failure", csvText(run.Failure)},
-		{"cpu_limit", given("%g", c.CPUs)},
-		{"memory_limit_bytes", given("%d", c.MemoryBytes)},
-		{"live_gomaxprocs", given("%d", live.GOMAXPROCS)},
+		{"cpu_limit", formatIfSet("%g", c.CPUs)},
+		{"memory_limit_bytes", formatIfSet("%d", c.MemoryBytes)},
+		{"live_gomaxprocs", formatIfSet("%d", live.GOMAXPROCS)},
 		{"live_gomemlimit", csvText(live.GOMEMLIMIT)},
 		{"live_gogc", csvText(live.GOGC)},
-		{"redirects", given("%d", run.Redirects)},
+		{"redirects", formatIfSet("%d", run.Redirects)},
 	}
 }
 

@@ -10,20 +10,21 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
+	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
 // A document is what the terminal, Markdown and HTML all say. Its text is free
 // of control characters; each format adds its own escaping.
 type document struct {
-	Subject  string // what was done to what, under which quota
+	Subject  string // what was done to what, under which CPU limit
 	Sections []*section
 	Warnings []string
 	Notes    []string // how to read the figures
-	Facts    []fact
+	Setup    []field
 	Command  string // may have several lines
 
 	shortSubject string // for a chart
-	quota        float64
+	cpuLimit     float64
 }
 
 // A section covers one load.
@@ -31,23 +32,23 @@ type section struct {
 	Title, Headline string
 	Reasons         []string
 	HasWinner       bool
-	Snippets        []fact // settings to paste, which may have several lines
+	Snippets        []field // settings to paste, which may have several lines
 	Tables          []table
 	Charts          []chartFile
 
 	load *analysis.Load
 }
 
-type fact struct{ Name, Value string }
+type field struct{ Name, Value string }
 
 func newDocument(r *results.Results) *document {
 	sweep := analysis.Analyze(r)
 	name := cli.Printable(programName(r.Plan))
-	doc := &document{Subject: "Sweep of " + name + " with no CPU quota", shortSubject: name + ", no quota", Notes: notes(r), Facts: facts(r), quota: r.Plan.CPUs}
+	doc := &document{Subject: "Sweep of " + name + " with no CPU limit", shortSubject: name + ", no CPU limit", Notes: notes(r), Setup: setupFields(r), cpuLimit: r.Plan.CPUs}
 	if r.Plan.Objective != nil {
 		doc.Subject, doc.shortSubject = "Sizing of "+name, name
-	} else if doc.quota > 0 {
-		doc.Subject, doc.shortSubject = "Sweep of "+name+" under a quota of "+cpus(doc.quota), name+", "+cpus(doc.quota)
+	} else if doc.cpuLimit > 0 {
+		doc.Subject, doc.shortSubject = "Sweep of "+name+" with a CPU limit of "+quantity.FormatNumber(doc.cpuLimit), name+", "+quantity.FormatCPU(doc.cpuLimit)
 	}
 	doc.Command = strings.Join(printable(strings.Split(r.Command, "\n")), "\n")
 	for _, l := range sweep.Loads {
@@ -58,7 +59,7 @@ func newDocument(r *results.Results) *document {
 	}
 	for _, w := range sweep.Warnings {
 		if w.Load != "" && len(sweep.Loads) > 1 {
-			w.Message = w.Load + ": " + w.Message
+			w.Message = results.LoadLabel(w.Load) + ": " + w.Message
 		}
 		doc.Warnings = append(doc.Warnings, cli.Printable(w.Message))
 	}
@@ -93,13 +94,6 @@ func programName(p results.Plan) string {
 	return cmp.Or(p.Image, "a program")
 }
 
-func cpus(n float64) string {
-	if n > 1 {
-		return fmt.Sprintf("%g CPUs", n)
-	}
-	return fmt.Sprintf("%g CPU", n)
-}
-
 func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -107,12 +101,13 @@ func plural(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// describe gives a load's name, and what the name leaves unsaid.
+// describe gives a load's name, and the settings that the name does not show.
 func describe(l results.LoadSpec) string {
+	name := results.LoadLabel(l.Name)
 	var parts []string
 	switch l.Kind {
 	case results.Closed:
-		parts = append(parts, "closed loop")
+		parts = append(parts, results.LoadLabel(results.FullLoadName))
 	case results.Open:
 		parts = append(parts, fmt.Sprintf("%g/s", l.Rate), map[string]string{"even": "even arrivals", "poisson": "Poisson arrivals"}[l.Arrivals])
 		if l.Burst > 1 {
@@ -122,8 +117,8 @@ func describe(l results.LoadSpec) string {
 	if l.Connections > 0 {
 		parts = append(parts, map[results.Kind]string{results.Open: "up to "}[l.Kind]+plural(l.Connections, "connection"))
 	}
-	parts = slices.DeleteFunc(parts, func(part string) bool { return strings.Contains(l.Name, part) })
-	return strings.Join(append([]string{l.Name}, parts...), ", ")
+	parts = slices.DeleteFunc(parts, func(part string) bool { return strings.Contains(name, part) })
+	return strings.Join(append([]string{name}, parts...), ", ")
 }
 
 func notes(r *results.Results) []string {
@@ -134,25 +129,25 @@ func notes(r *results.Results) []string {
 		all[0] = fmt.Sprintf("Figures are medians over runs; their 95%% intervals need %d rounds.", analysis.IntervalRounds)
 	}
 	if n := r.Machine.CPUs; n > 0 && slices.ContainsFunc(r.Plan.Candidates, func(c results.Candidate) bool { return c.GOMAXPROCS > n }) {
-		all = append(all, fmt.Sprintf("A GOMAXPROCS above this machine's %s imitates a big host's scheduler, not its parallelism.", cpus(float64(n))))
+		all = append(all, fmt.Sprintf("This machine has %s. A higher GOMAXPROCS behaves as on a larger host only in part: no more threads than that can run at once.", plural(n, "usable CPU")))
 	}
 	return all
 }
 
-func facts(r *results.Results) []fact {
+func setupFields(r *results.Results) []field {
 	m, p := r.Machine, r.Plan
-	var all []fact
+	var all []field
 	add := func(name string, parts ...string) {
 		if parts = slices.DeleteFunc(parts, func(s string) bool { return s == "" }); len(parts) > 0 {
-			all = append(all, fact{name, cli.Printable(strings.Join(parts, ", "))})
+			all = append(all, field{name, cli.Printable(strings.Join(parts, ", "))})
 		}
 	}
 	var program []string
 	for _, word := range p.Program {
 		program = append(program, cli.ShellQuote(word))
 	}
-	add("Program", strings.Join(program, " "), given("image %s", p.Image), given("entry point %s", p.Entrypoint), given("a copy of %s", p.CopyOf))
-	add("Container", given("network %s", p.Network), given("volumes %s", strings.Join(p.Volumes, " ")))
+	add("Program", strings.Join(program, " "), formatIfSet("image %s", p.Image), formatIfSet("entry point %s", p.Entrypoint), formatIfSet("a copy of %s", p.CopyOf))
+	add("Container", formatIfSet("network %s", p.Network), formatIfSet("volumes %s", strings.Join(p.Volumes, " ")))
 	add("Before each run", p.BeforeRun)
 	add("Environment", slices.Clone(p.Env)...)
 	for _, c := range p.Candidates {
@@ -160,7 +155,7 @@ func facts(r *results.Results) []fact {
 			add("Candidate "+cli.Printable(c.Name), append([]string{c.Build.Program, c.Build.Image}, c.Env...)...)
 		}
 	}
-	add("Limits", given("CPU quota %g", p.CPUs), given("period %g ms", p.PeriodMs), given("memory %.0f MiB", float64(p.MemoryBytes)/(1<<20)), given("runner: %s", cmp.Or(m.Runner, p.Runner)))
+	add("Limits", formatIfSet("CPU limit %g", p.CPUs), formatIfSet("period %g ms", p.PeriodMs), formatIfSet("memory %.0f MiB", float64(p.MemoryBytes)/(1<<20)), formatIfSet("runner: %s", cmp.Or(m.Runner, p.Runner)))
 	requests, rounds := []string{strings.TrimSpace(p.Method + " " + p.URL)}, plural(p.Rounds, "shuffled round")
 	for i, request := range p.Requests {
 		requests = append(requests[:i], fmt.Sprintf("%s %s (weight %g)", request.Method, request.URL, request.Weight))
@@ -168,20 +163,20 @@ func facts(r *results.Results) []fact {
 	if p.Objective != nil {
 		rounds = fmt.Sprintf("%d in all, of at most %d for each candidate", len(r.Runs)+len(r.RateRuns), p.Rounds)
 	}
-	add("Load", append(requests, given("driver: %s", p.Driver), p.LoadCommand)...)
-	add("Runs", rounds, given("%g s a run", p.DurationS), given("loads taking turns of %g s", p.AlternateS), given("%g s of warm-up", p.WarmupS))
-	add("Hardware", m.CPUModel, given("CPUs: %d", m.CPUs), given("%.1f GiB", float64(m.MemoryBytes)/(1<<30)))
-	add("Cores", given("program on %s", m.ProgramCPUs), given("generator on %s", m.GeneratorCPUs))
-	add("Nodes", given("program on %s", m.Node), given("generator on %s", m.GeneratorNode))
-	add("Software", strings.Trim(m.OS+"/"+m.Arch, "/"), given("kernel %s", m.Kernel), m.GoVersion, given("fitprocs %s", r.Version))
+	add("Load", append(requests, formatIfSet("load generator: %s", p.Driver), p.LoadCommand)...)
+	add("Runs", rounds, formatIfSet("%g s for each run", p.DurationS), formatIfSet("loads taking turns of %g s", p.AlternateS), formatIfSet("%g s of warm-up", p.WarmupS))
+	add("Hardware", m.CPUModel, formatIfSet("CPUs: %d", m.CPUs), formatIfSet("%.1f GiB", float64(m.MemoryBytes)/(1<<30)))
+	add("CPUs", formatIfSet("program on %s", m.ProgramCPUs), formatIfSet("load generator on %s", m.GeneratorCPUs))
+	add("Nodes", formatIfSet("program on %s", m.Node), formatIfSet("load generator on %s", m.GeneratorNode))
+	add("Software", strings.Trim(m.OS+"/"+m.Arch, "/"), formatIfSet("kernel %s", m.Kernel), m.GoVersion, formatIfSet("fitprocs %s", r.Version))
 	if !r.Started.IsZero() {
 		add("Started", r.Started.UTC().Format(time.DateTime+" UTC"))
 	}
 	return all
 }
 
-// given formats v, unless it is the zero value.
-func given[T comparable](format string, v T) string {
+// formatIfSet formats v, unless it is the zero value.
+func formatIfSet[T comparable](format string, v T) string {
 	var zero T
 	if v == zero {
 		return ""

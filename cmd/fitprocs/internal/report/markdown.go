@@ -31,11 +31,12 @@ func (d *document) markdown() []byte {
 		b.WriteString("\n## Warnings\n\n")
 	}
 	for _, w := range d.Warnings {
-		// The bold word also keeps a load named "1." or "-" from opening a list.
+		// The bold word also stops Markdown from reading a load named "1." or "-" as a
+		// nested list.
 		fmt.Fprintf(&b, "- **Warning:** %s\n", escapeMarkdown(w))
 	}
 	fmt.Fprintf(&b, "\n## How it was measured\n\n%s\n\n", strings.Join(d.Notes, " "))
-	for _, f := range d.Facts {
+	for _, f := range d.Setup {
 		fmt.Fprintf(&b, "- **%s:** %s\n", escapeMarkdown(f.Name), escapeMarkdown(f.Value))
 	}
 	fmt.Fprintf(&b, "\nTo repeat it:\n\n%s", fenced("sh", d.Command))
@@ -53,13 +54,13 @@ func fenced(language, code string) string {
 func (t table) markdown(b *bytes.Buffer) {
 	var names, rules []string
 	for _, col := range t.Columns {
-		names = append(names, escapeMarkdown(col.Name+given(", %s", col.Unit)))
-		rules = append(rules, map[bool]string{true: ":--", false: "--:"}[col.Words])
+		names = append(names, escapeMarkdown(col.Name+formatIfSet(", %s", col.Unit)))
+		rules = append(rules, map[bool]string{true: ":--", false: "--:"}[col.AlignLeft])
 	}
 	fmt.Fprintf(b, "\n| %s |\n| %s |\n", strings.Join(names, " | "), strings.Join(rules, " | "))
 	for _, r := range t.Rows {
 		for _, c := range r.Cells {
-			fmt.Fprintf(b, "| %s ", escapeMarkdown(c.Text+given(" (%s)", c.Interval)))
+			fmt.Fprintf(b, "| %s ", escapeMarkdown(c.Text+formatIfSet(" (%s)", c.Interval)))
 		}
 		b.WriteString("|\n")
 	}

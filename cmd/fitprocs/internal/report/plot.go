@@ -8,10 +8,11 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
 )
 
-// Charts are small for their type, so that they still read at a phone's width.
+// Charts are small relative to their text, so that they stay legible when scaled to
+// a phone's width.
 const chartWidth, axisY, margin, lineHeight, tickLength = 380.0, 216.0, 12.0, 16.0, 6.0
 
-const ink, softInk, gridInk, bandInk = "#1c2128", "#59636e", "#e3e7eb", "#e6f5ec"
+const textColor, mutedColor, gridColor, shadeColor = "#1c2128", "#59636e", "#e3e7eb", "#e6f5ec"
 
 // A chart says what to draw. Its text has no control characters.
 type chart struct {
@@ -21,15 +22,15 @@ type chart struct {
 	xTicks            []tick
 	series            []series
 	log, legend, dots bool
-	rule              *tick    // a labelled vertical line
-	level             *tick    // a labelled horizontal line
-	band              *float64 // the middle of a shaded column
+	verticalLine      *tick    // a labelled vertical line
+	horizontalLine    *tick    // a labelled horizontal line
+	shadedX           *float64 // the middle of a shaded column
 }
 
 type series struct {
 	name, color string
-	style       int // picks the dashes or the dots, so that colour is not all
-	heavy       bool
+	style       int // picks the dashes or the dots, so that series differ in more than colour
+	bold        bool
 	points      []point
 }
 
@@ -43,7 +44,7 @@ type point struct {
 // a light page and a dark one. The one text serves as a file and inside a page.
 func (c chart) svg() []byte {
 	var out canvas
-	title, subtitle := font{14, ink, "start", 0}, font{9.5, softInk, "start", 0}
+	title, subtitle := font{14, textColor, "start", 0}, font{9.5, mutedColor, "start", 0}
 	y := margin + lineHeight/2
 	out.text(title, xy{margin, y}, title.cut(c.title, chartWidth-margin))
 	y += lineHeight
@@ -65,7 +66,7 @@ func (c chart) svg() []byte {
 // drawLegend returns the y of its last row. It sits above the axes to hide no data.
 func (c chart) drawLegend(out *canvas, y float64) float64 {
 	const swatch = 18
-	label, x := font{11, ink, "start", 0}, margin
+	label, x := font{11, textColor, "start", 0}, margin
 	for _, s := range c.series {
 		width := swatch + label.width(s.name) + margin
 		if x+width > chartWidth {
@@ -88,7 +89,7 @@ func (c chart) drawAxes(out *canvas, top, bottom float64) (place func(x, y float
 	if c.log {
 		yTicks, scale = logTicks(c.valueRange()), math.Log
 	}
-	xFont, yFont := font{11.5, ink, "middle", 0}, font{11.5, ink, "end", 0}
+	xFont, yFont := font{11.5, textColor, "middle", 0}, font{11.5, textColor, "end", 0}
 	left, right := margin+widest(yFont, yTicks)+tickLength, chartWidth-margin
 	height = bottom + tickLength + 2*lineHeight + margin/2
 	if width := widest(xFont, c.xTicks); width+4 > (right-left)/float64(len(c.xTicks)) {
@@ -100,13 +101,13 @@ func (c chart) drawAxes(out *canvas, top, bottom float64) (place func(x, y float
 		return xy{left + (right-left)*(x-c.xMin)/(c.xMax-c.xMin), bottom - (bottom-top)*(scale(max(y, low))-scale(low))/(scale(high)-scale(low))}
 	}
 
-	if c.band != nil {
-		out.line(pen{bandInk, 0.6 * (right - left) / (c.xMax - c.xMin), ""}, place(*c.band, high), place(*c.band, low))
+	if c.shadedX != nil {
+		out.line(pen{shadeColor, 0.6 * (right - left) / (c.xMax - c.xMin), ""}, place(*c.shadedX, high), place(*c.shadedX, low))
 	}
-	axis := pen{softInk, 0.5, ""}
+	axis := pen{mutedColor, 0.5, ""}
 	for _, t := range yTicks {
 		y := place(0, t.value).y
-		out.line(pen{gridInk, 0.75, ""}, xy{left, y}, xy{right, y})
+		out.line(pen{gridColor, 0.75, ""}, xy{left, y}, xy{right, y})
 		out.line(axis, xy{left - tickLength, y}, xy{left, y})
 		out.text(yFont, xy{left - tickLength - 3, y}, t.label)
 	}
@@ -116,17 +117,17 @@ func (c chart) drawAxes(out *canvas, top, bottom float64) (place func(x, y float
 		out.text(xFont, xy{x, bottom + tickLength + lineHeight/2}, t.label)
 	}
 	out.line(axis, xy{left, top}, xy{left, bottom}, xy{right, bottom})
-	out.text(font{11.5, softInk, "middle", 0}, xy{(left + right) / 2, height - margin}, c.xLabel)
-	if c.rule != nil {
-		x, label := place(c.rule.value, low).x, font{10.5, softInk, "middle", 0}
-		half := label.width(c.rule.label) / 2
-		out.line(pen{softInk, 1, "3 3"}, xy{x, top}, xy{x, bottom})
-		out.text(label, xy{min(max(x, left+half), right-half), top - 0.6*lineHeight}, c.rule.label)
+	out.text(font{11.5, mutedColor, "middle", 0}, xy{(left + right) / 2, height - margin}, c.xLabel)
+	if c.verticalLine != nil {
+		x, label := place(c.verticalLine.value, low).x, font{10.5, mutedColor, "middle", 0}
+		half := label.width(c.verticalLine.label) / 2
+		out.line(pen{mutedColor, 1, "3 3"}, xy{x, top}, xy{x, bottom})
+		out.text(label, xy{min(max(x, left+half), right-half), top - 0.6*lineHeight}, c.verticalLine.label)
 	}
-	if c.level != nil {
-		y := place(0, c.level.value).y
-		out.line(pen{ink, 1.25, "6 3"}, xy{left, y}, xy{right, y})
-		out.text(font{10.5, ink, "end", 0}, xy{right, y - 0.5*lineHeight}, c.level.label)
+	if c.horizontalLine != nil {
+		y := place(0, c.horizontalLine.value).y
+		out.line(pen{textColor, 1.25, "6 3"}, xy{left, y}, xy{right, y})
+		out.text(font{10.5, textColor, "end", 0}, xy{right, y - 0.5*lineHeight}, c.horizontalLine.label)
 	}
 	return place, height
 }
@@ -140,8 +141,8 @@ func widest(f font, ticks []tick) (width float64) {
 
 func (c chart) valueRange() (low, high float64) {
 	low, high = math.Inf(1), c.yMax
-	if c.level != nil {
-		low, high = c.level.value, max(high, 1.2*c.level.value) // with room for its label
+	if c.horizontalLine != nil {
+		low, high = c.horizontalLine.value, max(high, 1.2*c.horizontalLine.value) // with room for its label
 	}
 	for _, s := range c.series {
 		for _, p := range s.points {
@@ -154,10 +155,11 @@ func (c chart) valueRange() (low, high float64) {
 	return low, high
 }
 
-// drawSeries moves dots aside by dodge, or the series' bars would hide each other.
-func (c chart) drawSeries(out *canvas, s series, place func(x, y float64) xy, dodge float64) {
+// drawSeries shifts the dots sideways by offset, so that the interval bars of
+// different series do not hide each other.
+func (c chart) drawSeries(out *canvas, s series, place func(x, y float64) xy, offset float64) {
 	if c.dots {
-		fmt.Fprintf(out, `<g transform="translate(%g)">`, dodge)
+		fmt.Fprintf(out, `<g transform="translate(%g)">`, offset)
 		defer out.WriteString("</g>\n")
 	}
 	var line []xy
@@ -181,7 +183,7 @@ func (c chart) drawSeries(out *canvas, s series, place func(x, y float64) xy, do
 
 func (c chart) pen(s series) pen {
 	p := pen{s.color, 1.5, ""}
-	if s.heavy {
+	if s.bold {
 		p.width = 2.75
 	} else if !c.dots {
 		p.dashes = []string{"", "5 2", "1.5 1.5"}[s.style%3]

@@ -39,7 +39,7 @@ func Write(dir string, r *results.Results) error {
 // Rebuild writes every report into dir, and leaves results.json alone. It writes
 // nothing if that would replace a file of someone else's.
 func Rebuild(dir string, r *results.Results) error {
-	if err := CheckOurs(dir); err != nil {
+	if err := CheckOverwrite(dir); err != nil {
 		return fmt.Errorf("%w; move that file, or copy %s to a directory of its own", err, results.FileName)
 	}
 	files, err := render(r)
@@ -77,12 +77,13 @@ func render(r *results.Results) ([]file, error) {
 	return files, errors.Join(errCSV, errBench, errPage)
 }
 
-// Check returns an error with the exit status of a failed --check when the
-// named candidate is clearly beaten under any load. A sweep that no further rounds
-// could judge is a plain failure, and one that is merely too short passes.
+// Check returns an error with the exit status of a failed --check if the named
+// candidate is clearly beaten under any load. It returns an ordinary error if the
+// sweep could not judge the candidate however many rounds it had. A sweep that is
+// only too short passes.
 func Check(r *results.Results, candidate string) error {
 	if r.Plan.Objective != nil {
-		return cli.Usagef("--check names a candidate of a sweep, and these are the results of fitprocs size; read sizing in %s", results.FileName)
+		return cli.Usagef("--check names a candidate of a sweep, and these are the results of fitprocs size; leave it out, and read \"sizing\" in %s", results.FileName)
 	}
 	var names []string
 	for _, c := range r.Plan.Candidates {
@@ -95,15 +96,19 @@ func Check(r *results.Results, candidate string) error {
 	for _, l := range analysis.Analyze(r).Loads {
 		c := l.Candidates[slices.IndexFunc(l.Candidates, func(c *analysis.Candidate) bool { return c.Name == candidate })]
 		_, measured := c.Median(l.Goal)
+		load := results.LoadLabel(l.Name)
+		cannotCheck := func(why string) {
+			broken = append(broken, errors.New(cli.Printable(fmt.Sprintf("cannot check (%s): %s", load, why))))
+		}
 		switch {
-		case c.Standing == analysis.Beaten:
-			beaten = append(beaten, errors.New(cli.Printable(fmt.Sprintf("check failed (%s): %s %s. %s instead.", l.Name, c.Label(), c.Why, l.Headline))))
-		case l.Broken || len(l.Candidates) == 1:
-			broken = append(broken, errors.New(cli.Printable(fmt.Sprintf("cannot check (%s): %s", l.Name, strings.Join(l.Reasons, " ")))))
+		case c.Verdict == analysis.Beaten:
+			beaten = append(beaten, errors.New(cli.Printable(fmt.Sprintf("check failed (%s): %s %s. %s instead.", load, c.Label(), c.Why, l.Headline))))
+		case l.AllFailed || len(l.Candidates) == 1:
+			cannotCheck(strings.Join(l.Reasons, " "))
 		case !measured:
-			broken = append(broken, errors.New(cli.Printable(fmt.Sprintf("cannot check (%s): no run of %s measured %s", l.Name, c.Label(), l.Goal.Name))))
-		case !l.HasRival(c):
-			broken = append(broken, errors.New(cli.Printable(fmt.Sprintf("cannot check (%s): no other candidate has a figure for %s", l.Name, l.Goal.Name))))
+			cannotCheck(fmt.Sprintf("no run of %s measured %s", c.Label(), l.Goal.Name))
+		case !l.HasCompetitor(c):
+			cannotCheck("no other candidate has a figure for " + l.Goal.Name)
 		}
 	}
 	if len(beaten) > 0 {

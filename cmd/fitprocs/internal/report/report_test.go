@@ -55,7 +55,7 @@ func rendered(t *testing.T, r *results.Results) map[string]string {
 			t.Errorf("%s: %v", f.name, err)
 		}
 		if bytes.Contains(f.data, []byte("NaN")) || bytes.Contains(f.data, []byte("Inf")) {
-			t.Errorf("%s has a point that is nowhere", f.name)
+			t.Errorf("%s has a coordinate that is not finite", f.name)
 		}
 	}
 	if rows := csvRows(t, byName["runs.csv"]); len(rows) != len(r.Runs) {
@@ -228,20 +228,20 @@ func TestTextStaysText(t *testing.T) {
 }
 
 func TestBenchNamesStayApart(t *testing.T) {
-	names := slugs{}
+	names := benchNames{}
 	if got := []string{names.of("a b"), names.of("a-b"), names.of("a b")}; !slices.Equal(got, []string{"a_b", "a_b_", "a_b"}) {
 		t.Errorf("the names are %q", got)
 	}
 }
 
-func TestQuotaPosition(t *testing.T) {
+func TestLimitPosition(t *testing.T) {
 	var numbers []*analysis.Candidate
 	for _, n := range []int{1, 2, 4} {
 		numbers = append(numbers, &analysis.Candidate{Candidate: results.Candidate{GOMAXPROCS: n}})
 	}
-	for quota, want := range map[float64]float64{0.5: -0.4, 1: 0, 1.5: 0.5, 3: 1.5, 4: 2, 8: 2.4} {
-		if got := quotaPosition(numbers, quota); got != want {
-			t.Errorf("a quota of %v is at %v, want %v", quota, got, want)
+	for cpuLimit, want := range map[float64]float64{0.5: -0.4, 1: 0, 1.5: 0.5, 3: 1.5, 4: 2, 8: 2.4} {
+		if got := limitPosition(numbers, cpuLimit); got != want {
+			t.Errorf("a CPU limit of %v is at %v, want %v", cpuLimit, got, want)
 		}
 	}
 }
@@ -251,7 +251,7 @@ func TestTicksEncloseTheData(t *testing.T) {
 	for i, low := range values {
 		for _, high := range values[i:] {
 			for name, ticks := range map[string][]tick{"linear": linearTicks(low, high), "log": logTicks(low, high)} {
-				if len(ticks) < 2 || len(ticks) > 12 || ticks[0].value > max(low, tiny) || ticks[len(ticks)-1].value < high {
+				if len(ticks) < 2 || len(ticks) > 12 || ticks[0].value > max(low, minAxisValue) || ticks[len(ticks)-1].value < high {
 					t.Errorf("%s ticks from %v to %v are %v", name, low, high, ticks)
 				}
 			}

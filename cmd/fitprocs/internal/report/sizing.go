@@ -16,14 +16,14 @@ import (
 
 const (
 	mebibyte = 1 << 20
-	// A memory limit that no run had is suggested at memoryMargin times the peak,
-	// rounded up to memoryStep.
+	// If the runs had no memory limit, the suggested one is memoryMargin times the
+	// peak, rounded up to a multiple of memoryStep.
 	memoryMargin = 1.5
 	memoryStep   = 16 * mebibyte
 )
 
 // snippets returns the answer of a sizing as settings to paste.
-func snippets(p results.Plan, l *analysis.Load) []fact {
+func snippets(p results.Plan, l *analysis.Load) []field {
 	if l.Size == nil || l.Winner == nil {
 		return nil
 	}
@@ -31,7 +31,7 @@ func snippets(p results.Plan, l *analysis.Load) []fact {
 	note := ""
 	if memory == 0 && l.Size.PeakMemory() > 0 {
 		memory = int64(math.Ceil(memoryMargin*float64(l.Size.PeakMemory())/memoryStep)) * memoryStep
-		note = " (the memory is half as much again as the peak; add --memory to test it)"
+		note = " (the memory limit is 1.5 times the peak, rounded up, and has not been tested; add --memory to test it)"
 	}
 	resources := fmt.Sprintf("cpu: %.0fm", math.Ceil(cpus*1000-1e-6))
 	flags := []string{"--cpus", quantity.FormatNumber(cpus)}
@@ -42,7 +42,8 @@ func snippets(p results.Plan, l *analysis.Load) []fact {
 		resources += fmt.Sprintf(", memory: %dMi", mebibytes)
 		flags = append(flags, "--memory", fmt.Sprintf("%dm", mebibytes))
 	}
-	// The runs had the whole limit to themselves, which only an equal request promises.
+	// The runs could use their whole limit. Kubernetes guarantees that only if the
+	// request equals the limit.
 	yaml := fmt.Sprintf("resources:\n  requests: {%s}\n  limits: {%[1]s}", resources)
 	for i, entry := range l.Winner.Environment() {
 		if i == 0 {
@@ -52,7 +53,7 @@ func snippets(p results.Plan, l *analysis.Load) []fact {
 		yaml += fmt.Sprintf("\n  - {name: %s, value: %s}", cli.Printable(name), strconv.Quote(value))
 		flags = append(flags, "--env", cli.Printable(cli.ShellQuote(entry)))
 	}
-	return []fact{{"For the container in Kubernetes" + note, yaml}, {"For docker run", strings.Join(flags, " ")}}
+	return []field{{"For the container in Kubernetes" + note, yaml}, {"For docker run", strings.Join(flags, " ")}}
 }
 
 // sizingCharts draws latency against the limit, with a series for each setting.
@@ -60,8 +61,8 @@ func sizingCharts(l *analysis.Load) []chart {
 	objective := l.Size.Objective.Ms
 	c := chart{
 		name: "sizing", title: l.Goal.Name + " against the CPU limit, ms (log scale)", xLabel: "CPU limit", log: true, legend: true, dots: true,
-		caption: "Each dot is the median of a setting's runs. Those above the dashed line miss the objective; limits that the search had no need of are left out.",
-		level:   &tick{objective, "objective " + l.Goal.Format(objective)},
+		caption:        "Each dot is the median of a setting's runs. Those above the dashed line miss the objective; limits that the search did not try are left out.",
+		horizontalLine: &tick{objective, "objective " + l.Goal.Format(objective)},
 	}
 	var limits []float64
 	for _, candidate := range l.Candidates {
@@ -71,7 +72,7 @@ func sizingCharts(l *analysis.Load) []chart {
 		}
 		x := float64(len(limits) - 1)
 		if candidate == l.Winner {
-			c.band = &x
+			c.shadedX = &x
 			c.caption += " The answer is shaded."
 		}
 		median, ok := candidate.Median(l.Goal)

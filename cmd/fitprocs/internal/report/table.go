@@ -17,9 +17,9 @@ type table struct {
 
 type column struct {
 	Name, Unit string
-	Words      bool // aligned left
-	// Key columns keep their intervals where there is no room for all.
-	Key bool
+	AlignLeft  bool
+	// ShowInterval shows the column's intervals in a terminal too, which has no room for all.
+	ShowInterval bool
 
 	cell func(*analysis.Candidate) cell
 }
@@ -41,7 +41,7 @@ func newTable(l *analysis.Load, columns []column) table {
 	if len(columns) == 0 {
 		return table{}
 	}
-	first := column{Name: candidateLabel(l), Words: true, cell: func(c *analysis.Candidate) cell { return cell{Text: cli.Printable(c.Name)} }}
+	first := column{Name: candidateLabel(l), AlignLeft: true, cell: func(c *analysis.Candidate) cell { return cell{Text: cli.Printable(c.Name)} }}
 	t := table{Columns: append([]column{first}, columns...)}
 	for _, c := range l.Candidates {
 		r := row{Winner: c == l.Winner}
@@ -69,13 +69,13 @@ func figuresTable(l *analysis.Load) table {
 	if !slices.Contains(figures, l.Goal) {
 		figures = append(figures, l.Goal)
 	}
-	columns := []column{{Name: "verdict", Words: true, cell: func(c *analysis.Candidate) cell { return cell{Text: verdict(l, c)} }}}
+	columns := []column{{Name: "verdict", AlignLeft: true, cell: func(c *analysis.Candidate) cell { return cell{Text: verdict(l, c)} }}}
 	for _, f := range figures {
 		col := figureColumn(f)
-		col.Key = f == l.Goal || f == l.Speed
+		col.ShowInterval = f == l.Goal || f == l.Speed
 		columns = append(columns, col)
 	}
-	speedup := column{Name: "speed-up", Key: true, cell: func(c *analysis.Candidate) cell { return speedupCell(l, c) }}
+	speedup := column{Name: "speed-up", ShowInterval: true, cell: func(c *analysis.Candidate) cell { return speedupCell(l, c) }}
 	if l.Size != nil {
 		speedup = column{Name: "runs", cell: func(c *analysis.Candidate) cell { return cell{Text: fmt.Sprint(len(c.Runs) + len(c.Failures))} }}
 	} else if l.Kind != results.Batch {
@@ -170,12 +170,12 @@ func verdict(l *analysis.Load, c *analysis.Candidate) string {
 	case c == l.Winner:
 		return "use this"
 	case l.Size != nil:
-		return string(c.Hold)
-	case c.Standing == analysis.Unbeaten:
+		return string(c.ObjectiveStatus)
+	case c.Verdict == analysis.NotBeaten:
 		return "not beaten"
-	case c.Standing == analysis.SetAside:
+	case c.Verdict == analysis.RuledOut:
 		return "ruled out"
-	case c.Standing == analysis.Beaten:
+	case c.Verdict == analysis.Beaten:
 		return "beaten"
 	}
 	return absent

@@ -25,7 +25,8 @@ func Print(stdout, stderr io.Writer, r *results.Results) error {
 	return err
 }
 
-// text ends each load with its verdict, since a terminal shows the end.
+// text puts each verdict after its tables, since the end of the output is what stays
+// visible in a terminal.
 func (d *document) text(color bool) string {
 	paint := func(code, s string) string {
 		if !color {
@@ -62,7 +63,7 @@ func (t table) lines() (head, rows []string) {
 	lines := make([]string, 2+len(t.Rows))
 	for i, col := range t.Columns {
 		texts := append([]string{col.Name, col.Unit}, t.columnTexts(i)...)
-		for j, text := range pad(texts, col.Words) {
+		for j, text := range pad(texts, col.AlignLeft) {
 			lines[j] += "  " + text
 		}
 	}
@@ -77,9 +78,9 @@ func (t table) columnTexts(i int) []string {
 	var values, intervals []string
 	for _, r := range t.Rows {
 		values = append(values, r.Cells[i].Text)
-		intervals = append(intervals, given(" (%s)", r.Cells[i].Interval))
+		intervals = append(intervals, formatIfSet(" (%s)", r.Cells[i].Interval))
 	}
-	if t.Columns[i].Key {
+	if t.Columns[i].ShowInterval {
 		for j, interval := range pad(intervals, true) {
 			values[j] += interval
 		}

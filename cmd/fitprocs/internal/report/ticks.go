@@ -13,15 +13,15 @@ type tick struct {
 	label string
 }
 
-// tiny is the least span of a linear axis, and the least value on a log one.
-const tiny = 1e-4
+// minAxisValue is the least span of a linear axis, and the least value on a log one.
+const minAxisValue = 1e-4
 
 func tickAt(v float64) tick { return tick{v, analysis.Number(v)} }
 
 // linearTicks always takes in zero, so that a small gap looks small.
 func linearTicks(low, high float64) []tick {
 	low, high = min(low, 0), max(high, 0)
-	if high-low < tiny {
+	if high-low < minAxisValue {
 		high = 1
 	}
 	step := oneTwoFive(rankAbove((high - low) / 6))
@@ -35,7 +35,7 @@ func linearTicks(low, high float64) []tick {
 // logTicks counts 1, 2, 5, 10, or by powers of ten where that would be crowded.
 func logTicks(low, high float64) []tick {
 	const perDecade, most = 3, 10
-	low, high = max(low, tiny), max(high, tiny)
+	low, high = max(low, minAxisValue), max(high, minAxisValue)
 	first, last := rankAbove(low*1.0001)-1, rankAbove(high*1.0001)
 	stride := 1
 	if last-first > most {

@@ -20,8 +20,9 @@ import (
 // FileName is the name of the results within a sweep's directory.
 const FileName = "results.json"
 
-// These limits hold MaxServerRuns runs. The count of values is limited too,
-// since three bytes of JSON can ask for a whole Run.
+// These limits leave room for MaxServerRuns runs. The number of values is limited as
+// well as the size, because the three bytes "{}," make the decoder allocate a whole
+// Run.
 const (
 	maxFileBytes = 64 << 20
 	maxValues    = 2_000_000
@@ -78,7 +79,7 @@ func LoadFile(path string) (*Results, error) {
 }
 
 func parse(data []byte) (*Results, error) {
-	const damaged = "%w; restore the file from a copy, or sweep again into another directory"
+	const damaged = "%w; restore the file from a backup, or sweep again into another directory"
 	if err := checkSize(data); err != nil {
 		return nil, fmt.Errorf("%w, so no sweep wrote them; check that it is the right file", err)
 	}
@@ -88,7 +89,7 @@ func parse(data []byte) (*Results, error) {
 		Plan   json.RawMessage `json:"plan"`
 	}
 	if err := json.Unmarshal(data, &head); err != nil {
-		return nil, fmt.Errorf(damaged, locate(data, err))
+		return nil, fmt.Errorf(damaged, withLineNumber(data, err))
 	}
 	if head.Schema > cli.Schema {
 		return nil, fmt.Errorf("it has schema %d and this fitprocs reads schema %d; upgrade fitprocs", head.Schema, cli.Schema)
@@ -98,7 +99,7 @@ func parse(data []byte) (*Results, error) {
 	}
 	var r Results
 	if err := json.Unmarshal(data, &r); err != nil {
-		return nil, fmt.Errorf(damaged, locate(data, err))
+		return nil, fmt.Errorf(damaged, withLineNumber(data, err))
 	}
 	if err := r.validate(); err != nil {
 		return nil, fmt.Errorf(damaged, err)
@@ -106,8 +107,8 @@ func parse(data []byte) (*Results, error) {
 	return &r, nil
 }
 
-// locate restates a decoding error in terms of the file.
-func locate(data []byte, err error) error {
+// withLineNumber restates a decoding error in terms of the file.
+func withLineNumber(data []byte, err error) error {
 	line := func(offset int64) int { return 1 + bytes.Count(data[:min(offset, int64(len(data)))], []byte("\n")) }
 	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fmt.Errorf("line %d is not JSON: %w", line(e.Offset), err)
@@ -123,7 +124,8 @@ func locate(data []byte, err error) error {
 func Save(dir string, r *Results) error {
 	saved := *r
 	saved.Schema = cli.Schema
-	// Scripts index these, so they are empty lists and never null.
+	// Scripts iterate over these fields, so they are saved as empty lists and never as
+	// null.
 	saved.Runs = append([]Run{}, r.Runs...)
 	saved.Recommendations = append([]Recommendation{}, r.Recommendations...)
 	saved.Warnings = append([]Warning{}, r.Warnings...)
@@ -144,7 +146,8 @@ func Save(dir string, r *Results) error {
 
 // WriteFile replaces the file at path in one step, or leaves it as it was.
 func WriteFile(path string, data []byte) error {
-	// The name is fixed so that the next write clears what a SIGKILL left.
+	// The temporary name is fixed, so that the next write removes a file left by a
+	// killed process.
 	temp := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".tmp")
 	_ = os.Remove(temp)
 	err := writeSynced(temp, data)

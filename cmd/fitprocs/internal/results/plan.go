@@ -43,8 +43,8 @@ type Plan struct {
 	// BeforeRun is the shell command that precedes each start of the program.
 	BeforeRun string `json:"before_run,omitempty"`
 
-	// CPUs, the quota in cores, and MemoryBytes bind the candidates that have no
-	// limit of their own. Zero is unconfined.
+	// CPUs and MemoryBytes are the limits of the candidates that have none of their
+	// own. Zero means no limit.
 	CPUs        float64 `json:"cpus,omitempty"`
 	PeriodMs    float64 `json:"period_ms,omitempty"`
 	MemoryBytes int64   `json:"memory_bytes,omitempty"`
@@ -88,7 +88,8 @@ type Request struct {
 	Weight      float64  `json:"weight"`
 }
 
-// Objective is what a service must keep to under a load.
+// Objective is the latency target, and the share of errors, that a service must
+// meet.
 type Objective struct {
 	// Percentile is 50, 90, 99 or 99.9.
 	Percentile float64 `json:"percentile"`
@@ -97,7 +98,7 @@ type Objective struct {
 	Errors float64 `json:"errors"`
 }
 
-// Limits returns the CPU quota and the memory limit that bind c.
+// Limits returns the CPU limit and the memory limit that apply to c.
 func (p Plan) Limits(c Candidate) (cpus float64, memory int64) {
 	return cmp.Or(c.CPUs, p.CPUs), cmp.Or(c.MemoryBytes, p.MemoryBytes)
 }
@@ -144,21 +145,21 @@ type Kind string
 
 // The kinds of load.
 const (
-	Closed Kind = "closed" // each connection sends once it has its last answer
-	Open   Kind = "open"   // requests fall due at a rate, answered or not
+	Closed Kind = "closed" // full load: each connection sends as soon as it has its last answer
+	Open   Kind = "open"   // fixed rate: requests are due on a schedule, whether or not earlier ones are answered
 	Batch  Kind = "batch"  // the program runs to its end
 )
 
 // LoadSpec is one load. Each gets a recommendation of its own. One start of
 // the program may serve several loads, as named phases: record a Run for each.
 type LoadSpec struct {
-	// Name is unique in the plan and is shown to people: "closed loop",
-	// "200/s", "batch", or the name of a phase.
+	// Name is unique in the plan: FullLoadName, "200/s", "batch", or the name of a
+	// phase. Pass it through LoadLabel to show it to people.
 	Name        string `json:"name"`
 	Kind        Kind   `json:"kind"`
 	Connections int    `json:"connections,omitempty"`
 	// Rate, in requests a second, Arrivals ("even" or "poisson") and Burst
-	// describe an open load.
+	// describe a fixed-rate load.
 	Rate     float64 `json:"rate,omitempty"`
 	Arrivals string  `json:"arrivals,omitempty"`
 	Burst    int     `json:"burst,omitempty"`
@@ -168,7 +169,19 @@ type LoadSpec struct {
 	Metric *Metric `json:"metric,omitempty"`
 }
 
-// RateName is the name of an open load at the given rate.
+// FullLoadName is the name under which runs at full load are saved. It cannot
+// change, because --resume, compare and users' scripts match loads by name.
+const FullLoadName = "closed loop"
+
+// LoadLabel returns what messages and reports call the load of the given name.
+func LoadLabel(name string) string {
+	if name == FullLoadName {
+		return "full load"
+	}
+	return name
+}
+
+// RateName is the name of the load at the given fixed rate.
 func RateName(rate float64) string { return strconv.FormatFloat(rate, 'f', -1, 64) + "/s" }
 
 // Metric is a figure read from a batch program's output.
@@ -180,12 +193,12 @@ type Metric struct {
 	HigherIsBetter bool   `json:"higher_is_better"`
 }
 
-// Conflicts names, as in the JSON, the settings that keep the runs of p from
-// being continued under other. Rounds, the seed, the goal and the objective
-// may differ: they do not change what a run measures.
+// Conflicts returns the JSON names of the settings that differ between p and other,
+// and so prevent resuming one as the other. Rounds, the seed, the goal and the
+// objective may differ, because they do not change what a run measures.
 func (p Plan) Conflicts(other Plan) []string {
 	var names []string
-	a, b := reflect.ValueOf(p.reread()), reflect.ValueOf(other.reread())
+	a, b := reflect.ValueOf(p.afterSaving()), reflect.ValueOf(other.afterSaving())
 	for field := range a.Type().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if slices.Contains([]string{"rounds", "seed", "goal", "objective"}, name) {
@@ -198,9 +211,9 @@ func (p Plan) Conflicts(other Plan) []string {
 	return names
 }
 
-// reread returns p as a file gives it back: without empty slices or invalid
-// UTF-8. A plan that cannot be saved comes back as it is.
-func (p Plan) reread() Plan {
+// afterSaving returns p as it would be after saving and loading, which drops empty
+// slices and invalid UTF-8. A plan that cannot be saved is returned unchanged.
+func (p Plan) afterSaving() Plan {
 	var back Plan
 	data, err := json.Marshal(p)
 	if err != nil || json.Unmarshal(data, &back) != nil {

@@ -22,12 +22,12 @@ type Results struct {
 	// Runs are in the order in which they ran, failed ones included. A
 	// candidate, load and round have at most one.
 	Runs []Run `json:"runs"`
-	// RateRuns are the runs above the plan's rate with which a sizing finds the
-	// rate at which its limit stops holding.
+	// RateRuns are the runs that "fitprocs size" makes above the plan's rate, to find
+	// the rate at which the chosen limit stops holding.
 	RateRuns []RateRun `json:"rate_runs,omitempty"`
 
-	// Recommendations, one a load, Sizing and Warnings follow from the rest. They
-	// are saved for scripts, and worked out again by every report.
+	// Recommendations (one for each load), Sizing and Warnings are computed from the
+	// fields above. They are saved for scripts, and every report computes them again.
 	Recommendations []Recommendation `json:"recommendations"`
 	Sizing          *Sizing          `json:"sizing,omitempty"`
 	Warnings        []Warning        `json:"warnings"`
@@ -43,7 +43,7 @@ type Machine struct {
 	MemoryBytes int64  `json:"memory_bytes,omitempty"`
 	// GoVersion is the release that built the measured program.
 	GoVersion string `json:"go_version,omitempty"`
-	// Runner is what enforced the quota, such as "cgroup v1" or "docker".
+	// Runner is what enforced the limits, such as "cgroup v1" or "docker".
 	Runner string `json:"runner,omitempty"`
 	// ProgramCPUs and GeneratorCPUs are CPU lists such as "0-2", set when the
 	// two were kept on separate cores.
@@ -52,7 +52,7 @@ type Machine struct {
 	// Node and GeneratorNode are where the two ran in a cluster.
 	Node          string `json:"node,omitempty"`
 	GeneratorNode string `json:"generator_node,omitempty"`
-	// GeneratorLimit is the generator's own CPU limit there.
+	// GeneratorLimit is the CPU limit of the load generator's pod.
 	GeneratorLimit float64 `json:"generator_limit,omitempty"`
 }
 
@@ -63,7 +63,7 @@ type RateRun struct {
 }
 
 // Sizing is the smallest CPU limit that holds the plan's objective, and the best
-// setting there. With none, all but the reason is null.
+// setting at that limit. If no limit holds, every field but Reason is null.
 type Sizing struct {
 	CPUs      *float64 `json:"cpus"`
 	Candidate *string  `json:"candidate"`

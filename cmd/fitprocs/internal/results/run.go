@@ -4,7 +4,7 @@ import "time"
 
 // Run is one candidate under one load in one round: a single sample.
 //
-// A figure that the driver or the runner cannot give is nil, never zero.
+// A figure that the load generator or the runner cannot give is nil, never zero.
 // Figures cover the measured time, without the warm-up.
 type Run struct {
 	Candidate string    `json:"candidate"` // a Candidate's name
@@ -31,9 +31,9 @@ type Run struct {
 	Requests *int64 `json:"requests,omitempty"`
 	Errors   *int64 `json:"errors,omitempty"`
 	Timeouts *int64 `json:"timeouts,omitempty"`
-	// Redirects counts the answers that pointed elsewhere. They are no errors.
+	// Redirects counts the answers that pointed elsewhere. They do not count as errors.
 	Redirects int64 `json:"redirects,omitempty"`
-	// Queued counts the requests of an open load that found every connection busy.
+	// Queued counts the requests of a fixed-rate load that found every connection busy.
 	Queued int64 `json:"queued,omitempty"`
 	// FirstError is an example, such as "status 500".
 	FirstError string `json:"first_error,omitempty"`
@@ -76,7 +76,7 @@ type Live struct {
 	Fitprocs Library `json:"fitprocs,omitempty"`
 }
 
-// Library says how far fitprocs acts in a program.
+// Library says whether a program links fitprocs, runs it, or lets it set GOMAXPROCS.
 type Library string
 
 // The states of the library.
@@ -104,7 +104,7 @@ type Throttling struct {
 	ThrottledS       float64 `json:"throttled_s"`
 }
 
-// GC sums up the collections of a run. A cycle is wall-clock time from start
+// GC sums up the garbage collections of a run. A cycle is wall-clock time from start
 // to end, and its pause is its two stop-the-world phases together. The
 // lengths are nil when there was no cycle.
 type GC struct {

@@ -34,9 +34,9 @@ func (p Plan) Validate() error {
 	case !slices.Contains([]Goal{GoalP99, GoalP50, GoalThroughput, GoalCPU, GoalMemory}, p.Goal):
 		return fmt.Errorf("the goal is %.40q, not p99, p50, throughput, cpu or memory", p.Goal)
 	case !(p.CPUs >= 0 && p.CPUs <= MaxFigure):
-		return fmt.Errorf("the quota is %v CPUs", p.CPUs)
+		return fmt.Errorf("the CPU limit is %v, which is out of range", p.CPUs)
 	}
-	candidates, loads := names{}, names{}
+	candidates, loads := nameSet{}, nameSet{}
 	for _, c := range p.Candidates {
 		if err := candidates.add("candidate", c.Name); err != nil {
 			return err
@@ -53,7 +53,7 @@ func (p Plan) Validate() error {
 			return fmt.Errorf("load %q is of kind %.40q, not closed, open or batch", l.Name, l.Kind)
 		}
 		if l.Kind == Open && !(l.Rate > 0) {
-			return fmt.Errorf("load %q is open but has no rate", l.Name)
+			return fmt.Errorf("load %q is a fixed-rate load, but has no rate", l.Name)
 		}
 	}
 	return p.validateObjective()
@@ -66,7 +66,7 @@ func (p Plan) validateObjective() error {
 	case !slices.Contains([]float64{50, 90, 99, 99.9}, o.Percentile):
 		return fmt.Errorf("the objective is for p%v, not p50, p90, p99 or p99.9", o.Percentile)
 	case !(o.Ms > 0 && o.Ms <= MaxFigure && o.Errors >= 0 && o.Errors < 1):
-		return fmt.Errorf("the objective allows %v ms, and errors in %v of the requests", o.Ms, o.Errors)
+		return fmt.Errorf("the objective allows %v ms, and errors in a share of %v of the requests; the time must be above 0, and the share from 0 to under 1", o.Ms, o.Errors)
 	case len(p.Loads) != 1 || p.Loads[0].Kind != Open:
 		return errors.New("an objective needs one load, at a fixed rate")
 	case slices.ContainsFunc(p.Candidates, func(c Candidate) bool { return c.CPUs == 0 }):
@@ -75,9 +75,9 @@ func (p Plan) validateObjective() error {
 	return nil
 }
 
-type names map[string]bool
+type nameSet map[string]bool
 
-func (seen names) add(what, name string) error {
+func (seen nameSet) add(what, name string) error {
 	switch {
 	case name == "" || len(name) > MaxNameBytes:
 		return fmt.Errorf("a %s's name has %d bytes, and must have 1 to %d", what, len(name), MaxNameBytes)

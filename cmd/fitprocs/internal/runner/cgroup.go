@@ -14,27 +14,28 @@ import (
 	"github.com/fitprocs/fitprocs/internal/cgroup"
 )
 
-// A group is a cgroup that we made, by the directory of each controller. On v2
+// A createdCgroup is a cgroup that we made, by the directory of each controller. On v2
 // the three are one. A controller that is not used has "".
-type group struct {
+type createdCgroup struct {
 	v2                   bool
 	cpu, cpuacct, memory string
 }
 
-func (g *group) dirs() []string {
+func (g *createdCgroup) dirs() []string {
 	dirs := []string{g.cpu, g.cpuacct, g.memory}
 	slices.Sort(dirs)
 	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return dir == "" })
 }
 
-// makeGroup makes a cgroup with the given limits, as near to our own as the
-// kernel allows, so that the limits which bind the user bind the program too.
-func makeGroup(name string, l Limits) (*group, error) {
+// createCgroup creates a cgroup with the given limits. It is placed as close to this
+// process's cgroup as the kernel allows, so that any limits on the user also apply
+// to the program.
+func createCgroup(name string, l Limits) (*createdCgroup, error) {
 	own, err := cgroup.Self().Dirs()
 	if err != nil {
 		return nil, err
 	}
-	g := &group{v2: !own.V1, cpu: filepath.Join(own.CPU[0], name)}
+	g := &createdCgroup{v2: !own.V1, cpu: filepath.Join(own.CPU[0], name)}
 	switch {
 	case g.v2:
 		parent, err := v2Parent(own.CPU, l)
@@ -57,8 +58,9 @@ func makeGroup(name string, l Limits) (*group, error) {
 	return g, nil
 }
 
-// v2Parent returns the nearest cgroup of a chain whose children have the
-// controllers. That cannot be one with processes in it, unless it is the true root.
+// v2Parent returns the nearest cgroup in chain that enables the needed controllers
+// for its children. On cgroup v2, only the host's root can do that while it also has
+// processes of its own.
 func v2Parent(chain []string, l Limits) (string, error) {
 	needed := []string{"cpu"}
 	if l.Memory > 0 {
@@ -70,11 +72,11 @@ func v2Parent(chain []string, l Limits) (string, error) {
 			return dir, nil
 		}
 	}
-	// Only the true root has no type. Enabling cpu in a container's root, which
-	// has processes, would make it a threaded domain for good.
+	// Only the host's root has no cgroup.type file. A container's root has processes,
+	// so enabling cpu there would turn it into a threaded domain permanently.
 	top := chain[len(chain)-1]
 	if _, err := os.Stat(filepath.Join(top, "cgroup.type")); err == nil {
-		return "", fmt.Errorf("no cgroup from %s upwards gives its children %s", chain[0], strings.Join(needed, " and "))
+		return "", fmt.Errorf("neither the cgroup %s nor any of its parents enables these controllers for its children: %s", chain[0], strings.Join(needed, " and "))
 	}
 	return top, write(top, "cgroup.subtree_control", "+"+strings.Join(needed, " +"))
 }
@@ -88,7 +90,7 @@ func write(dir, name string, value any) error {
 	return errors.Join(err, f.Close())
 }
 
-func (g *group) create(l Limits) error {
+func (g *createdCgroup) create(l Limits) error {
 	for _, dir := range g.dirs() {
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			return fmt.Errorf("cannot make a cgroup in %s: %w", filepath.Dir(dir), errors.Unwrap(err))
@@ -102,7 +104,8 @@ func (g *group) create(l Limits) error {
 		if err := write(g.memory, limit, l.Memory); err != nil {
 			return err
 		}
-		// Swap would soften the limit. Without swap accounting the file is absent.
+		// Swap is turned off, or the program could use more than its limit. The file is
+		// missing if the kernel does not account for swap.
 		_ = write(g.memory, swap, swapValue)
 	}
 	if l.CPUs == 0 {
@@ -115,12 +118,12 @@ func (g *group) create(l Limits) error {
 		return err
 	}
 	if err := write(g.cpu, "cpu.cfs_quota_us", l.quotaMicros()); err != nil {
-		return fmt.Errorf("%w; cgroup v1 refuses a quota above that of a parent", err)
+		return fmt.Errorf("%w; cgroup v1 does not allow a CPU limit above that of a parent cgroup, so try a lower --cpus", err)
 	}
 	return nil
 }
 
-func (g *group) add(pid int) error {
+func (g *createdCgroup) add(pid int) error {
 	for _, dir := range g.dirs() {
 		if err := write(dir, "cgroup.procs", strconv.Itoa(pid)); err != nil {
 			return err
@@ -129,7 +132,7 @@ func (g *group) add(pid int) error {
 	return nil
 }
 
-func (g *group) remove() error {
+func (g *createdCgroup) remove() error {
 	var err error
 	for _, dir := range g.dirs() {
 		err = errors.Join(err, removeCgroup(dir))

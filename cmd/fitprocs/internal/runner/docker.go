@@ -25,20 +25,21 @@ const (
 // docker runs programs in containers. It never pulls an image.
 type docker struct {
 	Container
-	// made holds the image that we made around each local program, and must remove.
-	made map[string]madeImage
-	// ids holds the ID of each image, so that a tag that moves changes nothing.
+	// built holds the image that was built around each local program. Close removes
+	// them.
+	built map[string]builtImage
+	// ids holds the ID of each image, in case its tag is moved during the sweep.
 	ids map[string]string
 }
 
-type madeImage struct{ tag, entrypoint, digest string }
+type builtImage struct{ tag, entrypoint, digest string }
 
 func (*docker) Kind() string   { return Docker }
 func (*docker) String() string { return "docker" }
 
-// dockerDo runs the docker command to its end. It takes no cancellation: the
-// engine would go on, and make what nobody removes.
-func dockerDo(timeout time.Duration, stdin io.Reader, args ...string) (string, error) {
+// runDocker runs the docker command to its end. It cannot be cancelled, because the
+// engine would carry on regardless, and create a container that nothing removes.
+func runDocker(timeout time.Duration, stdin io.Reader, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "docker", args...)
@@ -64,38 +65,38 @@ func openDocker(ctx context.Context, c Config) (Runner, error) {
 	if _, err := exec.LookPath("docker"); err != nil {
 		return nil, errors.New("docker is not installed")
 	}
-	if _, err := dockerDo(cleanTimeout, nil, "version", "--format", "{{.Server.Version}}"); err != nil {
-		return nil, fmt.Errorf("the engine must be running, and you must be root or in the docker group: %w", err)
+	if _, err := runDocker(cleanTimeout, nil, "version", "--format", "{{.Server.Version}}"); err != nil {
+		return nil, fmt.Errorf("the Docker engine must be running, and you must be root or in the docker group: %w", err)
 	}
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	r := &docker{Container: c.Container, made: map[string]madeImage{}, ids: map[string]string{}}
+	r := &docker{Container: c.Container, built: map[string]builtImage{}, ids: map[string]string{}}
 	for _, image := range c.Images {
-		id, err := dockerDo(dockerTimeout, nil, "image", "inspect", "--format", "{{.Id}}", "--", image)
+		id, err := runDocker(dockerTimeout, nil, "image", "inspect", "--format", "{{.Id}}", "--", image)
 		if err != nil {
-			return nil, fmt.Errorf("there is no image %q here, and a sweep pulls nothing; docker pull or build it first", image)
+			return nil, fmt.Errorf("there is no local image %q, and a sweep never pulls images; run docker pull or docker build first", image)
 		}
 		r.ids[image] = id
 	}
 	for _, binary := range c.Binaries {
-		if err := r.wrap(binary); err != nil {
+		if err := r.buildImageFor(binary); err != nil {
 			return nil, errors.Join(err, r.Close())
 		}
 	}
 	return r, nil
 }
 
-func (r *docker) wrap(binary string) (err error) {
-	if _, done := r.made[binary]; done {
+func (r *docker) buildImageFor(binary string) (err error) {
+	if _, done := r.built[binary]; done {
 		return nil
 	}
-	image := madeImage{tag: newName()}
+	image := builtImage{tag: newName()}
 	if image.digest, err = new(digests).Identify(Program{Args: []string{binary}}); err != nil {
 		return err
 	}
 	if image.entrypoint, err = importImage(image.tag, binary); err == nil {
-		r.made[binary] = image
+		r.built[binary] = image
 	}
 	return err
 }
@@ -104,20 +105,21 @@ func (r *docker) Identify(p Program) (string, error) {
 	if p.Image != "" {
 		return r.ids[p.Image], nil
 	}
-	return r.made[p.Args[0]].digest, nil
+	return r.built[p.Args[0]].digest, nil
 }
 
 func (r *docker) Close() error {
 	var all error
-	for _, image := range r.made {
-		_, err := dockerDo(dockerTimeout, nil, "rmi", "--force", image.tag)
+	for _, image := range r.built {
+		_, err := runDocker(dockerTimeout, nil, "rmi", "--force", image.tag)
 		all = errors.Join(all, err)
 	}
 	return all
 }
 
-// createArgs also returns the command's input: the variables, which ps would show
-// among its arguments.
+// createArgs returns the arguments of "docker create", and the env file to send to
+// its standard input. Variables are kept out of the arguments, where ps would show
+// them.
 func (r *docker) createArgs(name string, p Program) (args []string, envFile string) {
 	args = []string{"create", "--name", name, "--env-file", "/dev/stdin", "--label", dockerLabel, "--pull", "never", "--log-driver", "none", "--no-healthcheck"}
 	if runtime.GOOS == "linux" || r.Network != "" {
@@ -147,7 +149,7 @@ func (r *docker) createArgs(name string, p Program) (args []string, envFile stri
 		env = append(slices.Clone(env), "GOMAXPROCS") // a bare name unsets the image's value
 	}
 	for _, entry := range env {
-		if strings.ContainsAny(entry, "\r\n") || !strings.Contains(entry, "=") { // a file cannot say these
+		if strings.ContainsAny(entry, "\r\n") || !strings.Contains(entry, "=") { // an env file cannot express these
 			args = append(args, "--env", entry)
 		} else {
 			envFile += entry + "\n"
@@ -156,42 +158,42 @@ func (r *docker) createArgs(name string, p Program) (args []string, envFile stri
 	if p.Image != "" {
 		return slices.Concat(args, []string{"--", r.ids[p.Image]}, p.Args), envFile
 	}
-	image := r.made[p.Args[0]]
+	image := r.built[p.Args[0]]
 	return slices.Concat(args, []string{"--", image.tag, image.entrypoint}, p.Args[1:]), envFile
 }
 
 func (r *docker) Start(ctx context.Context, p Program) (*Process, error) {
 	name := newName()
 	remove := []string{"rm", "--force", "--volumes", name}
-	g, err := openGate(ctx, name, nil, "docker "+shellWords(remove), p)
+	shell, err := startLauncher(ctx, name, nil, "docker "+shellWords(remove), p)
 	if err != nil {
 		return nil, err
 	}
 	proc := &Process{done: make(chan struct{}), sample: func() Usage { return Usage{} }, members: func() []int { return nil }}
 	create, envFile := r.createArgs(name, p)
-	if _, err := dockerDo(dockerTimeout, strings.NewReader(envFile), create...); err != nil {
-		g.close(g.family)
+	if _, err := runDocker(dockerTimeout, strings.NewReader(envFile), create...); err != nil {
+		shell.close(shell.processTree)
 		return nil, err
 	}
 	proc.stop = sync.OnceValue(func() error {
-		if _, err := dockerDo(dockerTimeout, nil, "kill", "--signal", "TERM", name); err == nil {
+		if _, err := runDocker(dockerTimeout, nil, "kill", "--signal", "TERM", name); err == nil {
 			select {
-			case <-g.exited:
+			case <-shell.exited:
 			case <-time.After(p.stopTimeout()):
 			}
 		}
-		_, err := dockerDo(dockerTimeout, nil, remove...)
-		g.terminate(outputGrace)
-		g.close(g.family)
+		_, err := runDocker(dockerTimeout, nil, remove...)
+		shell.terminate(outputGrace)
+		shell.close(shell.processTree)
 		<-proc.done
 		return err
 	})
 	go func() {
-		<-g.exited
-		proc.exit = containerExit(name, g.exitErr)
+		<-shell.exited
+		proc.exit = containerExit(name, shell.exitErr)
 		close(proc.done)
 	}()
-	err = g.release([]string{"docker", "start", "--attach", name}, nil)
+	err = shell.execProgram([]string{"docker", "start", "--attach", name}, nil)
 	if err == nil {
 		err = watchContainer(ctx, name, p.Limits, proc)
 	}
@@ -217,15 +219,15 @@ type container struct {
 
 func inspect(name string) (container, error) {
 	var c container
-	out, err := dockerDo(dockerTimeout, nil, "container", "inspect", "--format", "{{json .}}", name)
+	out, err := runDocker(dockerTimeout, nil, "container", "inspect", "--format", "{{json .}}", name)
 	if err == nil {
 		err = json.Unmarshal([]byte(out), &c)
 	}
 	return c, err
 }
 
-// containerExit takes the engine's times, which leave out the making of the
-// container.
+// containerExit uses the engine's start and finish times, which leave out the time
+// to create the container.
 func containerExit(name string, exitErr error) Exit {
 	c, err := inspect(name)
 	if c.State.OOMKilled && exitErr != nil {
@@ -244,9 +246,9 @@ func watchContainer(ctx context.Context, name string, l Limits, proc *Process) e
 	if err != nil {
 		return err
 	}
-	// The engine drops a limit that its kernel lacks.
+	// The engine ignores a limit that its kernel does not support.
 	if c.HostConfig.CPUQuota != l.quotaMicros() || c.HostConfig.Memory != l.Memory {
-		return fmt.Errorf("%w: the Docker engine dropped them; `docker info` says what its kernel lacks", ErrNoQuota)
+		return fmt.Errorf("%w: the Docker engine ignored them; `docker info` shows which limits its kernel does not support", ErrCannotLimit)
 	}
 	proc.started = c.State.StartedAt
 	if runtime.GOOS == "linux" { // elsewhere its network is in a virtual machine
@@ -254,17 +256,17 @@ func watchContainer(ctx context.Context, name string, l Limits, proc *Process) e
 			proc.address = network.IPAddress
 		}
 	}
-	gauge, err := newGauge(c.State.Pid, c.ID)
+	reader, err := newCgroupReader(c.State.Pid, c.ID)
 	if err != nil {
 		return nil
 	}
-	// The cgroup of a short program may go while it is being read.
-	if err := gauge.confirm(l); err != nil && len(gauge.members()) > 0 {
-		return fmt.Errorf("%w: %w", ErrNoQuota, err)
+	// The cgroup of a short program may be removed while it is being read.
+	if err := reader.checkLimits(l); err != nil && len(reader.members()) > 0 {
+		return fmt.Errorf("%w: %w", ErrCannotLimit, err)
 	}
-	proc.members = gauge.members
+	proc.members = reader.members
 	proc.sample = func() Usage {
-		return gauge.count(processUsage(gauge.members()))
+		return reader.addCounters(processUsage(reader.members()))
 	}
 	return nil
 }
@@ -288,7 +290,7 @@ func awaitStart(ctx context.Context, name string, done <-chan struct{}) (contain
 func clearStaleDocker(ctx context.Context) []string {
 	var cleared []string
 	for _, kind := range []struct{ noun, field string }{{"container", "Names"}, {"image", "Repository"}} {
-		names, err := dockerDo(3*time.Second, nil, kind.noun, "ls", "--all", "--filter", "label="+dockerLabel, "--format", "{{."+kind.field+"}}")
+		names, err := runDocker(3*time.Second, nil, kind.noun, "ls", "--all", "--filter", "label="+dockerLabel, "--format", "{{."+kind.field+"}}")
 		if err != nil || ctx.Err() != nil {
 			break
 		}
@@ -296,7 +298,7 @@ func clearStaleDocker(ctx context.Context) []string {
 			if !isStale(name) {
 				continue
 			}
-			if _, err := dockerDo(dockerTimeout, nil, kind.noun, "rm", "--force", name); err == nil {
+			if _, err := runDocker(dockerTimeout, nil, kind.noun, "rm", "--force", name); err == nil {
 				cleared = append(cleared, kind.noun+" "+name)
 			}
 		}

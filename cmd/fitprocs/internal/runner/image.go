@@ -31,7 +31,7 @@ func importImage(tag, binary string) (string, error) {
 	r, w := io.Pipe()
 	defer r.Close()
 	go func() { w.CloseWithError(writeRoot(w, files)) }()
-	_, err = dockerDo(dockerTimeout, r, "import", "--change", "LABEL "+dockerLabel+"=image", "-", tag)
+	_, err = runDocker(dockerTimeout, r, "import", "--change", "LABEL "+dockerLabel+"=image", "-", tag)
 	return entrypoint, err
 }
 

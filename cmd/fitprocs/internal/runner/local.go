@@ -41,7 +41,8 @@ func (r *local) String() string {
 	return "unconfined"
 }
 
-// probe confines a shell and lets it go.
+// probe checks that the limits can be set, by applying them to a shell that runs
+// nothing.
 func (r *local) probe(ctx context.Context, l Limits) error {
 	if runtime.GOOS != "linux" {
 		return errors.New("only Linux has cgroups")
@@ -51,7 +52,7 @@ func (r *local) probe(ctx context.Context, l Limits) error {
 	if err != nil {
 		return output.Explain(err)
 	}
-	r.v2 = c.gauge.v2
+	r.v2 = c.reader.v2
 	return c.close()
 }
 
@@ -61,29 +62,29 @@ func (r *local) Start(ctx context.Context, p Program) (*Process, error) {
 		return nil, err
 	}
 	proc := &Process{done: make(chan struct{}), started: time.Now(), sample: c.usage, members: c.programs}
-	if err := c.gate.release(p.Args, p.Env); err != nil {
+	if err := c.launcher.execProgram(p.Args, p.Env); err != nil {
 		return nil, errors.Join(err, c.close())
 	}
 	proc.stop = sync.OnceValue(func() error {
-		c.gate.terminate(p.stopTimeout())
+		c.launcher.terminate(p.stopTimeout())
 		return c.close()
 	})
 	go func() {
-		<-c.gate.exited
-		proc.exit = Exit{Err: c.gate.exitErr, Elapsed: c.gate.exitedAt.Sub(proc.started)}
+		<-c.launcher.exited
+		proc.exit = Exit{Err: c.launcher.exitErr, Elapsed: c.launcher.exitedAt.Sub(proc.started)}
 		close(proc.done)
 	}()
 	return proc, nil
 }
 
-// A cell is a gate inside its limits.
-type cell struct {
-	gate  *gate
-	gauge *gauge // nil when unconfined
-	made  *group // the cgroup that we made, and must remove
+// A confinedLauncher is a launcher to which the limits have been applied.
+type confinedLauncher struct {
+	launcher *launcher
+	reader   *cgroupReader  // nil when unconfined
+	cgroup   *createdCgroup // the cgroup that we made, and must remove
 }
 
-func (r *local) confine(ctx context.Context, p Program) (*cell, error) {
+func (r *local) confine(ctx context.Context, p Program) (*confinedLauncher, error) {
 	id := newName()
 	var wrapper []string
 	if r.kind == Systemd {
@@ -96,33 +97,33 @@ func (r *local) confine(ctx context.Context, p Program) (*cell, error) {
 	if p.Scratch != "" {
 		cleanUp = shellWords([]string{"rm", "-rf", "--", p.Scratch})
 	}
-	g, err := openGate(ctx, id, wrapper, cleanUp, p)
+	shell, err := startLauncher(ctx, id, wrapper, cleanUp, p)
 	if err != nil {
 		return nil, err
 	}
-	g.takesUnmarked = !r.tool
-	c := &cell{gate: g}
-	if err := r.enclose(c, p.Limits); err != nil {
+	shell.ownsUnlabelledOrphans = !r.tool
+	c := &confinedLauncher{launcher: shell}
+	if err := r.applyLimits(c, p.Limits); err != nil {
 		return nil, errors.Join(err, c.close())
 	}
 	return c, nil
 }
 
-func (r *local) enclose(c *cell, l Limits) (err error) {
-	pid := c.gate.pid()
+func (r *local) applyLimits(c *confinedLauncher, l Limits) (err error) {
+	pid := c.launcher.pid()
 	if r.kind == Cgroup {
-		if c.made, err = makeGroup(c.gate.id, l); err != nil {
+		if c.cgroup, err = createCgroup(c.launcher.id, l); err != nil {
 			return err
 		}
-		if err := c.made.add(pid); err != nil {
+		if err := c.cgroup.add(pid); err != nil {
 			return err
 		}
 	}
 	if r.kind != None {
-		if c.gauge, err = newGauge(pid, c.gate.id); err != nil {
+		if c.reader, err = newCgroupReader(pid, c.launcher.id); err != nil {
 			return err
 		}
-		if err := c.gauge.confirm(l); err != nil {
+		if err := c.reader.checkLimits(l); err != nil {
 			return err
 		}
 	}
@@ -148,37 +149,37 @@ func scopeCommand(name string, l Limits, user bool) []string {
 	return append(argv, "-p", "CPUAccounting=yes", "--")
 }
 
-func (c *cell) members() []int {
-	if c.gauge != nil {
-		return c.gauge.members()
+func (c *confinedLauncher) members() []int {
+	if c.reader != nil {
+		return c.reader.members()
 	}
-	return c.gate.family()
+	return c.launcher.processTree()
 }
 
-// programs lists the members but for the watchdog.
-func (c *cell) programs() []int {
-	return slices.DeleteFunc(c.members(), func(pid int) bool { return pid == c.gate.watchdog })
+// programs lists the members other than the watchdog.
+func (c *confinedLauncher) programs() []int {
+	return slices.DeleteFunc(c.members(), func(pid int) bool { return pid == c.launcher.watchdog })
 }
 
-func (c *cell) usage() Usage {
+func (c *confinedLauncher) usage() Usage {
 	u := processUsage(c.programs())
-	if c.gauge != nil {
-		return c.gauge.count(u)
+	if c.reader != nil {
+		return c.reader.addCounters(u)
 	}
 	select {
-	case <-c.gate.exited:
-		state := c.gate.cmd.ProcessState
+	case <-c.launcher.exited:
+		state := c.launcher.cmd.ProcessState
 		u.CPU = new(state.UserTime() + state.SystemTime())
 	default:
 	}
 	return u
 }
 
-func (c *cell) close() error {
+func (c *confinedLauncher) close() error {
 	// A descendant may have moved to another cgroup.
-	c.gate.close(func() []int { return append(c.members(), c.gate.family()...) })
-	if c.made != nil {
-		return c.made.remove()
+	c.launcher.close(func() []int { return append(c.members(), c.launcher.processTree()...) })
+	if c.cgroup != nil {
+		return c.cgroup.remove()
 	}
 	return nil
 }

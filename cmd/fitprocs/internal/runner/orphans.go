@@ -35,25 +35,25 @@ func forgetChild(cmd *exec.Cmd) {
 	adoptOrphans(len(started.pids) > 0)
 }
 
-// orphans lists the adopted children that bear a gate's mark and, if asked,
-// those that bear none.
-func orphans(mark string, unmarked bool) []int {
+// orphans lists the adopted children that have the given run ID and, if unlabelled
+// is set, those that have none.
+func orphans(runID string, unlabelled bool) []int {
 	started.Lock()
 	defer started.Unlock()
 	return slices.DeleteFunc(children(os.Getpid()), func(pid int) bool {
 		if started.pids[pid] || inOurGroup(pid) {
 			return true
 		}
-		own := markOf(pid)
-		return own != mark && (own != "" || !unmarked)
+		own := runIDOf(pid)
+		return own != runID && (own != "" || !unlabelled)
 	})
 }
 
-func markOf(pid int) string {
+func runIDOf(pid int) string {
 	env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 	for entry := range strings.SplitSeq(string(env), "\x00") {
-		if mark, ok := strings.CutPrefix(entry, markName+"="); ok {
-			return mark
+		if runID, ok := strings.CutPrefix(entry, runIDVariable+"="); ok {
+			return runID
 		}
 	}
 	return ""

@@ -23,17 +23,18 @@ type Process struct {
 	last Usage
 }
 
-// Neighbour returns the container whose process IDs this one shares, as an
-// ephemeral container in a pod does. It can be read, but not stopped or awaited.
-func Neighbour() *Process {
+// TargetContainer returns the container whose PID namespace this process shares, as
+// an ephemeral container does with its target. Its counters can be read, but it
+// cannot be stopped or waited for.
+func TargetContainer() *Process {
 	const first = 1
 	process := cgroup.NewHost("").Process(first)
-	g := &gauge{meter: process.Meter(0)}
+	g := &cgroupReader{meter: process.Meter(0)}
 	if quota, err := process.CPU(); err == nil && quota.Cores > 0 {
 		g.throttling = process.ThrottleMeter(nil)
 	}
 	members := func() []int { return descendants([]int{first}) }
-	return &Process{started: time.Now(), members: members, sample: func() Usage { return g.count(processUsage(members())) }}
+	return &Process{started: time.Now(), members: members, sample: func() Usage { return g.addCounters(processUsage(members())) }}
 }
 
 // Exit is how a program ended.
@@ -70,8 +71,8 @@ func (p *Process) Address() string { return p.address }
 // PIDs lists the program's processes, where they are visible.
 func (p *Process) PIDs() []int { return p.members() }
 
-// Usage reads the counters. Those that went with the program, as a
-// container's do, keep their last reading.
+// Usage reads the counters. If they have disappeared with the program, as a
+// container's do, it returns their last values.
 func (p *Process) Usage() Usage {
 	p.mu.Lock()
 	defer p.mu.Unlock()

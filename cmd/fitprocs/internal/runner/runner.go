@@ -1,4 +1,4 @@
-// Package runner starts programs under a real CPU quota, reads what the kernel
+// Package runner starts programs under a real CPU limit, reads what the kernel
 // counts for them, and removes every trace of them afterwards.
 package runner
 
@@ -22,10 +22,10 @@ const (
 	None    = "none"
 )
 
-// ErrNoQuota is matched by the error of an [Open] that could not enforce its limits.
-var ErrNoQuota = errors.New("cannot enforce the limits")
+// ErrCannotLimit is matched by the error of an [Open] that could not enforce its limits.
+var ErrCannotLimit = errors.New("cannot enforce the limits")
 
-// Limits confine a program. The zero value leaves it free.
+// Limits confine a program. The zero value sets no limits.
 type Limits struct {
 	CPUs   float64
 	Period time.Duration
@@ -37,7 +37,7 @@ func (l Limits) quotaMicros() int64 {
 	return int64(l.CPUs*float64(l.Period.Microseconds()) + 0.5)
 }
 
-func (l Limits) confining() bool { return l.CPUs > 0 || l.Memory > 0 }
+func (l Limits) anySet() bool { return l.CPUs > 0 || l.Memory > 0 }
 
 // Config says how a runner will run its programs.
 type Config struct {
@@ -79,18 +79,17 @@ type Program struct {
 	// StopTimeout is the time from SIGTERM to SIGKILL; zero is a second.
 	StopTimeout    time.Duration
 	Stdout, Stderr io.Writer
-	// Scratch is a directory of the caller's that must not outlast it, even
-	// through a SIGKILL.
+	// Scratch is a temporary directory that is removed even if this process is killed.
 	Scratch string
 }
 
 func (p Program) stopTimeout() time.Duration { return cmp.Or(p.StopTimeout, time.Second) }
 
-// A Runner starts programs by one means of setting limits.
+// A Runner starts programs with one way of setting limits.
 type Runner interface {
-	// Kind is one of the kinds but Auto.
+	// Kind is any of the kinds except Auto.
 	Kind() string
-	// String describes the means, such as "cgroup v2".
+	// String describes that way, such as "cgroup v2".
 	String() string
 	// Identify returns a digest that changes when the program that p runs does.
 	Identify(p Program) (string, error)
@@ -106,7 +105,7 @@ func Open(ctx context.Context, c Config) (Runner, error) {
 	if runtime.GOOS == "windows" {
 		return nil, errors.New("sweeps cannot run on Windows, which has no cgroups; run fitprocs in WSL 2 or on a Linux host")
 	}
-	var refusals []string
+	var failures []string
 	for _, kind := range c.kinds() {
 		r, err := open(ctx, kind, c)
 		if err == nil {
@@ -115,19 +114,19 @@ func Open(ctx context.Context, c Config) (Runner, error) {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		refusals = append(refusals, fmt.Sprintf("%s: %v", kind, err))
+		failures = append(failures, fmt.Sprintf("%s: %v", kind, err))
 	}
-	if c.needsDocker() || !c.Limits.confining() {
-		return nil, fmt.Errorf("cannot run the program with %s", strings.Join(refusals, "\n"))
+	if c.needsDocker() || !c.Limits.anySet() {
+		return nil, fmt.Errorf("cannot run the program with %s", strings.Join(failures, "\n"))
 	}
-	return nil, fmt.Errorf("%w here:\n%s\n%s", ErrNoQuota, strings.Join(refusals, "\n"), c.advice())
+	return nil, fmt.Errorf("%w here:\n%s\n%s", ErrCannotLimit, strings.Join(failures, "\n"), c.advice())
 }
 
 func (c Config) advice() string {
 	if c.Kind != Auto {
-		return "To get a quota, give that runner what it lacks, or leave out --runner to try each of cgroup (needs root), systemd and docker."
+		return "To set a CPU limit, fix the problem above, or leave out --runner to try each of cgroup (needs root), systemd and docker."
 	}
-	return "To get a quota, run as root, join the docker group, or have systemd delegate the cpu controller to your user (Delegate=cpu memory in user@.service). Without --cpus and --memory the program runs unconfined."
+	return "To set a CPU limit, run as root, join the docker group, or have systemd delegate the cpu controller to your user (Delegate=cpu memory in user@.service). To measure with no limits, leave out --cpus and --memory."
 }
 
 func (c Config) kinds() []string {
@@ -136,7 +135,7 @@ func (c Config) kinds() []string {
 		return []string{c.Kind}
 	case c.needsDocker():
 		return []string{Docker}
-	case c.Limits.confining():
+	case c.Limits.anySet():
 		return []string{Cgroup, Systemd, Docker}
 	}
 	return []string{None}
@@ -147,7 +146,7 @@ func open(ctx context.Context, kind string, c Config) (Runner, error) {
 	case Docker:
 		return openDocker(ctx, c)
 	case None:
-		if c.Limits.confining() {
+		if c.Limits.anySet() {
 			return nil, errors.New("this runner sets no limits")
 		}
 		return &local{kind: None}, nil
@@ -156,14 +155,14 @@ func open(ctx context.Context, kind string, c Config) (Runner, error) {
 	return r, r.probe(ctx, c.Limits)
 }
 
-// StartTool starts p outside any limits, beside the measured program and with
-// the same care for what it leaves behind.
+// StartTool starts a helper program, such as an external load generator, outside any
+// limits. It is cleaned up in the same way as a measured program.
 func StartTool(ctx context.Context, p Program) (*Process, error) {
 	return (&local{kind: None, tool: true}).Start(ctx, p)
 }
 
-// ErrOvertime is the error of a tool that [RunTool] had to stop.
-var ErrOvertime = errors.New("it was still running")
+// ErrToolTimeout is the error of a tool that [RunTool] had to stop.
+var ErrToolTimeout = errors.New("it was still running")
 
 // RunTool runs p to its end, for no longer than limit.
 func RunTool(ctx context.Context, p Program, limit time.Duration) error {
@@ -177,7 +176,7 @@ func RunTool(ctx context.Context, p Program, limit time.Duration) error {
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	case <-time.After(limit):
-		err = fmt.Errorf("%w after %v", ErrOvertime, limit)
+		err = fmt.Errorf("%w after %v", ErrToolTimeout, limit)
 	}
 	return errors.Join(err, proc.Stop())
 }

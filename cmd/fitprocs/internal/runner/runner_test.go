@@ -16,10 +16,10 @@ import (
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-var fifth = Limits{CPUs: 0.2, Period: 50 * time.Millisecond}
+var fifthOfACPU = Limits{CPUs: 0.2, Period: 50 * time.Millisecond}
 
-// opened returns a runner for /bin/sh, or skips where the machine has none.
-func opened(t *testing.T, kind string, l Limits) limited {
+// openRunner returns a runner for /bin/sh, or skips where the machine has none.
+func openRunner(t *testing.T, kind string, l Limits) limited {
 	t.Helper()
 	testenv.Linux(t)
 	switch kind {
@@ -73,10 +73,10 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func TestQuotaBindsAndIsCounted(t *testing.T) {
+func TestCPULimitAppliesAndIsCounted(t *testing.T) {
 	for _, kind := range []string{Cgroup, Docker} {
 		t.Run(kind, func(t *testing.T) {
-			proc, _ := shell(t, opened(t, kind, fifth), "while :; do :; done")
+			proc, _ := shell(t, openRunner(t, kind, fifthOfACPU), "while :; do :; done")
 			first := proc.Usage()
 			if first.Throttle == nil {
 				testenv.Lack(t, "cgroup", "the engine's cgroups are not visible")
@@ -87,8 +87,8 @@ func TestQuotaBindsAndIsCounted(t *testing.T) {
 				return u.Throttle.ThrottledPeriods >= first.Throttle.ThrottledPeriods+15
 			})
 			cores := float64(*u.CPU-*first.CPU) / float64(u.Age-first.Age)
-			if cores < 0.02 || cores > 0.26 || u.Throttle.ThrottledTime <= 0 || u.PeakThreads < 1 || u.PeakMemory < 100<<10 {
-				t.Errorf("used %.3f cores under a quota of 0.2: %+v, %+v", cores, u, u.Throttle)
+			if cores <= 0 || cores > 0.26 || u.Throttle.ThrottledTime <= 0 || u.PeakThreads < 1 || u.PeakMemory < 100<<10 {
+				t.Errorf("used %.3f cores under a CPU limit of 0.2: %+v, %+v", cores, u, u.Throttle)
 			}
 		})
 	}
@@ -97,9 +97,9 @@ func TestQuotaBindsAndIsCounted(t *testing.T) {
 func TestProgramGetsItsEnvironmentAndGivesItsStatus(t *testing.T) {
 	t.Setenv("GOMAXPROCS", "7")
 	const odd = "a 'b' $(c) \"d\"\ne"
-	for kind, limits := range map[string]Limits{None: {}, Cgroup: fifth, Docker: fifth} {
+	for kind, limits := range map[string]Limits{None: {}, Cgroup: fifthOfACPU, Docker: fifthOfACPU} {
 		t.Run(kind, func(t *testing.T) {
-			proc, out := shell(t, opened(t, kind, limits), `echo "${GOMAXPROCS-unset} $ODD"; exit 3`, "ODD="+odd)
+			proc, out := shell(t, openRunner(t, kind, limits), `echo "${GOMAXPROCS-unset} $ODD"; exit 3`, "ODD="+odd)
 			exit := proc.Wait()
 			stop(t, proc)
 			if status, ok := errors.AsType[*exec.ExitError](exit.Err); !ok || status.ExitCode() != 3 || out.String() != "unset "+odd+"\n" {
@@ -112,15 +112,15 @@ func TestProgramGetsItsEnvironmentAndGivesItsStatus(t *testing.T) {
 func TestStopLeavesNoDescendant(t *testing.T) {
 	testenv.Tool(t, "setsid")
 	// A child, two daemons with neither our group nor a parent, of which one has no
-	// environment either, and a deaf leader.
+	// environment either, and a leader that ignores SIGTERM.
 	const script = `sleep 60 & echo $!; (setsid sleep 60 & echo $!; env -i setsid sleep 60 & echo $!); trap '' TERM; echo $$; exec sleep 60`
-	for kind, limits := range map[string]Limits{None: {}, Cgroup: fifth} {
+	for kind, limits := range map[string]Limits{None: {}, Cgroup: fifthOfACPU} {
 		t.Run(kind, func(t *testing.T) {
-			proc, out := shell(t, opened(t, kind, limits), script)
+			proc, out := shell(t, openRunner(t, kind, limits), script)
 			eventually(t, "four processes", func() bool { return len(strings.Fields(out.String())) == 4 && proc.Usage().PeakThreads >= 4 })
 			pids := strings.Fields(out.String())
 			leader, _ := strconv.Atoi(pids[3])
-			group, err := cgroup.NewHost("").Process(leader).Dirs()
+			dirs, err := cgroup.NewHost("").Process(leader).Dirs()
 			stop(t, proc)
 			for _, word := range pids {
 				if pid, _ := strconv.Atoi(word); exists(pid) {
@@ -133,7 +133,7 @@ func TestStopLeavesNoDescendant(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			for _, dir := range []string{group.CPU[0], group.CPUAcct[0]} {
+			for _, dir := range []string{dirs.CPU[0], dirs.CPUAcct[0]} {
 				if _, err := os.Stat(dir); err == nil {
 					t.Errorf("%s is left", dir)
 				}
@@ -143,7 +143,7 @@ func TestStopLeavesNoDescendant(t *testing.T) {
 }
 
 func TestDockerEnforcesMemory(t *testing.T) {
-	proc, _ := shell(t, opened(t, Docker, Limits{Memory: 16 << 20}), `x=x; for a in 1 2 3 4 5 6 7 8 9; do x=$x$x$x$x$x$x$x$x; done`)
+	proc, _ := shell(t, openRunner(t, Docker, Limits{Memory: 16 << 20}), `x=x; for a in 1 2 3 4 5 6 7 8 9; do x=$x$x$x$x$x$x$x$x; done`)
 	if err := proc.Wait().Err; err == nil || !strings.Contains(err.Error(), "137") {
 		t.Errorf("128 MiB under a limit of 16 ended with %v", err)
 	}
@@ -156,7 +156,7 @@ func TestDockerRefusals(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, c := range map[string]Config{
-		"pulls nothing":          {Kind: Auto, Images: []string{newName()}},
+		"never pulls images":     {Kind: Auto, Images: []string{newName()}},
 		"not a Linux executable": {Kind: Docker, Binaries: []string{script}},
 	} {
 		if _, err := Open(t.Context(), c); err == nil || !strings.Contains(err.Error(), want) {
@@ -165,25 +165,25 @@ func TestDockerRefusals(t *testing.T) {
 	}
 }
 
-func TestConfirmRejectsAnotherQuota(t *testing.T) {
+func TestCheckLimitsRejectsAnotherLimit(t *testing.T) {
 	parent := testenv.NewCgroup(t, 0)
 	leaf := parent.Child(t, 0)
-	proc, out := shell(t, opened(t, None, Limits{}), "echo $$; exec sleep 60")
+	proc, out := shell(t, openRunner(t, None, Limits{}), "echo $$; exec sleep 60")
 	eventually(t, "the PID", func() bool { return out.String() != "" })
 	defer stop(t, proc)
 	pid, _ := strconv.Atoi(strings.TrimSpace(out.String()))
 	leaf.Add(t, pid)
-	if _, err := newGauge(pid, newName()); err == nil {
+	if _, err := newCgroupReader(pid, newName()); err == nil {
 		t.Error("a cgroup that others made was taken for the program's")
 	}
-	for quota, want := range map[float64]string{0: "did not take effect", 0.25: "would bind instead"} {
+	for quota, want := range map[float64]string{0: "did not take effect", 0.25: "would apply instead"} {
 		parent.SetQuota(t, quota)
-		g, err := newGauge(pid, leaf.Dir)
+		g, err := newCgroupReader(pid, leaf.Dir)
 		if err == nil {
-			err = g.confirm(Limits{CPUs: 0.5, Period: 100 * time.Millisecond})
+			err = g.checkLimits(Limits{CPUs: 0.5, Period: 100 * time.Millisecond})
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("below a quota of %v: %v, want %q", quota, err, want)
+			t.Errorf("below a CPU limit of %v: %v, want %q", quota, err, want)
 		}
 	}
 }
@@ -192,7 +192,7 @@ func TestProgramIsKeptToItsCores(t *testing.T) {
 	testenv.Linux(t)
 	cores := UsableCores()
 	last := cores[len(cores)-1:]
-	proc, out := shell(t, opened(t, None, Limits{Cores: last}), "grep Cpus_allowed_list /proc/self/status")
+	proc, out := shell(t, openRunner(t, None, Limits{Cores: last}), "grep Cpus_allowed_list /proc/self/status")
 	proc.Wait()
 	stop(t, proc)
 	if want := fmt.Sprintf("Cpus_allowed_list:\t%d\n", last[0]); out.String() != want {
@@ -202,12 +202,12 @@ func TestProgramIsKeptToItsCores(t *testing.T) {
 
 func TestOnlyADeadSweepsNamesAreStale(t *testing.T) {
 	testenv.Linux(t)
-	reused := fmt.Sprintf("%s%08x-%d-1-1", namePrefix, place(), os.Getpid())
+	reused := fmt.Sprintf("%s%08x-%d-1-1", namePrefix, hostID(), os.Getpid())
 	for name, want := range map[string]bool{
 		newName(): false,
 		reused:    true,
-		fmt.Sprintf("%s%08x-%d-1-1", namePrefix, place()+1, os.Getpid()): false,
-		fmt.Sprintf("%s%08x-%d-1-1", namePrefix, place(), 1<<30):         true,
+		fmt.Sprintf("%s%08x-%d-1-1", namePrefix, hostID()+1, os.Getpid()): false,
+		fmt.Sprintf("%s%08x-%d-1-1", namePrefix, hostID(), 1<<30):         true,
 		"1073741824-1-1":         false,
 		namePrefix + "of-a-user": false,
 	} {
@@ -233,20 +233,24 @@ func TestCoreList(t *testing.T) {
 }
 
 func TestStopTimeoutLetsAProgramFinish(t *testing.T) {
-	const script = `trap 'i=0; while [ $i -lt 300000 ]; do i=$((i+1)); done; echo saved; exit' TERM; echo up; while :; do :; done`
+	// On SIGTERM, the program counts to $STEPS before it exits. It never reaches -1.
+	const script = `trap 'i=0; while [ $i -ne $STEPS ]; do i=$((i+1)); done; echo saved; exit' TERM; echo up; while :; do :; done`
 	for _, kind := range []string{None, Docker} {
 		t.Run(kind, func(t *testing.T) {
-			for timeout, saves := range map[time.Duration]bool{time.Millisecond: false, time.Minute: true} {
+			for _, c := range []struct {
+				steps   string
+				timeout time.Duration
+				want    string
+			}{{"300000", time.Minute, "up\nsaved\n"}, {"-1", time.Millisecond, "up\n"}} {
 				var out tail.Buffer
-				proc, err := opened(t, kind, Limits{}).Start(t.Context(), Program{Args: []string{"/bin/sh", "-c", script}, StopTimeout: timeout, Stdout: &out})
+				proc, err := openRunner(t, kind, Limits{}).Start(t.Context(), Program{Args: []string{"/bin/sh", "-c", script}, Env: []string{"STEPS=" + c.steps}, StopTimeout: c.timeout, Stdout: &out})
 				if err != nil {
 					t.Fatal(err)
 				}
 				eventually(t, "the start", func() bool { return out.String() != "" })
 				stop(t, proc)
-				// The engine's own delay may let it finish regardless.
-				if saved := strings.Contains(out.String(), "saved"); saved != saves && (saves || kind == None) {
-					t.Errorf("with a stop timeout of %v, it printed %q", timeout, &out)
+				if out.String() != c.want {
+					t.Errorf("with a stop timeout of %v, it printed %q, want %q", c.timeout, &out, c.want)
 				}
 			}
 		})

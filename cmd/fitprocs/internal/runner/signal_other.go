@@ -11,6 +11,6 @@ func signalGroup(int, bool) {}
 func killAll([]int)         {}
 func inOurGroup(int) bool   { return true }
 func exists(int) bool       { return true }
-func reaped(int) bool       { return true }
-func groupReaped(int) bool  { return true }
+func tryReap(int) bool      { return true }
+func tryReapGroup(int) bool { return true }
 func isBusy(error) bool     { return false }

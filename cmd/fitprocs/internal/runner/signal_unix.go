@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// ownGroup also keeps the terminal's Ctrl-C from the program, which would
-// otherwise seem to have died.
+// ownGroup gives the program its own process group. That also keeps the terminal's
+// Ctrl-C from reaching it, which would look like a crash.
 func ownGroup(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} }
 
 func signalGroup(pgid int, kill bool) {
@@ -33,14 +33,14 @@ func inOurGroup(pid int) bool {
 
 func exists(pid int) bool { return !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }
 
-// reaped collects a dead orphan, and reports whether pid is no longer our child.
-func reaped(pid int) bool {
+// tryReap collects a dead orphan, and reports whether pid is no longer our child.
+func tryReap(pid int) bool {
 	got, err := syscall.Wait4(pid, nil, syscall.WNOHANG, nil)
 	return got > 0 || errors.Is(err, syscall.ECHILD)
 }
 
-// groupReaped collects a group's dead orphans, and reports whether none is left.
-func groupReaped(pgid int) bool {
+// tryReapGroup collects a group's dead orphans, and reports whether none is left.
+func tryReapGroup(pgid int) bool {
 	for {
 		if got, err := syscall.Wait4(-pgid, nil, syscall.WNOHANG, nil); got <= 0 {
 			return errors.Is(err, syscall.ECHILD)

@@ -33,14 +33,14 @@ func (s *session) measureBatch(ctx context.Context, t trial, out *output) ([]res
 			}
 		}
 	}
-	out.gc.Store(out.newTally())
+	out.gc.Store(out.newGCStats())
 	runs, err := s.withProgram(ctx, t, out, func(program testbed.Instance) ([]results.Run, error) { return s.awaitEnd(ctx, t, program) })
 	if len(runs) == 0 {
 		return nil, err
 	}
-	// Only now has the last of its output come.
-	if tally := out.gc.Load(); tally != nil {
-		runs[0].GC = tally.Summary()
+	// The program's output is complete only now that it has been stopped.
+	if stats := out.gc.Load(); stats != nil {
+		runs[0].GC = stats.Summary()
 	}
 	if metric != nil {
 		var bad error
@@ -51,22 +51,23 @@ func (s *session) measureBatch(ctx context.Context, t trial, out *output) ([]res
 	return runs, err
 }
 
-// awaitEnd reads what will go with the program while it runs.
+// awaitEnd waits for a batch program to end. Meanwhile it reads the counters and
+// settings, which disappear with the process.
 func (s *session) awaitEnd(ctx context.Context, t trial, program testbed.Instance) ([]results.Run, error) {
 	limit := time.After(s.Timeout)
 	var live *results.Live
-	var unread error
+	var liveErr error
 	for sample, gap := 1, 5*time.Millisecond; ; sample, gap = sample+1, min(2*gap, maxSampleGap) {
 		select {
 		case <-program.Done():
 			runs, err := batchRun(ctx, program)
 			if live != nil {
-				unread = nil
+				liveErr = nil
 			}
 			if err != nil {
 				return nil, err
 			}
-			return s.withLive(t, runs, live, unread)
+			return s.withLive(t, runs, live, liveErr)
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-limit:
@@ -76,13 +77,14 @@ func (s *session) awaitEnd(ctx context.Context, t trial, program testbed.Instanc
 		if _, err := program.Usage(ctx); err != nil {
 			return nil, err
 		}
-		// Reading its settings takes CPU time, so that is done ever more seldom.
+		// Reading the settings takes CPU time, so it is done only at samples 4, 8, 16
+		// and so on.
 		if sample >= 4 && sample&(sample-1) == 0 {
 			now, err := program.Live(ctx)
-			if _, merely := errors.AsType[testbed.Unverified](err); err != nil && !merely {
+			if _, unverified := errors.AsType[testbed.Unverified](err); err != nil && !unverified {
 				return nil, err
 			}
-			if unread = err; now != nil {
+			if liveErr = err; now != nil {
 				live = now
 			}
 		}
@@ -98,10 +100,10 @@ func batchRun(ctx context.Context, program testbed.Instance) ([]results.Run, err
 	if err != nil {
 		return nil, err
 	}
-	var m meter
+	var totals usageTotals
 	var run results.Run
-	m.add(testbed.Usage{}, usage, usage.At)
-	m.report(&run)
+	totals.add(testbed.Usage{}, usage, usage.At)
+	totals.report(&run)
 	run.ElapsedS = new(exit.Elapsed.Seconds())
 	return []results.Run{run}, nil
 }
@@ -118,5 +120,5 @@ func parseMetric(printed *string) (*float64, error) {
 	if d, err := time.ParseDuration(text); err == nil {
 		return new(d.Seconds()), nil
 	}
-	return nil, fmt.Errorf("--metric matched %.40q, which is neither a number such as 1234.5 nor a duration such as 250ms; narrow its first group", text)
+	return nil, fmt.Errorf("--metric matched %.40q, which is neither a number such as 1234.5 nor a duration such as 250ms; make its first group match only the number", text)
 }

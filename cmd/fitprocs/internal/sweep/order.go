@@ -14,7 +14,7 @@ type trial struct {
 	round     int
 	candidate int // index in the plan
 	loads     []results.LoadSpec
-	// seed is the round's, so that every candidate meets the same arrivals.
+	// seed is the round's, so that every candidate gets requests at the same times.
 	seed uint64
 	// rate, if it is set, replaces the load's in a search for the highest that holds.
 	rate float64
@@ -44,8 +44,9 @@ func roundRandom(plan results.Plan, round int) *rand.Rand {
 	return rand.New(rand.NewPCG(uint64(plan.Seed), uint64(round)))
 }
 
-// pending returns the trials of a plan that have no runs yet. Every round has
-// each once, in an order of its own, so that drift favours no candidate.
+// pending returns the trials of a plan that have no runs yet. Every round has each
+// trial once, in a random order, so that a drift in the machine's speed favours no
+// candidate.
 func pending(plan results.Plan, done []results.Run) []trial {
 	type slot struct {
 		round           int

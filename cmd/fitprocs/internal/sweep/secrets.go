@@ -10,7 +10,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
-// Redacted stands in saved text for a secret.
+// Redacted replaces a secret in saved text.
 const Redacted = "REDACTED"
 
 // minSecret keeps a value such as "1" or "true" from being cut out of all other text.

@@ -16,11 +16,11 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/testbed"
 )
 
-// A phase is one load within a trial.
-type phase struct {
+// A loadPhase is one load within a trial.
+type loadPhase struct {
 	driver load.Driver
-	meter  meter
-	gc     *gctrace.Tally
+	usage  usageTotals
+	gc     *gctrace.Stats
 }
 
 func (s *session) measureServer(ctx context.Context, t trial, out *output) ([]results.Run, error) {
@@ -76,7 +76,7 @@ func (s *session) probe(server testbed.Instance) load.Target {
 
 func (s *session) applyLoads(ctx context.Context, t trial, server testbed.Instance, out *output) ([]results.Run, error) {
 	requests := s.requests(server)
-	var phases []*phase
+	var phases []*loadPhase
 	for _, spec := range t.loads {
 		spec.Rate = cmp.Or(t.rate, spec.Rate)
 		driver, err := server.Generate(ctx, load.Job{Driver: s.Driver, Command: s.LoadCommand, Target: requests[0].Target, Mix: requests, Spec: spec, Seed: t.seed})
@@ -84,10 +84,10 @@ func (s *session) applyLoads(ctx context.Context, t trial, server testbed.Instan
 			return nil, err
 		}
 		defer driver.Close()
-		phases = append(phases, &phase{driver: driver, gc: out.newTally()})
+		phases = append(phases, &loadPhase{driver: driver, gc: out.newGCStats()})
 	}
-	// The warm-up ends with the last load, so that even the first turn follows
-	// a change of load.
+	// The loads are warmed up in order, so that the first measured turn follows a
+	// change of load, as all later turns do.
 	for _, p := range phases {
 		if s.Warmup > 0 {
 			if _, err := p.driver.Apply(ctx, s.Warmup/time.Duration(len(phases))); err != nil {
@@ -96,23 +96,24 @@ func (s *session) applyLoads(ctx context.Context, t trial, server testbed.Instan
 		}
 		p.driver.Reset()
 	}
-	if err := s.takeTurns(ctx, phases, server, out); err != nil {
+	if err := s.measurePhases(ctx, phases, server, out); err != nil {
 		return nil, err
 	}
 	var runs []results.Run
 	for _, p := range phases {
 		run := p.run()
-		if err := s.checkUsable(run, p.meter.last.Proxied); err != nil {
+		if err := s.checkUsable(run, p.usage.last.Proxied); err != nil {
 			return nil, err
 		}
 		runs = append(runs, run)
 	}
-	// An interrupt does not cost the runs that have just finished.
+	// Read the settings even after an interrupt, so that the runs that have just
+	// finished can be saved.
 	live, err := server.Live(context.WithoutCancel(ctx))
 	return s.withLive(t, runs, live, err)
 }
 
-func (s *session) takeTurns(ctx context.Context, phases []*phase, server testbed.Instance, out *output) error {
+func (s *session) measurePhases(ctx context.Context, phases []*loadPhase, server testbed.Instance, out *output) error {
 	defer out.gc.Store(nil)
 	before, err := server.Usage(ctx)
 	if err != nil {
@@ -130,30 +131,32 @@ func (s *session) takeTurns(ctx context.Context, phases []*phase, server testbed
 			if err != nil {
 				return err
 			}
-			p.meter.add(before, after, loaded)
+			p.usage.add(before, after, loaded)
 			before = after
 		}
 	}
 	return nil
 }
 
-func (p *phase) run() results.Run {
+func (p *loadPhase) run() results.Run {
 	var run results.Run
 	p.driver.Report(&run)
-	p.meter.report(&run)
+	p.usage.report(&run)
 	if p.gc != nil {
 		run.GC = p.gc.Summary()
 	}
 	return run
 }
 
-// checkUsable says why a run measured a broken server and not a slow one.
-// Time-outs alone are a result: that of a candidate which cannot keep up.
+// checkUsable returns an error if a run measured a broken server and not just a slow
+// one. Time-outs are not such an error: they are how a candidate that cannot keep up
+// shows.
 func (s *session) checkUsable(run results.Run, proxied bool) error {
-	// No server answers a request in this little CPU time, which a quota's cgroup counts exactly.
+	// No server can answer a request in this little CPU time. The check needs a CPU
+	// limit, because only a cgroup counts CPU time exactly enough.
 	const leastMs = 0.005
 	if each := analysis.CPUPerRequest.Of(run); proxied && run.Throttling != nil && each != nil && *each < leastMs {
-		return errors.New("something else answers the load: the program does not listen on the port of --url, and used next to no CPU; check the URL, and stop any older copy of the server")
+		return errors.New("something else answers the load: the program does not listen on the port of --url, and used almost no CPU; check the URL, and stop any older copy of the server")
 	}
 	if run.Requests != nil && run.Errors != nil {
 		requests, broken := *run.Requests, *run.Errors-*cmp.Or(run.Timeouts, new(int64))
@@ -161,7 +164,7 @@ func (s *session) checkUsable(run results.Run, proxied bool) error {
 		case requests == 0:
 			return testbed.Failure{Err: errors.New("no request was completed; raise --duration or --rate")}
 		case broken*2 > requests:
-			return testbed.Failure{Err: fmt.Errorf("%d of %d requests failed, the first with %q, so the figures would describe its errors; mend the server, or check the request", *run.Errors, requests, run.FirstError)}
+			return testbed.Failure{Err: fmt.Errorf("%d of %d requests failed, the first with %q, so the figures would describe its errors; fix the server, or check the request", *run.Errors, requests, run.FirstError)}
 		}
 	}
 	if s.Objective != nil {

@@ -23,7 +23,7 @@ const cost = 5 * time.Millisecond
 // sizingOf tries 1, 2 and adaptive mode at each limit, as size does by default.
 func sizingOf(rate, ms float64, limits ...float64) Spec {
 	s := sweepOf()
-	s.CPUs, s.Loads, s.Objective = 0, []results.LoadSpec{OpenLoad(rate, load.Even, 1)}, &results.Objective{Percentile: 99, Ms: ms, Errors: 0.001}
+	s.CPUs, s.Loads, s.Objective = 0, []results.LoadSpec{FixedRate(rate, load.Even, 1)}, &results.Objective{Percentile: 99, Ms: ms, Errors: 0.001}
 	for _, limit := range limits {
 		for _, c := range []results.Candidate{{Setting: "1", GOMAXPROCS: 1}, {Setting: "2", GOMAXPROCS: 2}, {Setting: "adaptive", Env: []string{results.AdaptiveMode}}} {
 			c.Name, c.CPUs = fmt.Sprint(limit, ": ", c.Setting), limit
@@ -50,7 +50,7 @@ func TestSizeFindsTheSmallestLimitThatHolds(t *testing.T) {
 			t.Errorf("at %v a second: %s", rate, sizing.Reason)
 		}
 		if want == 0 {
-			if sizing.Candidate != nil || !strings.HasPrefix(sizing.Reason, "No limit keeps p99 within 100 ms at 600") {
+			if sizing.Candidate != nil || !strings.HasPrefix(sizing.Reason, "No CPU limit keeps p99 within 100 ms at 600") {
 				t.Errorf("%+v", sizing)
 			}
 			continue
@@ -62,7 +62,7 @@ func TestSizeFindsTheSmallestLimitThatHolds(t *testing.T) {
 	}
 }
 
-// The worst case has a limit that misses by a hair, where only the statistics can tell.
+// The worst case has a limit that only just misses, where only the statistics can tell.
 func TestSizeSeldomRecommendsALimitThatDoesNotHold(t *testing.T) {
 	const searches = 200
 	for _, noise := range []float64{0.03, 0.2, 0.5} {
@@ -86,13 +86,13 @@ func TestSizeSeldomRecommendsALimitThatDoesNotHold(t *testing.T) {
 	}
 }
 
-func TestSizeSaysWhatStoodInTheWay(t *testing.T) {
+func TestSizeExplainsWhyNoLimitHolds(t *testing.T) {
 	for want, figures := range map[string]fake.Figures{
 		"No answer: the load generator was the bottleneck": {RPS: 70, P99Ms: 300, Cores: 0.3, GeneratorLagMs: 250},
 		"Raise --connections":                              {RPS: 30, P99Ms: 300, Cores: 0.3, Queued: true},
 		"more CPU is unlikely to help":                     {RPS: 70, P99Ms: 300, Cores: 0.3},
 		"failed 2% of its requests":                        {RPS: 70, P99Ms: 3, Cores: 0.3, ErrorShare: 0.02},
-		"used all of its limit":                            {RPS: 70, P99Ms: 3, Cores: 1.49},
+		"used all of its CPU limit":                        {RPS: 70, P99Ms: 3, Cores: 1.49},
 	} {
 		bed := &fake.Testbed{Model: func(testbed.Launch, results.LoadSpec) fake.Figures { return figures }}
 		if got, sizing := answer(run(t, sizingOf(70, 100, fourLimits...), bed)); got != 0 || !strings.Contains(sizing.Reason, want) {

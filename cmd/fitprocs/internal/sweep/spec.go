@@ -21,12 +21,12 @@ import (
 
 // The defaults of a Spec and its loads.
 const (
-	DefaultPeriod       = 100 * time.Millisecond
-	DefaultTimeout      = 5 * time.Second
-	DefaultBatchTimeout = 10 * time.Minute
-	DefaultReadyTimeout = 30 * time.Second
-	ClosedConnections   = 8
-	OpenConnections     = 256
+	DefaultPeriod        = 100 * time.Millisecond
+	DefaultTimeout       = 5 * time.Second
+	DefaultBatchTimeout  = 10 * time.Minute
+	DefaultReadyTimeout  = 30 * time.Second
+	fullLoadConnections  = 8
+	fixedRateConnections = 256
 )
 
 // Spec says what to measure. Unlike its plan, which is saved, it holds secrets.
@@ -50,7 +50,7 @@ type Spec struct {
 	Candidates []results.Candidate
 	// KeepProcs leaves an image or a pod its own GOMAXPROCS, where that is not what is compared.
 	KeepProcs bool
-	// CPUs and Memory bind the candidates that have no limit of their own.
+	// CPUs and Memory are the limits of the candidates that have none of their own.
 	CPUs   float64
 	Memory int64
 	Period time.Duration
@@ -82,14 +82,15 @@ type Spec struct {
 	Recorder Recorder
 }
 
-// ClosedLoad keeps a number of connections busy, or for zero the default number.
-func ClosedLoad(connections int) results.LoadSpec {
-	return results.LoadSpec{Name: "closed loop", Kind: results.Closed, Connections: cmp.Or(connections, ClosedConnections)}
+// FullLoad returns a load in which each connection sends a request as soon as it has
+// its last answer. Zero connections means the default number.
+func FullLoad(connections int) results.LoadSpec {
+	return results.LoadSpec{Name: results.FullLoadName, Kind: results.Closed, Connections: cmp.Or(connections, fullLoadConnections)}
 }
 
-// OpenLoad sends requests at a rate, a burst of them at a time.
-func OpenLoad(rate float64, arrivals string, burst int) results.LoadSpec {
-	spec := results.LoadSpec{Name: results.RateName(rate), Kind: results.Open, Rate: rate, Arrivals: arrivals, Connections: OpenConnections}
+// FixedRate sends requests at a rate, a burst of them at a time.
+func FixedRate(rate float64, arrivals string, burst int) results.LoadSpec {
+	spec := results.LoadSpec{Name: results.RateName(rate), Kind: results.Open, Rate: rate, Arrivals: arrivals, Connections: fixedRateConnections}
 	if burst > 1 {
 		spec.Burst = burst
 	}

@@ -1,5 +1,5 @@
-// Package sweep measures a program under each candidate setting. It knows no
-// flags, and leaves the machine to a testbed and the disk to a Recorder.
+// Package sweep measures a program under each candidate setting. Package sweepflags
+// parses the flags, a testbed runs the program, and a Recorder saves the runs.
 package sweep
 
 import (
@@ -64,7 +64,7 @@ func Run(ctx context.Context, spec Spec, bed testbed.Testbed) (*results.Results,
 		return nil, err
 	}
 	for t := range trials {
-		if err := s.try(ctx, t); err != nil {
+		if err := s.runTrial(ctx, t); err != nil {
 			return r, err
 		}
 	}
@@ -74,7 +74,8 @@ func Run(ctx context.Context, spec Spec, bed testbed.Testbed) (*results.Results,
 // resume moves the earlier runs into r, if they are samples of the same thing.
 func (s Spec) resume(r *results.Results) error {
 	saved := s.Earlier
-	// An older release may have saved what is now left out.
+	// The saved plan is redacted again, since an older release may have saved text
+	// that is now redacted.
 	differences := s.redactPlan(saved.Plan).Conflicts(r.Plan)
 	a, b := saved.Machine, r.Machine
 	if a.CPUModel != b.CPUModel || a.CPUs != b.CPUs || a.ProgramCPUs != b.ProgramCPUs {
@@ -84,7 +85,7 @@ func (s Spec) resume(r *results.Results) error {
 		differences = append(differences, "the program's Go version")
 	}
 	if (saved.Plan.Objective == nil) != (r.Plan.Objective == nil) {
-		differences = append(differences, "having an objective")
+		differences = append(differences, "whether it is from fitprocs size")
 	}
 	if len(differences) > 0 {
 		return fmt.Errorf("cannot resume: the saved sweep differs in %s; choose another --out, or add --resume and --out to its command:\n%s",
@@ -97,15 +98,15 @@ func (s Spec) resume(r *results.Results) error {
 	return nil
 }
 
-// try measures a trial, and records whatever it finished.
-func (s *session) try(ctx context.Context, t trial) error {
+// runTrial measures a trial, and records whatever it finished.
+func (s *session) runTrial(ctx context.Context, t trial) error {
 	name := s.results.Plan.Candidates[t.candidate].Name
 	label := fmt.Sprintf("round %d, candidate %s", t.round, name)
 	s.Recorder.Trying(label)
 	started := time.Now()
 	runs, err := s.measure(ctx, t)
-	if ctx.Err() == nil && s.survives(ctx, err) {
-		// The program's output is left out: it may hold anything.
+	if ctx.Err() == nil && s.continuesAfter(ctx, err) {
+		// The program's output is left out: it may hold secrets.
 		cause, _, _ := strings.Cut(err.Error(), "\n")
 		cause, _, _ = strings.Cut(cause, "; ")
 		runs, err = slices.Repeat([]results.Run{{Failure: cause}}, len(t.loads)), nil
@@ -131,10 +132,12 @@ func (s *session) try(ctx context.Context, t trial) error {
 	return context.Cause(ctx)
 }
 
-// survives reports whether the sweep goes on past an error. To a search, a failure
-// under a smaller limit or a higher rate is a result, provided that the program still
-// works where it first did. If not, the fault may be a database that has gone down.
-func (s *session) survives(ctx context.Context, err error) bool {
+// continuesAfter reports whether the sweep goes on after an error.
+//
+// For "fitprocs size", a failure under a smaller limit or a higher rate is a valid
+// result, but only if the program still works with the settings of the first run.
+// Otherwise the cause may be something else, such as a database that has gone down.
+func (s *session) continuesAfter(ctx context.Context, err error) bool {
 	if _, failed := errors.AsType[testbed.Failure](err); !failed || s.KeepGoing {
 		return failed
 	}

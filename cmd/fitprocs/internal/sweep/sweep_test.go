@@ -27,7 +27,7 @@ func service(cost time.Duration, noise float64, seed uint64) fake.Service {
 func simulated() *fake.Testbed { return &fake.Testbed{Model: service(time.Millisecond, 0.02, 1).Model} }
 
 func sweepOf(procs ...int) Spec {
-	s := Spec{Args: []string{"server"}, CPUs: 2, Loads: []results.LoadSpec{ClosedLoad(0)}, Duration: 10 * time.Second, Warmup: time.Second, Rounds: 6, Seed: 1}
+	s := Spec{Args: []string{"server"}, CPUs: 2, Loads: []results.LoadSpec{FullLoad(0)}, Duration: 10 * time.Second, Warmup: time.Second, Rounds: 6, Seed: 1}
 	for _, n := range procs {
 		s.Candidates = append(s.Candidates, results.Candidate{Name: strconv.Itoa(n), GOMAXPROCS: n})
 	}
@@ -66,14 +66,14 @@ func TestAToolsStartDoesNotDiluteCPU(t *testing.T) {
 	}
 }
 
-// interrupter cancels a sweep after some trials.
-type interrupter struct {
+// cancellingRecorder cancels a sweep after some trials.
+type cancellingRecorder struct {
 	noRecorder
 	after  int
 	cancel func()
 }
 
-func (i *interrupter) Record(*results.Results, []results.Run) error {
+func (i *cancellingRecorder) Record(*results.Results, []results.Run) error {
 	if i.after--; i.after == 0 {
 		i.cancel()
 	}
@@ -84,7 +84,7 @@ func interrupted(t *testing.T, s Spec, bed *fake.Testbed, after int) *results.Re
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	s.Recorder = &interrupter{after: after, cancel: cancel}
+	s.Recorder = &cancellingRecorder{after: after, cancel: cancel}
 	r, err := Run(ctx, s, bed)
 	if !errors.Is(err, context.Canceled) || len(r.Runs)+len(r.RateRuns) != after || bed.Close() != nil {
 		t.Fatalf("%d runs, %v, %v", len(r.Runs), err, bed.Close())
@@ -101,7 +101,7 @@ func order(r *results.Results) (names []string) {
 
 func TestAResumedSweepGoesOnWhereItStopped(t *testing.T) {
 	s := sweepOf(1, 2, 3)
-	s.Loads = []results.LoadSpec{OpenLoad(100, load.Even, 1), OpenLoad(200, load.Even, 1)}
+	s.Loads = []results.LoadSpec{FixedRate(100, load.Even, 1), FixedRate(200, load.Even, 1)}
 	whole := order(run(t, s, simulated()))
 	s.Earlier, s.Seed = interrupted(t, s, simulated(), 8), 99
 	if resumed := order(run(t, s, simulated())); !reflect.DeepEqual(resumed, whole) {
@@ -175,7 +175,7 @@ func TestACandidateMustTakeEffect(t *testing.T) {
 
 func TestAPlanThatCannotBeSavedIsRefused(t *testing.T) {
 	s, bed := sweepOf(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11), simulated()
-	s.Rounds, s.Loads = 1000, append(s.Loads, OpenLoad(1, load.Even, 1))
+	s.Rounds, s.Loads = 1000, append(s.Loads, FixedRate(1, load.Even, 1))
 	if _, err := Run(t.Context(), s, bed); err == nil || !strings.Contains(err.Error(), "22000 runs") || len(bed.Launches) > 0 {
 		t.Errorf("got %v", err)
 	}

@@ -17,8 +17,8 @@ import (
 type output struct {
 	tail.Buffer
 	tracesGC bool
-	// gc gathers the collections of the load being measured, if any.
-	gc atomic.Pointer[gctrace.Tally]
+	// gc gathers the garbage collections of the load being measured, if any.
+	gc atomic.Pointer[gctrace.Stats]
 	// watch, if it is set, gets the other lines.
 	watch func(line []byte)
 }
@@ -26,8 +26,8 @@ type output struct {
 func (o *output) line(line []byte) {
 	if o.tracesGC {
 		if cycle, ok := gctrace.Parse(line); ok {
-			if tally := o.gc.Load(); tally != nil {
-				tally.Add(cycle)
+			if stats := o.gc.Load(); stats != nil {
+				stats.Add(cycle)
 			}
 			return
 		}
@@ -38,11 +38,11 @@ func (o *output) line(line []byte) {
 	}
 }
 
-func (o *output) newTally() *gctrace.Tally {
+func (o *output) newGCStats() *gctrace.Stats {
 	if !o.tracesGC {
 		return nil
 	}
-	return gctrace.NewTally()
+	return gctrace.NewStats()
 }
 
 // measure starts the program once, and returns a run for each of the trial's
@@ -78,7 +78,8 @@ func (s *session) withProgram(ctx context.Context, t trial, out *output, use fun
 	return runs, cmp.Or(program.Stop(), err)
 }
 
-// checkSameProgram keeps the runs of two builds from being taken for one's.
+// checkSameProgram returns an error if the program was rebuilt since the earlier
+// runs, so that the figures of two builds are never mixed.
 func (s *session) checkSameProgram(t trial, id string) error {
 	builds := map[string]results.Build{}
 	for _, c := range s.results.Plan.Candidates {
@@ -93,4 +94,4 @@ func (s *session) checkSameProgram(t trial, id string) error {
 }
 
 // ErrProgramChanged ends a sweep whose program is not the one that its earlier runs measured.
-var ErrProgramChanged = errors.New("the program has changed since the saved runs, whose figures are kept apart from its own; sweep it into another --out, and set the two side by side with fitprocs compare")
+var ErrProgramChanged = errors.New("the program has changed since the saved runs, so new runs cannot be added to them; sweep it into another --out, and compare the two with fitprocs compare")

@@ -23,7 +23,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/testbed"
 )
 
-// Job is a sweep with its place and its directory.
+// Job is a sweep, with where to run it and where to save it.
 type Job struct {
 	Spec sweep.Spec
 	// KeepSeed keeps a Spec's seed of zero, which otherwise asks for a random one.
@@ -52,7 +52,7 @@ func (j Job) Run(ctx context.Context, stdout, stderr io.Writer) (*results.Result
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipe)
 
-	release, err := claim(j.Out)
+	release, err := lockDir(j.Out)
 	if err != nil {
 		return nil, err
 	}
@@ -73,13 +73,13 @@ func (j Job) Run(ctx context.Context, stdout, stderr io.Writer) (*results.Result
 	if r == nil || len(r.Runs) == 0 || rec.unsaved || j.RunsOnly || err != nil && !rec.recorded {
 		return r, err
 	}
-	return r, j.conclude(r, err, stdout, stderr)
+	return r, j.writeReports(r, err, stdout, stderr)
 }
 
 // completeSpec adds the earlier runs, the seed and the command.
 func (j Job) completeSpec(stderr io.Writer) (spec sweep.Spec, err error) {
 	spec = j.Spec
-	if spec.Earlier, err = j.earlier(); err != nil {
+	if spec.Earlier, err = j.earlierResults(); err != nil {
 		return spec, err
 	}
 	switch {
@@ -92,7 +92,7 @@ func (j Job) completeSpec(stderr io.Writer) (spec sweep.Spec, err error) {
 		cli.Warnf(stderr, "%s holds no runs to resume, so this sweep starts afresh; if you meant another, check --out", j.Out)
 	}
 	if spec.Earlier != nil && !slices.ContainsFunc(spec.Earlier.Runs, func(run results.Run) bool { return run.ProgramID != "" }) {
-		cli.Warnf(stderr, "the saved runs do not say which build they measured; if the program has changed since, sweep into another --out")
+		cli.Warnf(stderr, "the saved runs do not record which build they measured; if the program has changed since, sweep into another --out")
 	}
 	words := spec.RedactWords(j.Command(spec.Seed))
 	for i, word := range words {
@@ -107,13 +107,13 @@ func (j Job) open(ctx context.Context, stderr io.Writer) (testbed.Testbed, error
 		return j.Open(ctx)
 	}
 	if cleared := runner.ClearStale(ctx); len(cleared) > 0 {
-		fmt.Fprintf(stderr, "Removed what a killed sweep left: %s\n", cli.Printable(strings.Join(cleared, ", ")))
+		fmt.Fprintf(stderr, "Removed what an earlier sweep left behind when it was killed: %s\n", cli.Printable(strings.Join(cleared, ", ")))
 	}
 	return testbed.OpenHost(ctx, j.Spec.HostConfig(j.Runner, j.Pin))
 }
 
-// conclude reports whatever was measured before stopped, which may be nil.
-func (j Job) conclude(r *results.Results, stopped error, stdout, stderr io.Writer) error {
+// writeReports reports whatever was measured before stopped, which may be nil.
+func (j Job) writeReports(r *results.Results, stopped error, stdout, stderr io.Writer) error {
 	out := cli.ShellQuote(j.Out)
 	err := report.Write(j.Out, r)
 	if err != nil {

@@ -59,7 +59,8 @@ func (p *progress) update(change func()) {
 	}
 }
 
-// timeLeft goes by the plan until there is a trial to go by.
+// timeLeft estimates from the planned length of a trial until one has finished, and
+// then from the measured length.
 func (p *progress) timeLeft() string {
 	each := p.planned
 	if p.done > 0 {
@@ -123,5 +124,5 @@ func summarize(run results.Run) string {
 	if run.Failure != "" {
 		figures = append(figures, "failed: "+run.Failure)
 	}
-	return run.Load + ": " + strings.Join(figures, ", ")
+	return results.LoadLabel(run.Load) + ": " + strings.Join(figures, ", ")
 }

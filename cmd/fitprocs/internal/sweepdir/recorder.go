@@ -21,7 +21,7 @@ type recorder struct {
 	stdout, stderr io.Writer
 
 	progress *progress
-	// recorded is set once there is a new run, and unsaved if the directory can take no more.
+	// recorded is set once there is a new run, and unsaved if saving to the directory has failed.
 	recorded, unsaved bool
 }
 
@@ -36,7 +36,7 @@ func (c *recorder) Begin(r *results.Results, trials int) error {
 	if r.Plan.AlternateS > 0 {
 		loadsAtOnce = len(r.Plan.Loads)
 	}
-	c.announce(r)
+	c.printPlan(r)
 	if len(r.Runs) > 0 && r.Plan.Objective == nil {
 		fmt.Fprintf(c.stderr, "Resuming after %d saved runs, with %d to go.\n", len(r.Runs), trials*loadsAtOnce)
 	} else if len(r.Runs) > 0 {
@@ -46,8 +46,8 @@ func (c *recorder) Begin(r *results.Results, trials int) error {
 	return nil
 }
 
-// announce says what is about to be measured, and how.
-func (c *recorder) announce(r *results.Results) {
+// printPlan says what is about to be measured, and how.
+func (c *recorder) printPlan(r *results.Results) {
 	p := r.Plan
 	var names, limits []string
 	for _, candidate := range p.Candidates {
@@ -57,15 +57,15 @@ func (c *recorder) announce(r *results.Results) {
 	case p.Objective != nil:
 		fmt.Fprintf(c.stderr, "Searching the CPU limits %s (%s), starting from the largest.\n", strings.Join(slices.Compact(limits), ", "), r.Machine.Runner)
 	case p.CPUs > 0:
-		fmt.Fprintf(c.stderr, "Measuring %s; under a quota of %s (%s); rounds: %d.\n", strings.Join(names, ", "), quantity.FormatCPU(p.CPUs), r.Machine.Runner, p.Rounds)
+		fmt.Fprintf(c.stderr, "Measuring the candidates %s with a CPU limit of %s (%s). Rounds: %d.\n", strings.Join(names, ", "), quantity.FormatNumber(p.CPUs), r.Machine.Runner, p.Rounds)
 	default:
-		fmt.Fprintf(c.stderr, "Measuring %s; %s; rounds: %d.\n", strings.Join(names, ", "), r.Machine.Runner, p.Rounds)
+		fmt.Fprintf(c.stderr, "Measuring the candidates %s with no CPU limit (%s). Rounds: %d.\n", strings.Join(names, ", "), r.Machine.Runner, p.Rounds)
 	}
 	if p.CPUs >= float64(r.Machine.CPUs) && p.CPUs > 0 {
-		cli.Warnf(c.stderr, "the quota is as large as the machine, so it will hardly throttle; lower --cpus to see what a quota does")
+		cli.Warnf(c.stderr, "the CPU limit is as large as the number of usable CPUs, so the program will hardly be throttled; lower --cpus to see the effect of a limit")
 	}
 	if c.spec.IsBatch() && p.Loads[0].Metric == nil {
-		fmt.Fprintln(c.stderr, "Each run is timed to the program's end.")
+		fmt.Fprintln(c.stderr, "Each run is timed until the program exits.")
 	}
 }
 
@@ -80,7 +80,7 @@ func (c *recorder) Record(r *results.Results, runs []results.Run) error {
 	}
 	c.progress.end(runs)
 	if c.unsaved = err != nil; c.unsaved {
-		return rescue(r, err, c.stdout)
+		return saveElsewhere(r, err, c.stdout)
 	}
 	return nil
 }

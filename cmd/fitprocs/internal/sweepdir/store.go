@@ -14,9 +14,9 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
-// claim makes dir and keeps other sweeps out of it until release is called,
+// lockDir makes dir and keeps other sweeps out of it until release is called,
 // which also removes a directory that it made and that is still empty.
-func claim(dir string) (release func(), err error) {
+func lockDir(dir string) (release func(), err error) {
 	_, statErr := os.Stat(dir)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, fmt.Errorf("cannot make the directory for the results: %w; choose another with --out", err)
@@ -35,9 +35,9 @@ func claim(dir string) (release func(), err error) {
 	}, nil
 }
 
-// earlier returns the results in the directory that the job continues, or nil.
-func (j Job) earlier() (*results.Results, error) {
-	if err := report.CheckOurs(j.Out); err != nil {
+// earlierResults returns the results in the directory that the job continues, or nil.
+func (j Job) earlierResults() (*results.Results, error) {
+	if err := report.CheckOverwrite(j.Out); err != nil {
 		return nil, fmt.Errorf("%w; choose another --out", err)
 	}
 	saved, err := results.Load(j.Out)
@@ -45,19 +45,20 @@ func (j Job) earlier() (*results.Results, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
 	case err != nil:
-		return nil, fmt.Errorf("%w\nit is left as it is; choose another --out", err)
+		return nil, fmt.Errorf("%w\nthe file was not changed; choose another --out", err)
 	case len(saved.Runs) == 0 || saved.Plan.IsDemo() && j.Spec.Plan().IsDemo():
 		return nil, nil
 	case j.Spec.Plan().IsDemo():
-		return nil, fmt.Errorf("%s holds the results of a sweep that was no demo; choose another --out", j.Out)
+		return nil, fmt.Errorf("%s holds the results of a sweep, which the demo will not replace; choose another --out", j.Out)
 	case !j.Resume:
 		return nil, fmt.Errorf("%s already holds the results of %d runs; add --resume to continue that sweep, or choose another --out", j.Out, len(saved.Runs))
 	}
 	return saved, nil
 }
 
-// rescue keeps results that could not be saved where they belong.
-func rescue(r *results.Results, cause error, stdout io.Writer) error {
+// saveElsewhere keeps results that could not be saved in --out. It writes them to a
+// temporary directory or, failing that, to stdout.
+func saveElsewhere(r *results.Results, cause error, stdout io.Writer) error {
 	if dir, err := os.MkdirTemp("", "fitprocs-rescued-"); err == nil {
 		if results.Save(dir, r) == nil {
 			return fmt.Errorf("%w\nall %d finished runs are saved in %s instead; continue there with --resume --out %[3]s", cause, len(r.Runs), dir)

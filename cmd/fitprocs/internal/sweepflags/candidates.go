@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxProcs keeps a slip of the finger from making millions of Ps.
+	// maxProcs keeps a typing mistake from setting GOMAXPROCS to millions.
 	maxProcs       = 4096
 	candidateForms = "a candidate is a number from 1 to 4096, default, or NAME:KEY=value,KEY=value"
 )
@@ -20,9 +20,9 @@ const (
 var (
 	envEntry = lazy.Regexp(`^[A-Za-z_]\w*=`)
 	named    = lazy.Regexp(`(?s)^([^:=]+):\s*([A-Za-z_]\w*=.*)$`)
-	// A second variable after anything but a comma would pass for part of the
-	// first one's value.
-	runOn = lazy.Regexp(`[\s;+:&][A-Z_][A-Z0-9_]*=`)
+	// missingComma matches a second variable after any separator but a comma, which
+	// would otherwise become part of the first variable's value.
+	missingComma = lazy.Regexp(`[\s;+:&][A-Z_][A-Z0-9_]*=`)
 )
 
 // ParseCandidates reads the values of --procs. After a named environment, an
@@ -62,7 +62,7 @@ func ParseCandidates(lists []string) ([]results.Candidate, error) {
 }
 
 func parseCandidate(item string) (results.Candidate, error) {
-	if word(item) == "default" {
+	if keyword(item) == "default" {
 		return results.Candidate{Name: "default"}, nil
 	}
 	if n, ok := parseProcs(item); ok {
@@ -73,8 +73,8 @@ func parseCandidate(item string) (results.Candidate, error) {
 		return results.Candidate{}, fmt.Errorf("cannot read %.60q: %s", item, candidateForms)
 	}
 	name := strings.TrimSpace(match[1])
-	if _, err := strconv.Atoi(name); err == nil || word(name) == "default" {
-		return results.Candidate{}, fmt.Errorf("an environment named %q would pass for the plain candidate; choose another name", name)
+	if _, err := strconv.Atoi(name); err == nil || keyword(name) == "default" {
+		return results.Candidate{}, fmt.Errorf("the name %q would be confused with the candidate that sets only GOMAXPROCS; choose another name", name)
 	}
 	return results.Candidate{Name: name, Env: []string{match[2]}}, nil
 }
@@ -91,7 +91,7 @@ func numbered(n int) results.Candidate {
 // readEnv checks a named environment, and notes a GOMAXPROCS in it.
 func readEnv(c *results.Candidate) error {
 	for _, entry := range c.Env {
-		if runOn().MatchString(entry) {
+		if missingComma().MatchString(entry) {
 			return fmt.Errorf("%.60q seems to hold two variables; put a comma between them", entry)
 		}
 		if value, ok := strings.CutPrefix(entry, "GOMAXPROCS="); ok {
@@ -103,15 +103,15 @@ func readEnv(c *results.Candidate) error {
 	return nil
 }
 
-// aroundQuota returns at least five values: both roundings of the quota, one
-// either side, multiples that show the cost of too many, and the CPU count,
-// which is what Go chose before 1.25.
-func aroundQuota(quota float64, cpus int) []results.Candidate {
-	if quota == 0 {
-		quota = float64(cpus)
+// defaultCandidates returns at least five values of GOMAXPROCS: the CPU limit
+// rounded down and up, a value on either side, multiples that show the cost of too
+// high a value, and the number of CPUs, which is what Go chose before 1.25.
+func defaultCandidates(cpuLimit float64, cpus int) []results.Candidate {
+	if cpuLimit == 0 {
+		cpuLimit = float64(cpus)
 	}
-	up := int(math.Ceil(quota))
-	values := []int{max(1, up/2), max(1, int(quota)), up, up + 1, 2 * up, max(1, cpus)}
+	up := int(math.Ceil(cpuLimit))
+	values := []int{max(1, up/2), max(1, int(cpuLimit)), up, up + 1, 2 * up, max(1, cpus)}
 	for factor := 4; ; factor *= 2 {
 		slices.Sort(values)
 		if values = slices.Compact(values); len(values) >= 5 {
@@ -122,9 +122,9 @@ func aroundQuota(quota float64, cpus int) []results.Candidate {
 	return allNumbered(values)
 }
 
-// settingsFor returns what size tries at a limit: both its roundings, Go's own
-// choice, and adaptive mode.
-func settingsFor(limit float64) []results.Candidate {
+// defaultSizeSettings returns what "fitprocs size" tries at a CPU limit: the limit
+// rounded down and up, Go's own choice, and adaptive mode.
+func defaultSizeSettings(limit float64) []results.Candidate {
 	up := int(math.Ceil(limit))
 	fixed := allNumbered(slices.Compact([]int{max(1, int(limit)), up, max(2, up)}))
 	return append(fixed, results.Candidate{Name: "adaptive", Env: []string{results.AdaptiveMode}})

@@ -15,7 +15,7 @@ import (
 var barePassword = lazy.Regexp(`^(\s*[^/?#\s:]*:)[^/?#\s]*@`)
 
 // command returns the words of the command that repeats the sweep into a new directory.
-func (s *setup) command(seed int64) []string {
+func (s *parser) command(seed int64) []string {
 	words := slices.Clone(s.subject.Words)
 	s.flags.VisitAll(func(f *pflag.Flag) {
 		if !f.Changed || f.Name == "out" || f.Name == "resume" || f.Name == "seed" {
@@ -55,8 +55,9 @@ func flagWords(f *pflag.Flag, value string) []string {
 	return []string{flag, value}
 }
 
-// checkRestored refuses a saved command that still lacks its secrets.
-func (s *setup) checkRestored() error {
+// checkNoRedacted refuses a command that was copied from a report and still has
+// REDACTED in place of a secret.
+func (s *parser) checkNoRedacted() error {
 	words := slices.Clone(s.subject.Args)
 	s.flags.VisitAll(func(f *pflag.Flag) { words = append(words, valuesOf(f)...) })
 	if i := slices.IndexFunc(words, func(word string) bool { return strings.Contains(word, sweep.Redacted) }); i >= 0 {

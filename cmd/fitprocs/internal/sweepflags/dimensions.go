@@ -14,7 +14,7 @@ import (
 )
 
 // readCandidates combines the settings with every value of each further dimension.
-func (s *setup) readCandidates() error {
+func (s *parser) readCandidates() error {
 	settings, err := ParseCandidates(s.procs)
 	if err != nil {
 		return fmt.Errorf("--procs: %w", err)
@@ -24,13 +24,13 @@ func (s *setup) readCandidates() error {
 		return err
 	}
 	switch {
-	case s.given("procs") != "" || s.Size:
+	case s.firstGiven("procs") != "" || s.Size:
 	case len(dimensions)+len(s.builds) > 0:
-		settings, s.Spec.KeepProcs = []results.Candidate{{}}, true // they are what is compared
+		settings, s.Spec.KeepProcs = []results.Candidate{{}}, true // only the variables, limits or builds are compared
 	case s.Cluster:
-		settings = aroundQuota(cmp.Or(s.Spec.CPUs, 2), 0)
+		settings = defaultCandidates(cmp.Or(s.Spec.CPUs, 2), 0)
 	default:
-		settings = aroundQuota(s.Spec.CPUs, runtime.NumCPU())
+		settings = defaultCandidates(s.Spec.CPUs, runtime.NumCPU())
 	}
 	all := combine(settings, dimensions)
 	if s.Size {
@@ -45,7 +45,7 @@ func (s *setup) readCandidates() error {
 // A dimension is a list of values, each as what it adds to a candidate.
 type dimension []results.Candidate
 
-func (s *setup) dimensions() (all []dimension, err error) {
+func (s *parser) dimensions() (all []dimension, err error) {
 	combinations, varied := 1, map[string]bool{}
 	for _, text := range s.vary {
 		name, values, _ := strings.Cut(text, "=")
@@ -70,9 +70,9 @@ func (s *setup) dimensions() (all []dimension, err error) {
 		}
 		all, varied[name] = append(all, d), true
 	}
-	if len(s.memories) > 1 {
+	if len(s.memoryLimits) > 1 {
 		var d dimension
-		for _, limit := range s.memories[:min(len(s.memories), results.MaxCandidates+1)] {
+		for _, limit := range s.memoryLimits[:min(len(s.memoryLimits), results.MaxCandidates+1)] {
 			d = append(d, results.Candidate{Name: "memory=" + quantity.FormatBytes(limit), MemoryBytes: limit})
 		}
 		all = append(all, d)
@@ -80,19 +80,20 @@ func (s *setup) dimensions() (all []dimension, err error) {
 	return all, nil
 }
 
-// checkValue refuses what Go would ignore or die of.
+// checkValue refuses a value that Go would ignore or crash on, and one that would
+// put a secret in the reports.
 func checkValue(name, value string) error {
 	_, validLimit := gorules.ParseGOMEMLIMIT(value)
 	_, validGOGC := gorules.ParseGOGC(value)
 	switch {
 	case name == "GOMAXPROCS":
-		return fmt.Errorf("--vary %s belongs in --procs", name)
+		return fmt.Errorf("--vary cannot vary %s, which belongs in --procs", name)
 	case sweep.IsSecretName(name):
-		return fmt.Errorf("--vary would put the values of %s in the reports; name them instead, as in --procs a:%[1]s=…", name)
+		return fmt.Errorf("--vary would put the values of %s in the reports; give each candidate a name instead, as in --procs a:%[1]s=…", name)
 	case name == "GOMEMLIMIT" && !validLimit:
-		return fmt.Errorf("--vary has GOMEMLIMIT=%.40s, which Go does not take; write it as 200MiB, or off", value)
+		return fmt.Errorf("--vary has GOMEMLIMIT=%.40s, which Go does not accept; write it as 200MiB, or off", value)
 	case name == "GOGC" && !validGOGC:
-		return fmt.Errorf("--vary has GOGC=%.40s, which Go does not take; write a whole number, or off", value)
+		return fmt.Errorf("--vary has GOGC=%.40s, which Go does not accept; write a whole number, or off", value)
 	}
 	return nil
 }
@@ -113,10 +114,10 @@ func combine(all []results.Candidate, dimensions []dimension) []results.Candidat
 	return all
 }
 
-func (s *setup) atEachLimit(settings []results.Candidate, dimensions []dimension) (all []results.Candidate) {
-	for _, limit := range s.limits[:min(len(s.limits), results.MaxCandidates+1)] {
-		if s.given("procs") == "" {
-			settings = settingsFor(limit)
+func (s *parser) atEachLimit(settings []results.Candidate, dimensions []dimension) (all []results.Candidate) {
+	for _, limit := range s.cpuLimits[:min(len(s.cpuLimits), results.MaxCandidates+1)] {
+		if s.firstGiven("procs") == "" {
+			settings = defaultSizeSettings(limit)
 		}
 		for _, c := range combine(settings, dimensions) {
 			c.Name, c.Setting, c.CPUs = quantity.FormatCPU(limit)+": "+c.Name, c.Name, limit
@@ -126,7 +127,7 @@ func (s *setup) atEachLimit(settings []results.Candidate, dimensions []dimension
 	return all
 }
 
-func (s *setup) ofEachBuild(settings []results.Candidate) (all []results.Candidate) {
+func (s *parser) ofEachBuild(settings []results.Candidate) (all []results.Candidate) {
 	for _, c := range settings {
 		for _, build := range s.builds {
 			c := c
@@ -140,9 +141,10 @@ func (s *setup) ofEachBuild(settings []results.Candidate) (all []results.Candida
 	return all
 }
 
-// readCheck adds a plain value to the default candidates, if it may.
-func (s *setup) readCheck(mayAdd bool) error {
-	if s.Size || s.given("check") == "" {
+// readCheck finds the candidate that --check names. If mayAdd is set and --procs was
+// not given, it adds a missing value of GOMAXPROCS to the default candidates.
+func (s *parser) readCheck(mayAdd bool) error {
+	if s.Size || s.firstGiven("check") == "" {
 		return nil
 	}
 	name := strings.TrimSpace(s.Options.check)
@@ -154,10 +156,10 @@ func (s *setup) readCheck(mayAdd bool) error {
 	case has(name):
 	case err == nil && has(plain.Name):
 		name = plain.Name
-	case mayAdd && s.given("procs") == "" && err == nil && plain.Env == nil:
+	case mayAdd && s.firstGiven("procs") == "" && err == nil && plain.Env == nil:
 		s.Spec.Candidates, name = append(s.Spec.Candidates, plain), plain.Name
 	default:
-		return fmt.Errorf("--check %.60q is not a candidate; add it to --procs, or name one as the table would", name)
+		return fmt.Errorf("--check %.60q is not a candidate; add it to --procs, or give a candidate's name as it appears in the report", name)
 	}
 	if len(s.Spec.Candidates) == 1 {
 		return fmt.Errorf("--check has nothing to compare %.60q with; add another candidate to --procs", name)

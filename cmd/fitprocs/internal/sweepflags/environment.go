@@ -15,7 +15,7 @@ var (
 	trailingComment = lazy.Regexp(`\s+#.*`)
 )
 
-func (s *setup) readEnvironment() error {
+func (s *parser) readEnvironment() error {
 	for _, path := range s.envFiles {
 		text, err := readText(path)
 		if err != nil {
@@ -56,7 +56,7 @@ func (s *setup) readEnvironment() error {
 	return nil
 }
 
-func (s *setup) noteIfSecret(entry string) {
+func (s *parser) noteIfSecret(entry string) {
 	if name, value, _ := strings.Cut(entry, "="); sweep.IsSecretName(name) {
 		s.Spec.Secrets = append(s.Spec.Secrets, value)
 	}

@@ -77,19 +77,19 @@ func Declare(fs *pflag.FlagSet, c Command) *Options {
 }
 
 func (o *Options) candidateFlags(fs *pflag.FlagSet) {
-	without := "the program runs unconfined"
+	without := "the program has no CPU limit"
 	if o.Cluster {
-		without = "the workload's own is used"
+		without = "the workload's own limit is used"
 	}
 	if o.Size {
 		fs.StringVar(&o.cpus, "cpus", "", "CPU `limits` to choose from, such as 0.5,1,2")
-		fs.StringVar(&o.slo, "slo", "", "the `objective`, such as p99=50ms; add ,errors=1% to allow more failed requests than 0.1%")
+		fs.StringVar(&o.slo, "slo", "", "the latency `objective`, such as p99=50ms; up to 0.1% of requests may fail, or more if you add ,errors=1%")
 		fs.StringVar(&o.memory, "memory", "", "memory `limit` for every run, such as 512Mi")
-		fs.StringArrayVar(&o.procs, "procs", nil, "`settings` to try at each limit: numbers, default, or NAME:KEY=value,KEY=value (default: the limit rounded both ways, Go's choice, and adaptive mode)")
+		fs.StringArrayVar(&o.procs, "procs", nil, "`settings` to try at each CPU limit: values of GOMAXPROCS, default (which leaves it unset), or NAME:KEY=value,KEY=value for any variables (default: the limit rounded down and up, Go's choice, and adaptive mode)")
 	} else {
-		fs.StringVar(&o.cpus, "cpus", "", "CPU `quota`, such as 1.5 or 500m; without one "+without)
+		fs.StringVar(&o.cpus, "cpus", "", "CPU `limit`, such as 1.5 or 500m; without it, "+without)
 		fs.StringVar(&o.memory, "memory", "", "memory `limit`, such as 512Mi, or several to compare, such as 256Mi,512Mi")
-		fs.StringArrayVar(&o.procs, "procs", nil, "`candidates`: numbers, default, or NAME:KEY=value,KEY=value (default: values around the quota)")
+		fs.StringArrayVar(&o.procs, "procs", nil, "`candidates` to compare: values of GOMAXPROCS, default (which leaves it unset), or NAME:KEY=value,KEY=value for any variables (default: at least five values around the CPU limit)")
 	}
 	fs.StringArrayVar(&o.vary, "vary", nil, "compare the values of a variable, as `KEY=a,b,c`; repeat it to try every combination")
 	fs.StringArrayVar(&o.env, "env", nil, "`KEY=value` for every candidate, or KEY alone to pass your own value without saving it; repeatable")
@@ -97,9 +97,9 @@ func (o *Options) candidateFlags(fs *pflag.FlagSet) {
 }
 
 func (o *Options) hostFlags(fs *pflag.FlagSet) {
-	fs.DurationVar(&o.period, "period", o.period, "period of the quota")
-	fs.StringVar(&o.runner, "runner", o.runner, "`kind` of runner: auto, cgroup, systemd, docker or none")
-	fs.BoolVar(&o.pin, "pin", true, "keep program and generator on separate cores, where there are some to spare")
+	fs.DurationVar(&o.period, "period", o.period, "the period over which the kernel enforces the CPU limit")
+	fs.StringVar(&o.runner, "runner", o.runner, "`kind` of runner that sets the limits: auto, cgroup, systemd, docker or none")
+	fs.BoolVar(&o.pin, "pin", true, "keep the program and the load generator on separate CPUs, if the machine has enough")
 	image := "run this local Docker `image`; the command, if any, goes to its entry point"
 	if !o.Size {
 		image += "; repeat it as NAME=IMAGE to compare builds"
@@ -110,39 +110,39 @@ func (o *Options) hostFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.container.Network, "network", "", "put the container on this Docker `network` (default: the host's)")
 	fs.StringVar(&o.container.Entrypoint, "entrypoint", "", "`program` to run in place of the image's entry point")
 	fs.StringVar(&o.workload, "workload", "", "measure the built-in workload of this `name`; its flags may follow --")
-	fs.BoolVar(&o.gc, "gc", false, "report a Go program's collections and pauses")
+	fs.BoolVar(&o.gc, "gc", false, "report a Go program's garbage collections and their pauses")
 }
 
 func (o *Options) loadFlags(fs *pflag.FlagSet) {
 	if o.Size {
-		fs.StringArrayVar(&o.rates, "rate", nil, "the `rate` that one replica must take, in requests a second")
+		fs.StringArrayVar(&o.rates, "rate", nil, "the `rate` that one replica must handle, in requests a second")
 		fs.IntVarP(&o.connections, "connections", "c", 0, "the most connections to open (default 256)")
 	} else {
-		fs.IntVarP(&o.connections, "connections", "c", 0, "connections of a closed loop (default 8); with --rate, their cap (default 256)")
-		fs.StringArrayVar(&o.rates, "rate", nil, "open loop at these `rates`, in requests a second, such as 200,400")
-		fs.DurationVar(&o.alternate, "alternate", 0, "let each --rate and a closed loop take turns of this length against one process")
+		fs.IntVarP(&o.connections, "connections", "c", 0, "how many connections send at full load, each as soon as it has its answer (default 8); with --rate, the most connections to open (default 256)")
+		fs.StringArrayVar(&o.rates, "rate", nil, "send requests at these fixed `rates`, in requests a second, such as 200,400, instead of at full load")
+		fs.DurationVar(&o.alternate, "alternate", 0, "switch between each --rate and full load at this interval, without restarting the program")
 	}
-	fs.StringVar(&o.arrivals, "arrivals", load.Even, "`spacing` of an open loop: even or poisson")
-	fs.IntVar(&o.burst, "burst", 1, "requests that arrive together")
-	fs.DurationVarP(&o.duration, "duration", "d", 10*time.Second, "measured time of each load in a run")
-	fs.DurationVar(&o.warmup, "warmup", 0, "unmeasured load before it (default a fifth of --duration, up to 2s)")
+	fs.StringVar(&o.arrivals, "arrivals", load.Even, "`spacing` of the requests at a fixed rate: even, or poisson for random times")
+	fs.IntVar(&o.burst, "burst", 1, "how many requests are sent together at a fixed rate")
+	fs.DurationVarP(&o.duration, "duration", "d", 10*time.Second, "how long each load is measured in a run")
+	fs.DurationVar(&o.warmup, "warmup", 0, "how long to send load before measuring (default a fifth of --duration, up to 2s)")
 	if o.Cluster {
 		return
 	}
 	fs.StringVar(&o.loadCmd, "load-cmd", "", "shell `command` that applies the load and prints its figures as JSON")
 	if !o.Size {
 		fs.StringVar(&o.driver, "driver", o.driver, "load `generator`: builtin, wrk or hey")
-		fs.StringVar(&o.metric, "metric", "", "`regexp` whose first group is a batch program's figure")
+		fs.StringVar(&o.metric, "metric", "", "judge a batch program by a number in its output: the first group of this `regexp`")
 		fs.StringVar(&o.better, "better", "", "`which` --metric is better: higher or lower (default higher for --goal throughput, else lower)")
 	}
 }
 
 func (o *Options) requestFlags(fs *pflag.FlagSet) {
-	url := "`URL` to load; repeat it for several"
+	url := "`URL` to send requests to; repeat it for several"
 	if o.Cluster {
 		url += "; leave out the host, as in http://:8080/"
 	} else if !o.Size {
-		url += "; without one the program is timed to its end"
+		url += "; without one the program is timed until it exits"
 	}
 	fs.Var(&o.urls, "url", url)
 	fs.StringSliceVar(&o.weights, "weights", nil, "the `shares` of the URLs in the load, such as 9,1 (default: equal)")
@@ -154,26 +154,26 @@ func (o *Options) requestFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.bodyFile, "body-file", "", "request body, from a `file`")
 	fs.StringVar(&o.contentType, "content-type", "", "the body's `type` (default application/json for a body that is JSON)")
 	fs.BoolVarP(&o.insecure, "insecure", "k", false, "accept any TLS certificate")
-	fs.DurationVar(&o.timeout, "timeout", 0, "limit on a request (default 5s), or on a batch program (default 10m)")
-	fs.StringVar(&o.readyURL, "ready-url", "", "`URL` that shows the server to be ready, http(s):// or tcp:// (default --url)")
+	fs.DurationVar(&o.timeout, "timeout", 0, "time-out for a request (default 5s), or for a batch program (default 10m)")
+	fs.StringVar(&o.readyURL, "ready-url", "", "`URL` that answers once the server is ready, http(s):// or tcp:// (default --url)")
 	fs.DurationVar(&o.readyTimeout, "ready-timeout", sweep.DefaultReadyTimeout, "how long the server may take to get ready")
 }
 
 func (o *Options) runFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.beforeRun, "before-run", "", "shell `command` to run here before each start of the program, such as one that resets its data")
-	fs.DurationVar(&o.stopTimeout, "stop-timeout", time.Second, "how long the program has from SIGTERM to SIGKILL")
+	fs.DurationVar(&o.stopTimeout, "stop-timeout", time.Second, "how long the program has to exit after SIGTERM, before it is killed")
 	if o.Size {
-		fs.IntVar(&o.rounds, "rounds", 6, "the most runs of any one limit and setting")
-		fs.BoolVar(&o.mustHold, "check", false, "exit 3 if no limit holds the objective")
+		fs.IntVar(&o.rounds, "rounds", 6, "the most times to run any one setting at one CPU limit")
+		fs.BoolVar(&o.mustHold, "check", false, "exit with status 3 if no CPU limit holds the objective")
 	} else {
-		fs.IntVar(&o.rounds, "rounds", 6, "runs of each candidate")
+		fs.IntVar(&o.rounds, "rounds", 6, "how many times to run each candidate")
 		fs.StringVar(&o.goal, "goal", o.goal, "`figure` to judge by: p99, p50, throughput, cpu or memory")
-		fs.StringVar(&o.check, "check", "", "exit 3 if this `candidate` is clearly beaten")
+		fs.StringVar(&o.check, "check", "", "exit with status 3 if another candidate is clearly better than this `candidate`")
 	}
-	fs.Int64Var(&o.seed, "seed", 0, "seed of the order and the arrivals (default random)")
+	fs.Int64Var(&o.seed, "seed", 0, "seed for the order of the runs and the times of the requests (default random)")
 	fs.StringVarP(&o.out, "out", "o", "", "`directory` for the results (default "+o.outPrefix()+"DATE-TIME)")
-	fs.BoolVar(&o.resume, "resume", false, "continue the runs in --out")
-	fs.BoolVar(&o.keepGoing, "keep-going", false, "record a failed run against its candidate and go on")
+	fs.BoolVar(&o.resume, "resume", false, "continue the sweep that is saved in --out")
+	fs.BoolVar(&o.keepGoing, "keep-going", false, "if a run fails, count that against its candidate and continue, instead of stopping")
 }
 
 func (c Command) outPrefix() string {
@@ -183,16 +183,16 @@ func (c Command) outPrefix() string {
 	return "fitprocs-sweep-"
 }
 
-// given returns the first of the named flags that the user gave, or "".
-func (o *Options) given(names ...string) string {
+// firstGiven returns the first of the named flags that the user gave, or "".
+func (o *Options) firstGiven(names ...string) string {
 	if i := slices.IndexFunc(names, o.flags.Changed); i >= 0 {
 		return "--" + names[i]
 	}
 	return ""
 }
 
-// word reads a keyword as people type it.
-func word(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
+// keyword reads a keyword as people type it.
+func keyword(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
 
 // repeated is a flag that takes one string, and keeps each if it is given again.
 type repeated []string

@@ -13,19 +13,19 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/workload"
 )
 
-func (s *setup) readProgram() (err error) {
+func (s *parser) readProgram() (err error) {
 	args := s.Spec.Args
 	switch {
 	case s.Cluster:
 		return nil
 	case len(s.programs) > 0 && len(s.images) > 0:
-		return errors.New("there is both --program and --image; compare two of the one or two of the other")
+		return errors.New("--program and --image cannot be combined; compare two programs, or two images")
 	case s.workload != "" && len(s.programs)+len(s.images) > 0:
-		return errors.New("--workload runs this very program, so it takes no --image or --program; try --runner docker")
+		return errors.New("--workload runs a program that is built into fitprocs, so it takes no --image or --program; to run it in a container, use --runner docker")
 	case s.workload != "" && len(args) > 0 && !strings.HasPrefix(args[0], "-"):
 		return fmt.Errorf("there is both --workload and the program %q; choose one", args[0])
 	case s.workload != "":
-		s.Spec.Workload, err = workload.Lookup(word(s.workload))
+		s.Spec.Workload, err = workload.Lookup(keyword(s.workload))
 		return err
 	case len(s.images) == 1:
 		_, s.Spec.Image = splitBuild(s.images[0])
@@ -46,12 +46,12 @@ func (s *setup) readProgram() (err error) {
 
 func checkRunnable(program string) error {
 	if _, err := exec.LookPath(program); err != nil {
-		return fmt.Errorf("cannot run %q: %w; give its path, such as ./server, with each argument a word of its own", program, errors.Unwrap(err))
+		return fmt.Errorf("cannot run %q: %w; give its path, such as ./server, and do not quote it together with its arguments", program, errors.Unwrap(err))
 	}
 	return nil
 }
 
-// splitBuild reads NAME=WHAT. Without a name, WHAT is its own.
+// splitBuild reads NAME=WHAT. Without "NAME=", the name is WHAT itself.
 func splitBuild(text string) (name, what string) {
 	name, what, named := strings.Cut(strings.TrimSpace(text), "=")
 	if !named {
@@ -60,7 +60,7 @@ func splitBuild(text string) (name, what string) {
 	return strings.TrimSpace(name), strings.TrimSpace(what)
 }
 
-func (s *setup) readBuilds() error {
+func (s *parser) readBuilds() error {
 	for _, text := range s.images {
 		name, image := splitBuild(text)
 		s.builds = append(s.builds, results.Build{Name: name, Image: image})
@@ -80,8 +80,8 @@ func (s *setup) readBuilds() error {
 	return nil
 }
 
-func (s *setup) readContainer() error {
-	if flag := s.given("image", "volume", "network", "entrypoint"); flag != "" && s.runner != runner.Auto && s.runner != runner.Docker {
+func (s *parser) readContainer() error {
+	if flag := s.firstGiven("image", "volume", "network", "entrypoint"); flag != "" && s.runner != runner.Auto && s.runner != runner.Docker {
 		return fmt.Errorf("%s needs Docker; leave out --runner %s", flag, s.runner)
 	}
 	if s.container.Entrypoint != "" && len(s.images) == 0 {
@@ -109,8 +109,9 @@ func (s *setup) readContainer() error {
 	return nil
 }
 
-// resumeHint answers a bare --resume. The saved command is shown and not run:
-// it lacks its secrets, and the file may have come from anyone.
+// resumeHint returns the error for --resume with no program. It shows the saved
+// command, and does not run it: its secrets are redacted, and the file may have come
+// from anyone.
 func resumeHint(dir string) error {
 	const hint = "--resume needs the sweep's own flags and program as well"
 	if saved, err := results.Load(dir); err == nil {

@@ -21,8 +21,8 @@ import (
 
 const maxRequests = 1000
 
-// A typedRequest is one request as the flags or a file give it.
-type typedRequest struct {
+// A requestInput is one request as the flags or a file give it.
+type requestInput struct {
 	URL         string            `yaml:"url"`
 	Weight      *float64          `yaml:"weight"`
 	Method      string            `yaml:"method"`
@@ -32,7 +32,7 @@ type typedRequest struct {
 	BodyFile    string            `yaml:"body_file"`
 }
 
-func (s *setup) readRequests() error {
+func (s *parser) readRequests() error {
 	if s.isBatch() {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (s *setup) readRequests() error {
 	if err != nil {
 		return err
 	}
-	typed, err := s.typedRequests()
+	typed, err := s.requestInputs()
 	if err != nil {
 		return err
 	}
@@ -53,39 +53,39 @@ func (s *setup) readRequests() error {
 		}
 		s.Spec.Requests = append(s.Spec.Requests, request)
 		if first := s.Spec.Requests[0].URL; i > 0 && (request.URL.Scheme != first.Scheme || load.Address(request.URL) != load.Address(first)) {
-			return fmt.Errorf("request %d goes to %s and the first to %s; a load has one scheme, host and port", i+1, load.Address(request.URL), load.Address(first))
+			return fmt.Errorf("request %d goes to %s and the first to %s; all requests must have one scheme, host and port", i+1, load.Address(request.URL), load.Address(first))
 		}
 	}
 	if len(typed) > 1 && s.driver != load.DriverBuiltin {
-		return errors.New("only the built-in generator sends several requests; leave out --driver and --load-cmd, or keep one")
+		return errors.New("only the built-in load generator sends several requests; leave out --driver and --load-cmd, or keep one")
 	}
 	s.Spec.ReadyURL, err = s.parseURL("--ready-url", s.readyURL, true)
 	return err
 }
 
-func (s *setup) typedRequests() ([]typedRequest, error) {
+func (s *parser) requestInputs() ([]requestInput, error) {
 	if s.requestsFile != "" {
-		if flag := s.given("url", "weights", "method", "body", "body-file", "content-type"); flag != "" {
+		if flag := s.firstGiven("url", "weights", "method", "body", "body-file", "content-type"); flag != "" {
 			return nil, fmt.Errorf("there is both --requests and %s; put that setting in the file", flag)
 		}
 		return readRequestsFile(s.requestsFile)
 	}
-	t := typedRequest{Method: s.method, ContentType: s.contentType, BodyFile: s.bodyFile}
-	if s.given("body") != "" && (s.body != "" || s.bodyFile == "") {
+	t := requestInput{Method: s.method, ContentType: s.contentType, BodyFile: s.bodyFile}
+	if s.firstGiven("body") != "" && (s.body != "" || s.bodyFile == "") {
 		t.Body = &s.body
 	}
 	if len(s.weights) > 0 && len(s.weights) != len(s.urls) {
 		return nil, fmt.Errorf("there are %d --weights for %d of --url; give one for each", len(s.weights), len(s.urls))
 	}
 	if len(s.urls) == 0 {
-		return []typedRequest{t}, nil
+		return []requestInput{t}, nil
 	}
-	var all []typedRequest
+	var all []requestInput
 	for i, text := range s.urls {
 		if t.URL = text; len(s.weights) > 0 {
 			weight, err := strconv.ParseFloat(strings.TrimSuffix(strings.TrimSpace(s.weights[i]), "%"), 64)
 			if err != nil {
-				return nil, fmt.Errorf("--weights has %.40q, which is no number; write them as 9,1", s.weights[i])
+				return nil, fmt.Errorf("--weights has %.40q, which is not a number; write them as 9,1", s.weights[i])
 			}
 			t.Weight = &weight
 		}
@@ -94,7 +94,7 @@ func (s *setup) typedRequests() ([]typedRequest, error) {
 	return all, nil
 }
 
-func (s *setup) checkRequest(t typedRequest, shared http.Header) (r load.Weighted, err error) {
+func (s *parser) checkRequest(t requestInput, shared http.Header) (r load.Weighted, err error) {
 	r.Weight, r.Insecure, r.Header = *cmp.Or(t.Weight, new(1.0)), s.insecure, maps.Clone(shared)
 	if !(r.Weight > 0 && r.Weight <= 1e9) {
 		return r, fmt.Errorf("a weight of %v is not above 0 and at most a billion", r.Weight)
@@ -120,23 +120,23 @@ func (s *setup) checkRequest(t typedRequest, shared http.Header) (r load.Weighte
 	}
 	if t.ContentType != "" {
 		if r.Header.Del("Content-Type"); !s.addHeader(r.Header, "Content-Type", t.ContentType) {
-			return r, fmt.Errorf("%.40q is no content type; write one such as application/json", t.ContentType)
+			return r, fmt.Errorf("%.40q is not a content type; write one such as application/json", t.ContentType)
 		}
 	} else if json.Valid(r.Body) {
 		r.DefaultType = "application/json"
 	}
-	if r.Method = strings.ToUpper(cmp.Or(word(t.Method), http.MethodGet)); t.Method == "" && (t.Body != nil || t.BodyFile != "") {
+	if r.Method = strings.ToUpper(cmp.Or(keyword(t.Method), http.MethodGet)); t.Method == "" && (t.Body != nil || t.BodyFile != "") {
 		r.Method = http.MethodPost
 	}
-	if !httpguts.ValidHeaderFieldName(r.Method) { // both are HTTP's tokens
-		return r, fmt.Errorf("%.40q is no HTTP method; write one such as POST", t.Method)
+	if !httpguts.ValidHeaderFieldName(r.Method) { // a method has the same syntax as a header's name
+		return r, fmt.Errorf("%.40q is not an HTTP method; write one such as POST", t.Method)
 	}
 	return r, nil
 }
 
 // parseURL gives nil for "". Its errors never quote the URL, whose password
 // may be the very thing that keeps it from being read.
-func (s *setup) parseURL(flag, text string, allowTCP bool) (*url.URL, error) {
+func (s *parser) parseURL(flag, text string, allowTCP bool) (*url.URL, error) {
 	if text = strings.TrimSpace(text); text == "" {
 		return nil, nil
 	}
@@ -151,7 +151,7 @@ func (s *setup) parseURL(flag, text string, allowTCP bool) (*url.URL, error) {
 		return nil, fmt.Errorf("the port of %s is outside 1 to 65535", flag)
 	}
 	if s.Cluster && !testbed.IsLocal(u) {
-		return nil, fmt.Errorf("%s names the host %s, so the load would miss the copy; leave the host out, as in http://:8080/, and give any virtual host as -H 'Host: NAME'", flag, u.Hostname())
+		return nil, fmt.Errorf("%s names the host %s, so the requests would not reach the copy of the pod; leave the host out, as in http://:8080/, and give any virtual host as -H 'Host: NAME'", flag, u.Hostname())
 	}
 	if u.Scheme == "http" || u.Scheme == "https" || allowTCP && u.Scheme == "tcp" && u.Port() != "" {
 		u.RawQuery = strings.ReplaceAll(u.RawQuery, " ", "%20")
@@ -161,7 +161,7 @@ func (s *setup) parseURL(flag, text string, allowTCP bool) (*url.URL, error) {
 }
 
 // readHeaders returns the headers that every request has.
-func (s *setup) readHeaders() (http.Header, error) {
+func (s *parser) readHeaders() (http.Header, error) {
 	header := http.Header{}
 	for i, text := range s.headers {
 		lines, place := []string{text}, func(int) string { return fmt.Sprintf("--header number %d", i+1) }
@@ -196,7 +196,7 @@ func (s *setup) readHeaders() (http.Header, error) {
 }
 
 // addHeader reports whether the header is valid, and notes its value as a secret.
-func (s *setup) addHeader(header http.Header, name, value string) bool {
+func (s *parser) addHeader(header http.Header, name, value string) bool {
 	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
 	if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 		return false

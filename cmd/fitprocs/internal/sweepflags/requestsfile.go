@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-func readRequestsFile(path string) ([]typedRequest, error) {
+func readRequestsFile(path string) ([]requestInput, error) {
 	text, err := readText(path)
 	if err != nil {
 		return nil, fmt.Errorf("--requests: %w", err)
@@ -27,16 +27,16 @@ func readRequestsFile(path string) ([]typedRequest, error) {
 	return requests, nil
 }
 
-func parseRequests(text string) (requests []typedRequest, err error) {
+func parseRequests(text string) (requests []requestInput, err error) {
 	const form = "it must be a list in which each request has a url, and any of weight, method, headers, content_type, body (as text) and body_file"
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	decoder.KnownFields(true)
 	for { // each document adds to the list
-		var more []typedRequest
+		var more []requestInput
 		if err := decoder.Decode(&more); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			plain := strings.NewReplacer("yaml: ", "", "unmarshal errors:\n", "", " in type sweepflags.typedRequest", "", "[]sweepflags.typedRequest", "a list", "sweepflags.typedRequest", "a request")
+			plain := strings.NewReplacer("yaml: ", "", "unmarshal errors:\n", "", " in type sweepflags.requestInput", "", "[]sweepflags.requestInput", "a list", "sweepflags.requestInput", "a request")
 			return nil, fmt.Errorf("%s; %s", strings.TrimSpace(plain.Replace(err.Error())), form)
 		}
 		requests = append(requests, more...)

@@ -58,32 +58,32 @@ func TestParseCandidates(t *testing.T) {
 	}
 }
 
-func TestAroundQuota(t *testing.T) {
+func TestDefaultCandidates(t *testing.T) {
 	for _, c := range []struct {
-		quota float64
-		cpus  int
-		want  string
+		cpuLimit float64
+		cpus     int
+		want     string
 	}{{0.2, 2, "1 2 4 8 16"}, {1.5, 2, "1 2 3 4 8"}, {4, 64, "2 4 5 8 64"}, {2.5, 24, "1 2 3 4 6 24"}, {0, 8, "4 8 9 16 32"}} {
 		var names []string
-		for _, candidate := range aroundQuota(c.quota, c.cpus) {
+		for _, candidate := range defaultCandidates(c.cpuLimit, c.cpus) {
 			names = append(names, candidate.Name)
 		}
 		if got := strings.Join(names, " "); got != c.want {
-			t.Errorf("%v of %d CPUs: %s, want %s", c.quota, c.cpus, got, c.want)
+			t.Errorf("%v of %d CPUs: %s, want %s", c.cpuLimit, c.cpus, got, c.want)
 		}
 	}
 }
 
 func TestBadFlagsNameTheirCause(t *testing.T) {
 	for flags, want := range map[string]string{
-		"--cpus 0":                          "is no quota",
-		"--cpus 1,5":                        "is no quota",
+		"--cpus 0":                          "is not a CPU limit",
+		"--cpus 1,5":                        "is not a CPU limit",
 		"--cpus 5m":                         "under 1 ms",
 		"--cpus 1 --period 2s":              "kernel's range",
 		"--period 10ms":                     "add --cpus",
 		"--memory 512":                      "512Mi",
 		"--cpus 1 --runner none":            "sets no limits",
-		"--runner podman":                   "none of auto",
+		"--runner podman":                   "not one of auto",
 		"--procs 0":                         "1 to 4096",
 		"--procs 1.5":                       "1 to 4096",
 		"--procs 1,01":                      "appears twice",
@@ -120,7 +120,7 @@ func TestBadFlagsNameTheirCause(t *testing.T) {
 		"--workload cpu --better more":      "add one",
 		"--workload nope":                   "choose one of",
 		"--vary GOGC":                       "KEY=a,b,c",
-		"--vary GOGC=1x":                    "Go does not take",
+		"--vary GOGC=1x":                    "Go does not accept",
 		"--vary GOMEMLIMIT=200Mi":           "200MiB",
 		"--vary GOMAXPROCS=1,2":             "belongs in --procs",
 		"--vary API_KEY=a,b":                "in the reports",
@@ -166,7 +166,7 @@ func TestBadFlagsOfSize(t *testing.T) {
 			t.Errorf("%s: %v, want %q", flags, err, want)
 		}
 	}
-	if _, err := parseFor(Command{Cluster: true}, "--url", "http://web.shop:8080/"); err == nil || !strings.Contains(err.Error(), "miss the copy") {
+	if _, err := parseFor(Command{Cluster: true}, "--url", "http://web.shop:8080/"); err == nil || !strings.Contains(err.Error(), "not reach the copy") {
 		t.Errorf("a Service's URL gave %v", err)
 	}
 }

@@ -52,7 +52,7 @@ type host struct {
 }
 
 // OpenHost returns a testbed that has been shown to work. Its error matches
-// [runner.ErrNoQuota] if it cannot enforce the limits.
+// [runner.ErrCannotLimit] if it cannot enforce the limits.
 func OpenHost(ctx context.Context, c HostConfig) (Testbed, error) {
 	h := &host{HostConfig: c}
 	if err := h.open(ctx); err != nil {
@@ -62,7 +62,7 @@ func OpenHost(ctx context.Context, c HostConfig) (Testbed, error) {
 }
 
 func (h *host) open(ctx context.Context) error {
-	backend, err := h.placeWorkload()
+	backend, err := h.prepareWorkload()
 	if err != nil {
 		return err
 	}
@@ -75,9 +75,9 @@ func (h *host) open(ctx context.Context) error {
 	if len(config.Binaries) > 0 {
 		machine.GoVersion = goVersion(config.Binaries[0])
 	}
-	if quota := config.Limits.CPUs; quota > float64(machine.CPUs) {
-		return fmt.Errorf("%w: a quota of %s could never bind on the %d here; lower --cpus, or sweep on a larger machine",
-			runner.ErrNoQuota, quantity.FormatCPU(quota), machine.CPUs)
+	if cpuLimit := config.Limits.CPUs; cpuLimit > float64(machine.CPUs) {
+		return fmt.Errorf("%w: a CPU limit of %s is more than the %d usable CPUs here, so it would have no effect; lower --cpus, or sweep on a larger machine",
+			runner.ErrCannotLimit, quantity.FormatNumber(cpuLimit), machine.CPUs)
 	}
 	usable := runner.UsableCores()
 	if program, generator := splitCores(usable, h.Launches); h.Pin && h.ReadyURL != nil && program != nil {
@@ -87,7 +87,8 @@ func (h *host) open(ctx context.Context) error {
 			return err
 		}
 	}
-	// The generator must not be narrowed by a GOMAXPROCS meant for the program.
+	// A GOMAXPROCS in the environment is meant for the program, and must not slow the
+	// load generator down.
 	runtime.SetDefaultGOMAXPROCS()
 
 	config.Limits.Cores = h.cores
@@ -111,8 +112,8 @@ func (h *host) runnerConfig() (runner.Config, error) {
 		switch {
 		case p.Image != "":
 			c.Images = append(c.Images, p.Image)
-		case startsElsewhere(p.Args):
-			return c, outsideError(p.Args[0] + " starts it elsewhere")
+		case startsContainer(p.Args):
+			return c, outsideError(p.Args[0] + " starts it in a container")
 		default:
 			c.Binaries = append(c.Binaries, p.Args[0])
 		}
@@ -121,10 +122,10 @@ func (h *host) runnerConfig() (runner.Config, error) {
 	return c, nil
 }
 
-// splitCores sets a quarter of the cores aside for the generator, if the
-// program can do without them. Under a quota it must keep more cores than the
-// quota, or no GOMAXPROCS could be throttled; without one, enough for every
-// candidate.
+// splitCores sets a quarter of the cores aside for the load generator, if the
+// program can do without them. With a CPU limit, the program must keep more cores
+// than the limit, or it could never be throttled. Without one, it must keep enough
+// for the GOMAXPROCS of every candidate.
 func splitCores(cores []int, launches []Launch) (program, generator []int) {
 	keep := len(cores) - len(cores)/4
 	for _, l := range launches {
@@ -195,7 +196,7 @@ func (h *host) checkPort(ctx context.Context) error {
 		return nil
 	}
 	if u := endpoint(h.ReadyURL, ""); load.Listening(ctx, u) {
-		return fmt.Errorf("something else already listens on %s, so the figures would be its own; stop it or choose another port (if it is a proxy in front of the server, name the server itself with --ready-url)", load.Address(u))
+		return fmt.Errorf("something else already listens on %s, so the sweep would measure that instead; stop it or choose another port (if it is a proxy in front of the server, name the server itself with --ready-url)", load.Address(u))
 	}
 	return nil
 }

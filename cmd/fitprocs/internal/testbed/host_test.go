@@ -14,10 +14,10 @@ import (
 func TestSplitCores(t *testing.T) {
 	for _, c := range []struct {
 		cores, procs int
-		quota        float64
+		cpuLimit     float64
 		generator    int
 	}{{2, 1, 0.5, 0}, {4, 24, 2, 1}, {4, 1, 2.5, 0}, {16, 24, 4, 4}, {8, 6, 0, 2}, {8, 8, 0, 0}, {8, 0, 0, 0}} {
-		if _, generator := splitCores(make([]int, c.cores), []Launch{{CPUs: 0.1}, {CPUs: c.quota, Procs: c.procs}}); len(generator) != c.generator {
+		if _, generator := splitCores(make([]int, c.cores), []Launch{{CPUs: 0.1}, {CPUs: c.cpuLimit, Procs: c.procs}}); len(generator) != c.generator {
 			t.Errorf("%+v: the generator got %d", c, len(generator))
 		}
 	}

@@ -30,8 +30,8 @@ func (i *hostInstance) Endpoint(u *url.URL) *url.URL {
 	return endpoint(cmp.Or(u, i.host.URL), i.Address())
 }
 
-func (i *hostInstance) AwaitReady(ctx context.Context, t load.Target, patience time.Duration) error {
-	if err := load.AwaitReady(ctx, t, patience); err != nil {
+func (i *hostInstance) AwaitReady(ctx context.Context, t load.Target, timeout time.Duration) error {
+	if err := load.AwaitReady(ctx, t, timeout); err != nil {
 		return Failure{err}
 	}
 	if i.host.inDocker() { // what runs in a container cannot leave it
@@ -51,7 +51,8 @@ func (i *hostInstance) Usage(context.Context) (Usage, error) {
 	if server {
 		u.Generator = new(OwnCPU() - i.generatorBase)
 	}
-	// A batch is measured from its start, which takes in the engine's work on a container.
+	// A batch program is measured from its start, so under Docker the machine's CPU
+	// time would include the engine's work to start the container.
 	if now := i.host.machineCPU(); now > 0 && (server || !i.host.inDocker()) {
 		u.Machine = new(now - i.machineBase)
 	}
@@ -61,7 +62,7 @@ func (i *hostInstance) Usage(context.Context) (Usage, error) {
 func (i *hostInstance) Live(ctx context.Context) (*results.Live, error) {
 	pids := i.PIDs()
 	if i.host.ReadyURL == nil {
-		if err := checkLaunchers(pids); err != nil {
+		if err := checkNoContainerEngine(pids); err != nil {
 			return nil, err
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/mark"
 )
 
-// ReadLive reads the settings of the Go process that does a program's work: of
-// those that listen, or else of all, the one that has used the most CPU.
+// ReadLive reads the settings of a program's main Go process. That is the one which
+// has used the most CPU time, among those that listen on a port if there are any.
 func ReadLive(ctx context.Context, scanner *inspect.Scanner, pids []int) (*results.Live, error) {
 	if len(pids) == 0 {
 		return nil, Unverified("the program's processes are not visible from here")
@@ -33,14 +33,16 @@ func ReadLive(ctx context.Context, scanner *inspect.Scanner, pids []int) (*resul
 	case len(programs) == 0:
 		return nil, Unverified("none of the program's processes is a Go program")
 	}
-	s := slices.MaxFunc(programs, func(a, b *inspect.Snapshot) int { return slices.Compare(importance(a.PID), importance(b.PID)) })
+	s := slices.MaxFunc(programs, func(a, b *inspect.Snapshot) int {
+		return slices.Compare(mainProcessRank(a.PID), mainProcessRank(b.PID))
+	})
 	if s.Live == nil || s.Live.Procs == 0 {
 		return nil, Unverified(cmp.Or(strings.Join(s.Notes, "; "), "the program's memory cannot be read"))
 	}
 	return liveOf(s), nil
 }
 
-func importance(pid int) []float64 {
+func mainProcessRank(pid int) []float64 {
 	ports, _ := listeningPorts(pid)
 	proc, _ := procfs.NewProc(pid)
 	stat, _ := proc.Stat()

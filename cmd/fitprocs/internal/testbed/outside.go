@@ -19,20 +19,22 @@ func outsideError(evidence string) error {
 	return fmt.Errorf("the program runs outside the sweep's limits and settings, since %s; start the program itself, or measure a container with --image", evidence)
 }
 
-// startsElsewhere reports whether a command has an engine start the real program.
-func startsElsewhere(args []string) bool {
+// startsContainer reports whether a command asks a container engine to start the
+// real program, which would then be outside the limits.
+func startsContainer(args []string) bool {
 	engines := []string{"docker", "docker-compose", "podman", "nerdctl", "kubectl"}
 	starts := func(word string) bool { return slices.Contains([]string{"run", "exec", "start", "up"}, word) }
 	return len(args) > 0 && slices.Contains(engines, filepath.Base(args[0])) && slices.ContainsFunc(args, starts)
 }
 
-// checkLaunchers finds such a command behind a script. It serves for a batch
-// program, which has no socket to show where it is.
-func checkLaunchers(pids []int) error {
+// checkNoContainerEngine looks for such a command among the running processes, where
+// a script may have started it. It is for batch programs, which have no listening
+// port to check.
+func checkNoContainerEngine(pids []int) error {
 	for _, pid := range pids {
 		if proc, err := procfs.NewProc(pid); err == nil {
-			if args, _ := proc.CmdLine(); startsElsewhere(args) {
-				return outsideError(args[0] + " starts it elsewhere")
+			if args, _ := proc.CmdLine(); startsContainer(args) {
+				return outsideError(args[0] + " starts it in a container")
 			}
 		}
 	}

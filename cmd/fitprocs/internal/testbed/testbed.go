@@ -65,17 +65,17 @@ type Instance interface {
 	// it returns the URL of a built-in workload, or nil.
 	Endpoint(u *url.URL) *url.URL
 	// AwaitReady waits until the program itself answers t.
-	AwaitReady(ctx context.Context, t load.Target, patience time.Duration) error
-	// Generate returns a generator that runs outside the limits.
+	AwaitReady(ctx context.Context, t load.Target, timeout time.Duration) error
+	// Generate returns a load generator that runs outside the limits.
 	Generate(ctx context.Context, job load.Job) (load.Driver, error)
 	Usage(ctx context.Context) (Usage, error)
-	// Live reads the settings that the program really has. Its error is an
-	// Unverified if they are merely not to be had.
+	// Live reads the settings that the program really has. If the only problem is that
+	// they cannot be read, the error is an Unverified.
 	Live(ctx context.Context) (*results.Live, error)
 	// Done is closed when the program has ended.
 	Done() <-chan struct{}
-	// Ended returns how it ended, or nil if it runs on. It waits for as long as
-	// that news can lag the errors that it causes.
+	// Ended returns how the program ended, or nil if it is still running. It waits a
+	// moment, because requests can start to fail before the exit is reported.
 	Ended() *runner.Exit
 	// Stop ends it, and passes on the last of its output.
 	Stop() error
@@ -85,7 +85,7 @@ type Instance interface {
 type Usage struct {
 	At      time.Duration
 	Program runner.Usage
-	// Generator is the CPU time of the load's generators, and Machine that of all
+	// Generator is the CPU time of the load generators, and Machine that of all
 	// but a built-in workload's backend. They are nil where unknown.
 	Generator, Machine *time.Duration
 	// Proxied is set if the load goes to a port on which the program does not listen.
@@ -117,8 +117,8 @@ func IsLocal(u *url.URL) bool {
 	return u.Hostname() == "" || u.Hostname() == "localhost" || ip.IsLoopback() || ip.IsUnspecified()
 }
 
-// beforeLimit ends a Launch's Before that hangs.
-const beforeLimit = 10 * time.Minute
+// beforeRunTimeout ends a Launch's Before that hangs.
+const beforeRunTimeout = 10 * time.Minute
 
 // RunBefore runs l.Before, if there is one, on this host.
 func (l Launch) RunBefore(ctx context.Context) error {
@@ -126,7 +126,7 @@ func (l Launch) RunBefore(ctx context.Context) error {
 		return nil
 	}
 	var out tail.Buffer
-	err := runner.RunTool(ctx, runner.Program{Args: []string{"/bin/sh", "-c", l.Before}, Stdout: &out, Stderr: &out}, beforeLimit)
+	err := runner.RunTool(ctx, runner.Program{Args: []string{"/bin/sh", "-c", l.Before}, Stdout: &out, Stderr: &out}, beforeRunTimeout)
 	if err != nil && ctx.Err() == nil {
 		return out.Explain(fmt.Errorf("the command of --before-run failed (%w)", err))
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/workload"
 )
 
-// placeWorkload settles a built-in workload's command and where it listens. It
+// prepareWorkload settles a built-in workload's command and where it listens. It
 // returns the URL of its backend, if it has one.
-func (h *host) placeWorkload() (backend *url.URL, err error) {
+func (h *host) prepareWorkload() (backend *url.URL, err error) {
 	if h.Workload.Name == "" {
 		return nil, nil
 	}
@@ -58,7 +58,7 @@ func freeURLs(n int) ([]*url.URL, error) {
 	return urls, nil
 }
 
-// startBackend starts the process behind the proxy workload, outside the quota.
+// startBackend starts the process behind the proxy workload, outside the CPU limit.
 func (h *host) startBackend(ctx context.Context, at *url.URL) (err error) {
 	if at == nil {
 		return nil
@@ -69,7 +69,7 @@ func (h *host) startBackend(ctx context.Context, at *url.URL) (err error) {
 		return err
 	}
 	if err := load.AwaitReady(ctx, load.Target{URL: at, Method: http.MethodGet}, time.Minute); err != nil {
-		return out.Explain(fmt.Errorf("the workload's backend: %w", err))
+		return out.Explain(fmt.Errorf("the workload's backend did not start: %w", err))
 	}
 	return nil
 }

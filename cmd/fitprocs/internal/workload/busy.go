@@ -13,9 +13,9 @@ import (
 const busyLabel = "busy seconds"
 
 func busyFlags(fs *pflag.FlagSet) Program {
-	busy := countFlag(fs, "busy", count{8, 1, 100_000}, "busy workers")
-	idle := countFlag(fs, "idle", count{100, 0, 100_000}, "mostly idle workers, which wake every 10 ms")
-	millions := countFlag(fs, "millions", count{10, 1, 1_000_000}, "millions of random numbers that each busy worker sums")
+	busy := intFlag(fs, "busy", boundedInt{8, 1, 100_000}, "busy workers")
+	idle := intFlag(fs, "idle", boundedInt{100, 0, 100_000}, "mostly idle workers, which wake every 10 ms")
+	millions := intFlag(fs, "millions", boundedInt{10, 1, 1_000_000}, "millions of random numbers that each busy worker sums")
 	return func(ctx context.Context, stdout, _ io.Writer) error {
 		idling, stop := context.WithCancel(ctx)
 		var idlers sync.WaitGroup

@@ -10,8 +10,8 @@ import (
 )
 
 func cpuFlags(fs *pflag.FlagSet) Program {
-	workers := countFlag(fs, "goroutines", count{16, 1, 100_000}, "goroutines")
-	millions := countFlag(fs, "millions", count{30, 1, 1_000_000}, "millions of steps in each")
+	workers := intFlag(fs, "goroutines", boundedInt{16, 1, 100_000}, "goroutines")
+	millions := intFlag(fs, "millions", boundedInt{30, 1, 1_000_000}, "millions of steps in each goroutine")
 	return func(ctx context.Context, stdout, _ io.Writer) error {
 		start := time.Now()
 		sum, err := sumInParallel(ctx, *workers, *millions)

@@ -17,14 +17,14 @@ import (
 
 func gcFlags(fs *pflag.FlagSet) Program {
 	s := serverFlags(fs)
-	liveMiB := countFlag(fs, "live", count{4, 0, 1024}, "MiB of heap that stay reachable")
-	allocKiB := countFlag(fs, "alloc", count{256, 1, 65536}, "KiB that a request allocates")
+	liveMiB := intFlag(fs, "live", boundedInt{4, 0, 1024}, "MiB of heap that stay reachable")
+	allocKiB := intFlag(fs, "alloc", boundedInt{256, 1, 65536}, "KiB that a request allocates")
 	tracePath := fs.String("trace", "", "save a runtime trace in this `file`, for 'go tool trace'")
 	return func(ctx context.Context, stdout, _ io.Writer) error {
-		live := grow(*liveMiB << 20 / nodeBytes)
+		live := buildTree(*liveMiB << 20 / nodeBytes)
 		defer runtime.KeepAlive(live)
 		handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			fmt.Fprintln(w, grow(*allocKiB<<10/nodeBytes).size())
+			fmt.Fprintln(w, buildTree(*allocKiB<<10/nodeBytes).size())
 		})
 		return traced(*tracePath, func() error {
 			if err := s.run(ctx, stdout, handler); err != nil {
@@ -36,7 +36,7 @@ func gcFlags(fs *pflag.FlagSet) Program {
 	}
 }
 
-// A node is small and holds pointers, so that the collector has to visit it.
+// A node is small and holds pointers, so that the garbage collector has to visit it.
 type node struct {
 	left, right *node
 	_           [48]byte
@@ -44,12 +44,12 @@ type node struct {
 
 const nodeBytes = 64
 
-// grow builds a balanced tree, which, unlike a list, can be marked in parallel.
-func grow(nodes int) *node {
+// buildTree builds a balanced tree, which, unlike a list, can be marked in parallel.
+func buildTree(nodes int) *node {
 	if nodes == 0 {
 		return nil
 	}
-	return &node{left: grow(nodes / 2), right: grow((nodes - 1) / 2)}
+	return &node{left: buildTree(nodes / 2), right: buildTree((nodes - 1) / 2)}
 }
 
 func (n *node) size() int {
@@ -74,7 +74,7 @@ func traced(path string, run func() error) error {
 		trace.Stop()
 	}
 	if lost := cmp.Or(w.err, f.Close()); lost != nil && err == nil {
-		return fmt.Errorf("the trace is cut short: %w; free some space and run again", lost)
+		return fmt.Errorf("the trace is incomplete: %w; free some space and run again", lost)
 	}
 	return err
 }
@@ -91,14 +91,14 @@ func (c *checkedWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// printCollections prints what a program can learn about its own collector.
+// printCollections prints what a program can learn about its own garbage collector.
 // The runtime gives the length of a cycle only to gctrace and to a trace.
 func printCollections(w io.Writer) {
 	stats := debug.GCStats{PauseQuantiles: make([]time.Duration, 3)}
 	debug.ReadGCStats(&stats)
-	fmt.Fprintf(w, "GC cycles: %d\nstopped in all: %v\n", stats.NumGC, stats.PauseTotal)
+	fmt.Fprintf(w, "GC cycles: %d\ntotal GC pause: %v\n", stats.NumGC, stats.PauseTotal)
 	if stats.NumGC > 0 {
-		fmt.Fprintf(w, "stopped a cycle, over the last %d: median %v, longest %v\n",
+		fmt.Fprintf(w, "pause per cycle, over the last %d cycles: median %v, longest %v\n",
 			len(stats.Pause), stats.PauseQuantiles[1], stats.PauseQuantiles[2])
 	}
 	fmt.Fprintln(w, "For cycle lengths, run 'fitprocs sweep --workload gc', or set GODEBUG=gctrace=1.")

@@ -18,9 +18,9 @@ const (
 
 func hashFlags(fs *pflag.FlagSet) Program {
 	s := serverFlags(fs)
-	blocks := countFlag(fs, "blocks", count{64, 0, maxBlocks}, "blocks a request, unless its URL has ?blocks=N")
-	every := countFlag(fs, "long-every", count{0, 0, 1_000_000}, "make every Nth request a long one (0 for none)")
-	factor := countFlag(fs, "long-factor", count{10, 1, 1000}, "how many times longer a long request is")
+	blocks := intFlag(fs, "blocks", boundedInt{64, 0, maxBlocks}, "blocks to hash for each request, unless its URL has ?blocks=N")
+	every := intFlag(fs, "long-every", boundedInt{0, 0, 1_000_000}, "make every Nth request a long one (0 for none)")
+	factor := intFlag(fs, "long-factor", boundedInt{10, 1, 1000}, "how many times longer a long request is")
 	return func(ctx context.Context, stdout, _ io.Writer) error {
 		return s.run(ctx, stdout, &hasher{blocks: *blocks, longEvery: *every, longFactor: *factor})
 	}
@@ -34,7 +34,7 @@ type hasher struct {
 var block [blockBytes]byte
 
 func (h *hasher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	blocks := count{h.blocks, 0, maxBlocks}
+	blocks := boundedInt{h.blocks, 0, maxBlocks}
 	if query := r.URL.Query(); query.Has("blocks") {
 		if err := blocks.Set(query.Get("blocks")); err != nil {
 			http.Error(w, "bad blocks: "+err.Error(), http.StatusBadRequest)

@@ -13,8 +13,8 @@ import (
 
 func jsonFlags(fs *pflag.FlagSet) Program {
 	s := serverFlags(fs)
-	products := countFlag(fs, "products", count{5000, 1, 1_000_000}, "products that stay in memory")
-	page := countFlag(fs, "page", count{200, 1, 10_000}, "products that a request handles")
+	products := intFlag(fs, "products", boundedInt{5000, 1, 1_000_000}, "products that stay in memory")
+	page := intFlag(fs, "page", boundedInt{200, 1, 10_000}, "products that a request handles")
 	return func(ctx context.Context, stdout, _ io.Writer) error {
 		return s.run(ctx, stdout, newCatalogue(*products, *page))
 	}

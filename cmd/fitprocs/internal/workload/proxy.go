@@ -32,7 +32,7 @@ func proxyFlags(fs *pflag.FlagSet) Program {
 			defer listener.Close()
 			go func() { _ = serve(ctx, listener, &hasher{}) }() // a failure shows as 502s
 			backends = append(backends, &url.URL{Scheme: "http", Host: listener.Addr().String()})
-			cli.Warnf(stderr, "with no --backend, the backend runs in this process and shares its quota; 'fitprocs sweep --workload proxy' keeps it outside")
+			cli.Warnf(stderr, "with no --backend, the backend runs in this process and shares its CPU limit; 'fitprocs sweep --workload proxy' keeps it outside")
 		}
 		return s.run(ctx, stdout, newBalancer(backends))
 	}

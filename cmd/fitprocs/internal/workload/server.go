@@ -20,7 +20,7 @@ type server struct {
 func serverFlags(fs *pflag.FlagSet) server {
 	return server{
 		addr:     fs.String("addr", "127.0.0.1:8080", "host:port to listen on; port 0 takes a free one"),
-		duration: spanFlag(fs, "duration", 0, "stop after this long, instead of at Ctrl-C"),
+		duration: durationFlag(fs, "duration", 0, "stop after this long, instead of at Ctrl-C"),
 	}
 }
 

@@ -16,8 +16,8 @@ import (
 const completionsLabel = "completions/s"
 
 func spawnFlags(fs *pflag.FlagSet) Program {
-	duration := spanFlag(fs, "duration", 5*time.Second, "how long to start goroutines")
-	outstanding := countFlag(fs, "outstanding", count{10_000, 1, 100_000}, "most goroutines alive at once")
+	duration := durationFlag(fs, "duration", 5*time.Second, "how long to start goroutines")
+	outstanding := intFlag(fs, "outstanding", boundedInt{10_000, 1, 100_000}, "most goroutines alive at once")
 	return func(ctx context.Context, stdout, _ io.Writer) error {
 		start := time.Now()
 		before, _ := platform.CPUTime()

@@ -15,10 +15,10 @@ import (
 const threadsLabel = "OS threads"
 
 func threadsFlags(fs *pflag.FlagSet) Program {
-	goroutines := countFlag(fs, "goroutines", count{10_000, 3, 100_000}, "goroutines")
-	duration := spanFlag(fs, "duration", 2*time.Second, "how long they run")
+	goroutines := intFlag(fs, "goroutines", boundedInt{10_000, 3, 100_000}, "goroutines")
+	duration := durationFlag(fs, "duration", 2*time.Second, "how long the goroutines run")
 	return func(ctx context.Context, stdout, _ io.Writer) error {
-		runThirds(ctx, *goroutines, *duration)
+		runMixedGoroutines(ctx, *goroutines, *duration)
 		if ctx.Err() != nil {
 			return errInterrupted
 		}
@@ -30,11 +30,11 @@ func threadsFlags(fs *pflag.FlagSet) Program {
 	}
 }
 
-// runThirds runs goroutines of three kinds, in equal numbers, for duration.
+// runMixedGoroutines runs goroutines of three kinds, in equal numbers, for duration.
 //
 // Thousands of spinning goroutines keep any other waiting for half a minute.
 // So none starts until all exist, and each watches the clock for itself.
-func runThirds(ctx context.Context, goroutines int, duration time.Duration) {
+func runMixedGoroutines(ctx context.Context, goroutines int, duration time.Duration) {
 	var end time.Time
 	running := func() bool { return ctx.Err() == nil && time.Now().Before(end) }
 	kinds := []func(){
@@ -53,17 +53,17 @@ func runThirds(ctx context.Context, goroutines int, duration time.Duration) {
 			}
 		},
 	}
-	var gate sync.RWMutex
+	var startLock sync.RWMutex
 	var wg sync.WaitGroup
-	gate.Lock()
+	startLock.Lock()
 	for i := range goroutines {
 		wg.Go(func() {
-			gate.RLock()
-			defer gate.RUnlock()
+			startLock.RLock()
+			defer startLock.RUnlock()
 			kinds[i%len(kinds)]()
 		})
 	}
 	end = time.Now().Add(duration)
-	gate.Unlock()
+	startLock.Unlock()
 	wg.Wait()
 }

@@ -28,10 +28,10 @@ type Workload struct {
 	// Metric is the figure to read from a batch program's standard output.
 	// Without one, the figure is the time that the program takes.
 	Metric *results.Metric
-	// GC is set where the collector is the subject: a sweep should imply --gc.
+	// GC is set where the garbage collector is the subject: a sweep should imply --gc.
 	GC bool
 	// Backend is set where a second process, started with BackendArgs, must
-	// run outside the quota.
+	// run outside the CPU limit.
 	Backend bool
 	// Flags declares the workload's settings and returns its program.
 	Flags func(*pflag.FlagSet) Program
@@ -97,7 +97,7 @@ func (w Workload) Args(addr, backendAddr string, duration time.Duration) []strin
 }
 
 // BackendArgs returns the arguments with which fitprocs serves a backend on
-// addr until it is signalled. It does next to no work.
+// addr until it is signalled. It does almost no work.
 func BackendArgs(addr string) []string {
 	return []string{"workload", "hash", "--addr", addr, "--blocks", "0"}
 }

@@ -21,14 +21,15 @@ import (
 )
 
 const (
-	// Command is the subcommand of fitprocs that runs the agent. Its number
-	// changes with the calls, so that an image of another release refuses it.
+	// Command is the subcommand of fitprocs that runs the agent. Raise its number
+	// whenever the calls change, so that an image from an incompatible release fails
+	// to start.
 	Command = "sweep-agent-1"
 	// Port is that of Address.
 	Port = 9755
 	// Address is where it listens.
 	Address = "127.0.0.1:9755"
-	// Lease is how long it outlives its client's last call.
+	// Lease is how long it keeps running after the last call.
 	Lease = time.Minute
 
 	maxCallBytes = 256 << 20
@@ -70,10 +71,10 @@ type reply struct {
 }
 
 type server struct {
-	mu        sync.Mutex // a load holds it, and so does every call but a ping
-	drivers   map[int]load.Driver
-	neighbour func() *runner.Process
-	scanner   inspect.Scanner
+	mu      sync.Mutex // a load holds it, and so does every call but a ping
+	drivers map[int]load.Driver
+	target  func() *runner.Process
+	scanner inspect.Scanner
 }
 
 // Serve answers calls until ctx ends, or none has come for the length of lease.
@@ -82,7 +83,7 @@ func Serve(ctx context.Context, listener net.Listener, lease time.Duration) erro
 	defer cancel()
 	expiry := time.AfterFunc(lease, cancel)
 	defer expiry.Stop()
-	s := &server{drivers: map[int]load.Driver{}, neighbour: sync.OnceValue(runner.Neighbour)}
+	s := &server{drivers: map[int]load.Driver{}, target: sync.OnceValue(runner.TargetContainer)}
 	web := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		expiry.Reset(lease)
 		var c call
@@ -110,9 +111,9 @@ func (s *server) answer(ctx context.Context, c call, r *reply) (err error) {
 	case opDescribe:
 		r.Machine = testbed.DescribeMachine()
 	case opUsage:
-		r.Usage = s.neighbour().Usage()
+		r.Usage = s.target().Usage()
 	case opLive:
-		r.Live, err = testbed.ReadLive(ctx, &s.scanner, s.neighbour().PIDs())
+		r.Live, err = testbed.ReadLive(ctx, &s.scanner, s.target().PIDs())
 	case opReady:
 		if err := load.AwaitReady(ctx, c.Target, c.Length); err != nil {
 			return testbed.Failure{Err: err}
@@ -139,7 +140,7 @@ func (s *server) load(ctx context.Context, c call, r *reply) (err error) {
 	}
 	driver := s.drivers[c.Driver]
 	if driver == nil {
-		return errors.New("the generator has lost its job")
+		return errors.New("the load generator does not know this load; its pod may have restarted, so repeat the command with --resume")
 	}
 	if c.Reset {
 		driver.Reset()

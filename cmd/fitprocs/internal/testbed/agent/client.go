@@ -60,8 +60,8 @@ func (post Client) Live(ctx context.Context) (*results.Live, error) {
 }
 
 // AwaitReady is [load.AwaitReady] from the agent's pod.
-func (post Client) AwaitReady(ctx context.Context, t load.Target, patience time.Duration) error {
-	_, err := post.call(ctx, call{Operation: opReady, Target: t.WithoutUser(), Length: patience})
+func (post Client) AwaitReady(ctx context.Context, t load.Target, timeout time.Duration) error {
+	_, err := post.call(ctx, call{Operation: opReady, Target: t.WithoutUser(), Length: timeout})
 	return err
 }
 
@@ -93,7 +93,8 @@ func (d *driver) Apply(ctx context.Context, length time.Duration) (time.Duration
 
 func (d *driver) Report(run *results.Run) { *run = d.run }
 
-// Close does not wait long: after an interrupt the agent may still be busy, and is about to go.
+// Close waits only briefly, because after an interrupt the agent may still be busy,
+// and its pod is about to be removed anyway.
 func (d *driver) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()

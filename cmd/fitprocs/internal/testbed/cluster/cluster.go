@@ -47,11 +47,11 @@ type Config struct {
 	RunTime time.Duration
 	Runs    int
 
-	// dial stands in for a port-forward in tests.
+	// dial replaces a port-forward in tests.
 	dial func(pod string) agent.Client
 }
 
-type bed struct {
+type clusterTestbed struct {
 	Config
 	description testbed.Description
 
@@ -64,7 +64,7 @@ type bed struct {
 // Open starts one copy to learn its node, where all the others will run too, and
 // then the generator's pod on another node if it can.
 func Open(ctx context.Context, c Config) (testbed.Testbed, error) {
-	b := &bed{Config: c, description: testbed.Description{Kind: "kubernetes"}, stopRenewing: func() {}}
+	b := &clusterTestbed{Config: c, description: testbed.Description{Kind: "kubernetes"}, stopRenewing: func() {}}
 	if b.dial == nil {
 		b.dial = b.portForward
 	}
@@ -78,7 +78,7 @@ func Open(ctx context.Context, c Config) (testbed.Testbed, error) {
 	return b, nil
 }
 
-func (b *bed) portForward(pod string) agent.Client {
+func (b *clusterTestbed) portForward(pod string) agent.Client {
 	return func(ctx context.Context, body []byte) ([]byte, error) {
 		response, err := b.Post(ctx, kube.Ref{GroupKind: kube.KindPod, Namespace: b.Namespace, Name: pod}, agent.Port, body, 1<<20)
 		if err != nil {
@@ -88,7 +88,7 @@ func (b *bed) portForward(pod string) agent.Client {
 	}
 }
 
-func (b *bed) chooseNode(ctx context.Context) error {
+func (b *clusterTestbed) chooseNode(ctx context.Context) error {
 	var out tail.Buffer
 	launch := b.First
 	launch.Output = func(line []byte) { fmt.Fprintf(&out, "%s\n", line) }
@@ -97,24 +97,24 @@ func (b *bed) chooseNode(ctx context.Context) error {
 		return err
 	}
 	m := &b.description.Machine
-	if first.observer != nil {
-		*m, err = first.observer.Describe(ctx)
+	if first.podAgent != nil {
+		*m, err = first.podAgent.Describe(ctx)
 	}
-	if first.observer == nil || err != nil {
+	if first.podAgent == nil || err != nil {
 		if exit := first.Ended(); exit != nil {
 			stopErr := first.Stop()
-			return errors.Join(out.Explain(fmt.Errorf("the copy ended as soon as it had started (%w); it may need a label or a volume that copies lack", exit.Err)), stopErr)
+			return errors.Join(out.Explain(fmt.Errorf("the copy ended as soon as it had started (%w); it may need a label or a volume that is left out of copies", exit.Err)), stopErr)
 		}
 	}
 	m.Runner, m.Node, m.GeneratorLimit = "kubernetes", first.pod.Spec.NodeName, b.GeneratorCPUs
 	return errors.Join(err, first.Stop())
 }
 
-func (b *bed) startGenerator(ctx context.Context) (err error) {
+func (b *clusterTestbed) startGenerator(ctx context.Context) (err error) {
 	deadline := firstStartTimeout + time.Duration(b.Runs)*(b.RunTime+startTimeout+removeTimeout)
 	if b.generatorJob, err = b.createJob(ctx, "load", b.generatorPod(), deadline); err != nil {
 		b.generatorJob = nil
-		return fmt.Errorf("cannot create the pod for the load: %w", err)
+		return fmt.Errorf("cannot create the load generator's pod: %w", err)
 	}
 	pod, err := b.generatorJob.awaitStart(ctx, generatorContainer, firstStartTimeout)
 	if err != nil {
@@ -129,7 +129,7 @@ func (b *bed) startGenerator(ctx context.Context) (err error) {
 }
 
 // generatorPod meets the restricted Pod Security Standard.
-func (b *bed) generatorPod() *corev1.PodTemplateSpec {
+func (b *clusterTestbed) generatorPod() *corev1.PodTemplateSpec {
 	cpu := resource.NewMilliQuantity(int64(b.GeneratorCPUs*1000), resource.DecimalSI)
 	elsewhere := corev1.PreferredSchedulingTerm{Weight: 100, Preference: byNodeName(corev1.NodeSelectorOpNotIn, b.description.Machine.Node)}
 	return &corev1.PodTemplateSpec{Spec: corev1.PodSpec{
@@ -150,7 +150,7 @@ func (b *bed) generatorPod() *corev1.PodTemplateSpec {
 var agentCommand = []string{"/fitprocs", agent.Command}
 
 // awaitAgent returns a client once the agent in a container answers.
-func (b *bed) awaitAgent(ctx context.Context, j *job, pod, container string) (agent.Client, error) {
+func (b *clusterTestbed) awaitAgent(ctx context.Context, j *job, pod, container string) (agent.Client, error) {
 	client := b.dial(pod)
 	var last error
 	_ = wait.PollUntilContextTimeout(ctx, pollInterval, 30*time.Second, true, func(ctx context.Context) (bool, error) {
@@ -165,7 +165,7 @@ func (b *bed) awaitAgent(ctx context.Context, j *job, pod, container string) (ag
 	}
 	var out tail.Buffer
 	_, _ = out.Write(j.log(pod, container))
-	return nil, out.Explain(fmt.Errorf("%w; check that %s holds /fitprocs of the same release as this plugin", last, b.ToolImage))
+	return nil, out.Explain(fmt.Errorf("%w; check that %s contains /fitprocs from the same release as this plugin", last, b.ToolImage))
 }
 
 // renewLease keeps an agent alive until stop is called, or this process ends.
@@ -181,9 +181,9 @@ func renewLease(client agent.Client) (stop func()) {
 	}
 }
 
-func (b *bed) Describe() testbed.Description { return b.description }
+func (b *clusterTestbed) Describe() testbed.Description { return b.description }
 
-func (b *bed) Start(ctx context.Context, l testbed.Launch) (testbed.Instance, error) {
+func (b *clusterTestbed) Start(ctx context.Context, l testbed.Launch) (testbed.Instance, error) {
 	i, err := b.start(ctx, l, startTimeout)
 	if err != nil {
 		return nil, err
@@ -191,7 +191,7 @@ func (b *bed) Start(ctx context.Context, l testbed.Launch) (testbed.Instance, er
 	return i, nil
 }
 
-func (b *bed) Close() error {
+func (b *clusterTestbed) Close() error {
 	if b.stopRenewing(); b.generatorJob == nil {
 		return nil
 	}

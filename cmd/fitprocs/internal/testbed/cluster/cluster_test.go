@@ -178,7 +178,7 @@ func TestACopyThatCannotRunIsExplainedAndRemoved(t *testing.T) {
 	}
 }
 
-func TestAnAgentEndsWhenItsClientFallsSilent(t *testing.T) {
+func TestAnAgentEndsWhenCallsStop(t *testing.T) {
 	if _, ended := serveAgent(t, 10*time.Millisecond); <-ended != nil {
 		t.Error("its Job would count as failed")
 	}

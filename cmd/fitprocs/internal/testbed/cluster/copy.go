@@ -101,7 +101,8 @@ func (c *Copy) emptyVolumes() {
 	}
 	for i, v := range pod.Volumes {
 		own := v.EmptyDir != nil || v.Ephemeral != nil || v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil || v.Image != nil
-		// Even to read a claim, the copy may have to take it from the original's node.
+		// Even a read-only claim is replaced, because attaching it to the copy's node
+		// could detach it from the original's.
 		if !own && (written[v.Name] || v.PersistentVolumeClaim != nil) {
 			pod.Volumes[i].VolumeSource = corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
 			c.Emptied = append(c.Emptied, v.Name)

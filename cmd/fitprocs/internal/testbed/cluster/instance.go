@@ -28,12 +28,13 @@ var errEnded = errors.New("the container has ended")
 
 // An instance is one copy.
 type instance struct {
-	bed    *bed
+	bed    *clusterTestbed
 	launch testbed.Launch
 	job    *job
 	pod    *corev1.Pod
-	// observer is the agent beside the container. It is nil if that ended first.
-	observer agent.Client
+	// podAgent reads the container's counters and settings from inside its pod. It is
+	// nil if the container ended before the agent started.
+	podAgent agent.Client
 	started  time.Time
 
 	done chan struct{}
@@ -42,21 +43,21 @@ type instance struct {
 	stops []func()
 }
 
-func (b *bed) start(ctx context.Context, l testbed.Launch, patience time.Duration) (_ *instance, err error) {
+func (b *clusterTestbed) start(ctx context.Context, l testbed.Launch, timeout time.Duration) (_ *instance, err error) {
 	if err := l.RunBefore(ctx); err != nil {
 		return nil, err
 	}
 	i := &instance{bed: b, launch: l, done: make(chan struct{}), started: time.Now()}
 	template := b.Copy.podFor(l, b.description.Machine.Node)
-	if i.job, err = b.createJob(ctx, "copy", template, patience+b.RunTime); err != nil {
+	if i.job, err = b.createJob(ctx, "copy", template, timeout+b.RunTime); err != nil {
 		return nil, fmt.Errorf("cannot create the copy: %w", err)
 	}
-	if i.pod, err = i.job.awaitStart(ctx, b.Copy.Container, patience); err == nil {
+	if i.pod, err = i.job.awaitStart(ctx, b.Copy.Container, timeout); err == nil {
 		err = checkLimits(template.Spec.Containers[b.Copy.index], i.pod)
 	}
 	if err == nil {
 		i.watch()
-		if err = i.observe(ctx, patience); err != nil && ctx.Err() == nil && i.Ended() != nil {
+		if err = i.startPodAgent(ctx, timeout); err != nil && ctx.Err() == nil && i.Ended() != nil {
 			err = nil // the sweep reports that, with the program's output
 		}
 	}
@@ -99,22 +100,22 @@ func (i *instance) watch() {
 	}()
 }
 
-// observe starts an agent beside the container. An ephemeral container can run as the
+// startPodAgent starts an agent beside the container. An ephemeral container can run as the
 // container's own user, which is known only once that has started.
-func (i *instance) observe(ctx context.Context, patience time.Duration) error {
+func (i *instance) startPodAgent(ctx context.Context, timeout time.Duration) error {
 	b := i.bed
 	ref := kube.Ref{GroupKind: kube.KindPod, Namespace: b.Namespace, Name: i.pod.Name}
 	name, err := b.AddBeside(ctx, ref, b.Copy.Container, kube.Tool{Image: b.ToolImage, Command: agentCommand, User: b.User})
 	if err != nil {
 		return err
 	}
-	pod, err := i.job.awaitStart(ctx, name, patience)
+	pod, err := i.job.awaitStart(ctx, name, timeout)
 	if err != nil {
 		return err
 	}
 	i.pod = pod
-	if i.observer, err = b.awaitAgent(ctx, i.job, i.pod.Name, name); err == nil {
-		i.stops = append(i.stops, renewLease(i.observer))
+	if i.podAgent, err = b.awaitAgent(ctx, i.job, i.pod.Name, name); err == nil {
+		i.stops = append(i.stops, renewLease(i.podAgent))
 	}
 	return err
 }
@@ -124,11 +125,11 @@ func (i *instance) Done() <-chan struct{} { return i.done }
 
 func (i *instance) Endpoint(u *url.URL) *url.URL { return testbed.AtHost(u, i.pod.Status.PodIP) }
 
-func (i *instance) AwaitReady(ctx context.Context, t load.Target, patience time.Duration) error {
-	if i.observer == nil {
+func (i *instance) AwaitReady(ctx context.Context, t load.Target, timeout time.Duration) error {
+	if i.podAgent == nil {
 		return errEnded
 	}
-	return i.bed.generator.AwaitReady(ctx, t, patience)
+	return i.bed.generator.AwaitReady(ctx, t, timeout)
 }
 
 func (i *instance) Generate(_ context.Context, job load.Job) (load.Driver, error) {
@@ -136,7 +137,7 @@ func (i *instance) Generate(_ context.Context, job load.Job) (load.Driver, error
 }
 
 func (i *instance) Usage(ctx context.Context) (testbed.Usage, error) {
-	program, err := i.observer.Usage(ctx)
+	program, err := i.podAgent.Usage(ctx)
 	if err != nil {
 		return testbed.Usage{}, err
 	}
@@ -144,7 +145,7 @@ func (i *instance) Usage(ctx context.Context) (testbed.Usage, error) {
 	return testbed.Usage{At: time.Since(i.started), Program: program, Generator: &generator}, err
 }
 
-func (i *instance) Live(ctx context.Context) (*results.Live, error) { return i.observer.Live(ctx) }
+func (i *instance) Live(ctx context.Context) (*results.Live, error) { return i.podAgent.Live(ctx) }
 
 func (i *instance) Ended() *runner.Exit {
 	select {

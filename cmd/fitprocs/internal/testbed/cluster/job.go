@@ -21,9 +21,9 @@ const (
 	// Label is on all that a sweep creates. Its value is the name of the Job.
 	Label = "fitprocs-sweep"
 
-	// keptSeconds is how long a Job that has ended stays, so that its log can be read.
-	keptSeconds  = 20
-	pollInterval = 250 * time.Millisecond
+	// finishedJobTTLSeconds is how long a Job that has ended stays, so that its log can be read.
+	finishedJobTTLSeconds = 20
+	pollInterval          = 250 * time.Millisecond
 	// removeTimeout is for a pod to go, beyond its grace period.
 	removeTimeout = 2 * time.Minute
 )
@@ -31,16 +31,17 @@ const (
 // A job runs one pod. Kubernetes itself ends the pod at the job's deadline and then
 // deletes both, so nothing depends on this process living to clean up.
 type job struct {
-	bed   *bed
+	bed   *clusterTestbed
 	name  string
 	grace time.Duration
 }
 
-func (b *bed) createJob(ctx context.Context, role string, t *corev1.PodTemplateSpec, deadline time.Duration) (*job, error) {
+func (b *clusterTestbed) createJob(ctx context.Context, role string, t *corev1.PodTemplateSpec, deadline time.Duration) (*job, error) {
 	j := &job{bed: b, name: "fitprocs-" + role + "-" + rand.String(8), grace: time.Duration(*t.Spec.TerminationGracePeriodSeconds) * time.Second}
 	metav1.SetMetaDataLabel(&t.ObjectMeta, Label, j.name)
 	t.Spec.ActiveDeadlineSeconds = new(min(int64(math.Ceil(deadline.Seconds())), math.MaxInt32))
-	// A Job keeps quiet about a pod that is refused, so a dry run asks first.
+	// A Job does not fail when admission refuses its pod, so a dry run of the pod is
+	// used to get that error.
 	trial := &corev1.Pod{ObjectMeta: *t.ObjectMeta.DeepCopy(), Spec: t.Spec}
 	trial.Name = j.name
 	if _, err := b.Core.Pods(b.Namespace).Create(ctx, trial, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
@@ -50,7 +51,7 @@ func (b *bed) createJob(ctx context.Context, role string, t *corev1.PodTemplateS
 	_, err := b.Batch.Jobs(b.Namespace).Create(context.WithoutCancel(ctx), &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{Name: j.name, Labels: map[string]string{Label: j.name}},
 		Spec: batchv1.JobSpec{
-			Template: *t, BackoffLimit: new(int32(0)), ActiveDeadlineSeconds: t.Spec.ActiveDeadlineSeconds, TTLSecondsAfterFinished: new(int32(keptSeconds)),
+			Template: *t, BackoffLimit: new(int32(0)), ActiveDeadlineSeconds: t.Spec.ActiveDeadlineSeconds, TTLSecondsAfterFinished: new(int32(finishedJobTTLSeconds)),
 		},
 	}, metav1.CreateOptions{})
 	return j, err
@@ -74,9 +75,9 @@ func statusOf(pod *corev1.Pod, container string) corev1.ContainerStatus {
 }
 
 // awaitStart returns the pod once a container of it has started, even if it has since ended.
-func (j *job) awaitStart(ctx context.Context, container string, patience time.Duration) (pod *corev1.Pod, err error) {
+func (j *job) awaitStart(ctx context.Context, container string, timeout time.Duration) (pod *corev1.Pod, err error) {
 	waiting := "the Job has made no pod"
-	err = wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(ctx context.Context) (started bool, err error) {
+	err = wait.PollUntilContextTimeout(ctx, pollInterval, timeout, true, func(ctx context.Context) (started bool, err error) {
 		if pod, err = j.pod(ctx); pod == nil {
 			return false, err
 		}
@@ -90,14 +91,14 @@ func (j *job) awaitStart(ctx context.Context, container string, patience time.Du
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case wait.Interrupted(err):
-		return nil, fmt.Errorf("the container %s of job/%s had not started after %v: %s", container, j.name, patience, waiting)
+		return nil, fmt.Errorf("the container %s of job/%s had not started after %v: %s", container, j.name, timeout, waiting)
 	case err != nil:
 		return nil, fmt.Errorf("the container %s of job/%s cannot start: %w", container, j.name, err)
 	}
 	return pod, nil
 }
 
-// whyWaiting returns an error if waiting is of no use.
+// whyWaiting returns an error if the pod will never start.
 func whyWaiting(pod *corev1.Pod) (string, error) {
 	for _, s := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses) {
 		if w := s.State.Waiting; w != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing", "ErrImagePull"}, w.Reason) {
@@ -136,7 +137,7 @@ func (j *job) remove() error {
 		})
 	}
 	if err != nil {
-		return fmt.Errorf("cannot remove job/%s: %w; Kubernetes will, at its deadline", j.name, err)
+		return fmt.Errorf("cannot remove job/%s: %w; Kubernetes will remove it when its deadline passes", j.name, err)
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
-// Package candidate applies the tuner that the environment names, and holds it
-// to its word while the server runs.
+// Package candidate starts the library that the variable TUNER names, and checks
+// while the server runs that the runtime has the settings that it should.
 package candidate
 
 import (
@@ -21,26 +21,26 @@ const (
 	none         = "none"
 	automaxprocs = "automaxprocs"
 	automemlimit = "automemlimit" // with automaxprocs
-	ours         = "fitprocs"
+	fitprocsName = "fitprocs"
 )
 
 // checkInterval fits two checks into the warm-up alone.
 const checkInterval = 500 * time.Millisecond
 
 type candidate struct {
-	tuner  string
-	quota  float64
-	memory uint64
+	library  string
+	cpuLimit float64
+	memory   uint64
 }
 
 // Main tunes the process, calls start and never returns. The server must keep
 // any files in dir, which is empty. If the runtime's settings are ever not the
 // candidate's, Main ends the process, and so fails the run.
 func Main(start func(addr, dir string) error) {
-	c := candidate{tuner: cmp.Or(os.Getenv("TUNER"), none)}
+	c := candidate{library: cmp.Or(os.Getenv("TUNER"), none)}
 	addr := flag.String("addr", "127.0.0.1:8080", "address to listen on")
 	scratch := flag.String("scratch", "", "directory for the server's files, which the caller removes")
-	flag.Float64Var(&c.quota, "quota", 1, "CPU quota that the process runs under")
+	flag.Float64Var(&c.cpuLimit, "quota", 1, "CPU limit that the process runs under")
 	flag.Uint64Var(&c.memory, "memory", 512<<20, "memory limit to state, in bytes")
 	flag.Parse()
 
@@ -62,7 +62,7 @@ func Main(start func(addr, dir string) error) {
 }
 
 func (c candidate) apply() (err error) {
-	switch c.tuner {
+	switch c.library {
 	case none:
 	case automaxprocs:
 		_, err = maxprocs.Set()
@@ -70,10 +70,10 @@ func (c candidate) apply() (err error) {
 		if _, err = maxprocs.Set(); err == nil {
 			_, err = memlimit.Set(memlimit.WithProvider(memlimit.Limit(c.memory)))
 		}
-	case ours:
+	case fitprocsName:
 		_, err = fitprocs.Start(fitprocs.Config{})
 	default:
-		err = fmt.Errorf("TUNER=%s is none of %s, %s, %s and %s", c.tuner, none, automaxprocs, automemlimit, ours)
+		err = fmt.Errorf("TUNER=%s is none of %s, %s, %s and %s", c.library, none, automaxprocs, automemlimit, fitprocsName)
 	}
 	return err
 }

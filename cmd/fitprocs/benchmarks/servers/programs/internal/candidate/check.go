@@ -11,25 +11,25 @@ import (
 	"github.com/fitprocs/fitprocs"
 )
 
-// A span is the values that a setting may have.
-type span struct{ low, high uint64 }
+// A valueRange is the values that a setting may have.
+type valueRange struct{ low, high uint64 }
 
-func exactly(n uint64) span { return span{n, n} }
+func exactly(n uint64) valueRange { return valueRange{n, n} }
 
-// check compares the runtime's live settings with what the tuner promises.
+// check compares the runtime's live settings with what the library should have set.
 func (c candidate) check() error {
 	cpus := uint64(runtime.NumCPU())
-	procs := exactly(min(cpus, max(2, uint64(math.Ceil(c.quota))))) // Go's rule
+	procs := exactly(min(cpus, max(2, uint64(math.Ceil(c.cpuLimit))))) // Go's rule
 	memory, gogc := exactly(math.MaxInt64), exactly(100)
-	fitted := span{c.memory / 2, c.memory}
+	fitted := valueRange{c.memory / 2, c.memory}
 	var status error
-	switch c.tuner {
+	switch c.library {
 	case automaxprocs:
-		procs = exactly(max(1, uint64(c.quota)))
+		procs = exactly(max(1, uint64(c.cpuLimit)))
 	case automemlimit:
-		procs, memory = exactly(max(1, uint64(c.quota))), fitted
-	case ours:
-		procs, memory, status = span{1, cpus}, fitted, checkStatus(fitprocs.Current())
+		procs, memory = exactly(max(1, uint64(c.cpuLimit))), fitted
+	case fitprocsName:
+		procs, memory, status = valueRange{1, cpus}, fitted, checkStatus(fitprocs.Current())
 		if os.Getenv("FITPROCS_HEAP_BUDGET") != "off" {
 			gogc.high = math.MaxInt32
 		}
@@ -41,8 +41,8 @@ func (c candidate) check() error {
 }
 
 // checkSetting reads a metric, since asking runtime/debug can stop the world.
-func checkSetting(variable, metric string, want span) error {
-	if os.Getenv(variable) != "" { // every tuner gives way to it
+func checkSetting(variable, metric string, want valueRange) error {
+	if os.Getenv(variable) != "" { // every library leaves a setting alone if its variable is set
 		return nil
 	}
 	sample := []metrics.Sample{{Name: metric}}
@@ -53,8 +53,8 @@ func checkSetting(variable, metric string, want span) error {
 	return nil
 }
 
-// checkStatus makes sure that fitprocs is steering. The value of GOMAXPROCS
-// cannot show that, since any width may be its choice.
+// checkStatus makes sure that adaptive mode is active. GOMAXPROCS cannot show that,
+// since adaptive mode may choose any value.
 func checkStatus(tuner *fitprocs.Tuner) error {
 	if tuner == nil {
 		return errors.New("fitprocs is not running")

@@ -7,25 +7,27 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
-// Hold is how a candidate stands against an objective.
-type Hold string
+// ObjectiveStatus says whether a candidate holds the objective.
+type ObjectiveStatus string
 
-// The ways to stand.
+// The statuses.
 const (
-	Holds  Hold = "holds"
-	Misses Hold = "does not hold"
-	// Unsure candidates are too close to the objective for their rounds to settle it.
-	Unsure Hold = "too close to call"
-	// Undecided candidates could do with more runs.
-	Undecided Hold = "undecided"
+	Holds  ObjectiveStatus = "holds"
+	Misses ObjectiveStatus = "does not hold"
+	// TooClose candidates are so near the objective that the remaining rounds could
+	// not decide whether they hold it.
+	TooClose ObjectiveStatus = "too close to call"
+	// Undecided candidates need more runs.
+	Undecided ObjectiveStatus = "undecided"
 )
 
 const (
-	// A program that uses this much of its limit has a queue that may still be
-	// growing when a short run ends.
-	exhausted = 0.97
-	// keptUp is the share of the requests that a run must answer in its time.
-	keptUp = 0.9
+	// A run that uses this share of its CPU limit misses the objective, because its
+	// queue may still be growing when a short run ends.
+	limitUsedUpShare = 0.97
+	// minAnsweredShare is the share of the requests that a run must answer before it
+	// ends.
+	minAnsweredShare = 0.9
 	// After this many misses, no further runs could show that a candidate holds.
 	tooManyMisses = 2
 )
@@ -50,23 +52,25 @@ func (o objective) String() string {
 	return fmt.Sprintf("%s within %s", o.latency.Name, o.latency.Format(o.Objective.Ms))
 }
 
-// miss says how a run at the given rate missed the objective, in words that follow
-// "it", or returns "". A certain miss is one that noise does not explain.
+// miss says how a run at the given rate missed the objective, in words that can
+// follow "it", or returns "" if it did not. A miss is certain if noise cannot
+// explain it.
 func (o objective) miss(run results.Run, cpus, rate float64) (how string, certain bool) {
 	failed, total := errorCounts(run)
 	latency := o.latency.Of(run)
 	if o.Loads[0].Arrivals == "poisson" && total > 0 && o.DurationS > 0 {
 		rate = min(rate, total/o.DurationS) // random arrivals need not average the rate
 	}
-	// The last requests are answered after the run's end, and rightly so.
+	// Requests sent just before the run ends may be answered after it and still meet
+	// the objective, so they are not expected in the throughput.
 	inTime := 1 - min(o.Objective.Ms/1000/max(o.DurationS, 1e-3), 1)
 	switch {
 	case run.Failure != "":
 		return "failed (" + run.Failure + ")", false
-	case run.RPS != nil && *run.RPS < keptUp*inTime*rate:
+	case run.RPS != nil && *run.RPS < minAnsweredShare*inTime*rate:
 		return fmt.Sprintf("answered only %s requests a second", Number(*run.RPS)), true
-	case run.CPUCores != nil && *run.CPUCores >= exhausted*cpus:
-		return "used all of its limit", true
+	case run.CPUCores != nil && *run.CPUCores >= limitUsedUpShare*cpus:
+		return "used all of its CPU limit", true
 	case share(failed, total) > o.Objective.Errors:
 		return fmt.Sprintf("failed %s%% of its requests", Number(100*share(failed, total))), false
 	case latency == nil:
@@ -77,7 +81,7 @@ func (o objective) miss(run results.Run, cpus, rate float64) (how string, certai
 	return "", false
 }
 
-// judge sets c's Hold and Why, and returns how many of its runs missed.
+// judge sets c's ObjectiveStatus and Why, and returns how many of its runs missed.
 func (o objective) judge(c *Candidate) (misses int) {
 	runs := slices.Clone(c.Runs)
 	for _, failure := range c.Failures {
@@ -89,26 +93,28 @@ func (o objective) judge(c *Candidate) (misses int) {
 			misses, c.Why = misses+1, how
 		}
 		if certain {
-			c.Hold = Misses
+			c.ObjectiveStatus = Misses
 			return misses
 		}
 	}
 	switch {
 	case misses >= tooManyMisses && 2*misses >= len(runs):
-		c.Hold = Misses
+		c.ObjectiveStatus = Misses
 	case misses < tooManyMisses && o.holdsAfter(c, len(c.Runs)):
-		c.Hold = Holds
+		c.ObjectiveStatus = Holds
 	case misses >= tooManyMisses || len(runs) >= o.Rounds || len(c.Runs) >= MinRounds && !o.holdsAfter(c, o.Rounds):
-		c.Hold = Unsure
+		c.ObjectiveStatus = TooClose
 	default:
-		c.Hold = Undecided
+		c.ObjectiveStatus = Undecided
 	}
 	return misses
 }
 
-// holdsAfter reports whether a one-sided t interval puts c's typical latency
-// within the objective, once it has n runs like those so far. Any candidate could pass by luck, after any of its runs
-// from the fourth on, so all those chances together come to alpha.
+// holdsAfter reports whether a one-sided t interval would put c's typical latency
+// within the objective, if c had n runs like those so far.
+//
+// Every candidate is tested after each of its runs from the fourth on, and could
+// pass by luck each time, so alpha is divided between all those tests.
 func (o objective) holdsAfter(c *Candidate, n int) bool {
 	first := max(2, min(MinRounds, o.Rounds))
 	if len(c.Runs) < first || share(c.Errors, c.Requests) > o.Objective.Errors {
@@ -121,6 +127,6 @@ func (o objective) holdsAfter(c *Candidate, n int) bool {
 		limit, _ = limit.logs()
 	}
 	typical := trimmedMean(values.values(), 0, 0)
-	typical.variance, typical.freedom = typical.variance*float64(len(values))/float64(n), float64(n-1)
+	typical.variance, typical.degreesOfFreedom = typical.variance*float64(len(values))/float64(n), float64(n-1)
 	return typical.interval(2*chance).High <= limit[0]
 }

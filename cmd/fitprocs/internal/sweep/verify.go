@@ -21,7 +21,7 @@ func (s *session) withLive(t trial, runs []results.Run, live *results.Live, err 
 		return nil, err
 	}
 	if live != nil {
-		if err := checkEffect(s.launches[t.candidate], *live); err != nil {
+		if err := checkSettings(s.launches[t.candidate], *live); err != nil {
 			return nil, testbed.Failure{Err: err}
 		}
 	}
@@ -31,7 +31,7 @@ func (s *session) withLive(t trial, runs []results.Run, live *results.Live, err 
 	return runs, nil
 }
 
-func checkEffect(l testbed.Launch, live results.Live) error {
+func checkSettings(l testbed.Launch, live results.Live) error {
 	env := map[string]string{}
 	for _, entry := range l.Env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -43,11 +43,11 @@ func checkEffect(l testbed.Launch, live results.Live) error {
 	}
 	for _, setting := range [][3]string{
 		{"GOMAXPROCS", env["GOMAXPROCS"], strconv.Itoa(live.GOMAXPROCS)},
-		{"GOMEMLIMIT", inBytes(env["GOMEMLIMIT"]), live.GOMEMLIMIT},
-		{"GOGC", asPercent(env["GOGC"]), live.GOGC},
+		{"GOMEMLIMIT", normalizeGOMEMLIMIT(env["GOMEMLIMIT"]), live.GOMEMLIMIT},
+		{"GOGC", normalizeGOGC(env["GOGC"]), live.GOGC},
 	} {
 		if name, want, got := setting[0], setting[1], setting[2]; want != "" && got != "" && want != got {
-			return fmt.Errorf("%w: it sets %s=%s, but the program ran with %s; look for an entry script that exports it, or a call in the program",
+			return fmt.Errorf("%w: it sets %s=%s, but the program ran with %s; look for an entry script that exports it, or for code in the program that sets it",
 				errOverridden, name, env[name], got)
 		}
 	}
@@ -61,8 +61,8 @@ func checkEffect(l testbed.Launch, live results.Live) error {
 	return nil
 }
 
-// inBytes and asPercent write a variable as results.Live would.
-func inBytes(limit string) string {
+// normalizeGOMEMLIMIT and normalizeGOGC write a value in the form that results.Live has.
+func normalizeGOMEMLIMIT(limit string) string {
 	bytes, ok := gorules.ParseGOMEMLIMIT(limit)
 	switch {
 	case !ok:
@@ -73,7 +73,7 @@ func inBytes(limit string) string {
 	return strconv.FormatInt(bytes, 10)
 }
 
-func asPercent(gogc string) string {
+func normalizeGOGC(gogc string) string {
 	n, ok := gorules.ParseGOGC(gogc)
 	switch {
 	case !ok:

@@ -10,9 +10,10 @@ import (
 	"regexp"
 )
 
-// CheckOurs returns an error if writing the reports into dir would replace a file
-// that fitprocs did not write. It knows its own, of any release, by how they begin.
-func CheckOurs(dir string) error {
+// CheckOverwrite returns an error if writing the reports into dir would replace a
+// file that fitprocs did not write. It recognises the reports of any release by how
+// they begin.
+func CheckOverwrite(dir string) error {
 	for _, file := range [][2]string{
 		{"runs.csv", `^candidate,gomaxprocs,rate,round,`},
 		{"bench.txt", `^Unit \S+ better=|BenchmarkSweep/load=`},
@@ -50,5 +51,5 @@ func checkBeginning(dir, name, pattern string) error {
 			}
 		}
 	}
-	return fmt.Errorf("%s holds a %s that fitprocs did not write, and would replace", dir, name)
+	return fmt.Errorf("%s holds a %s that fitprocs did not write, and the reports would replace it", dir, name)
 }

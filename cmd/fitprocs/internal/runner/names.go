@@ -11,14 +11,15 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// Whatever a sweep makes is named fitprocs-sweep-PLACE-PID-START-N. The name
-// alone tells a later sweep whether its maker still lives: PLACE says where
-// PID has a meaning, and START tells a reused PID from the first.
+// Every cgroup, container and image that a sweep creates is named
+// fitprocs-sweep-HOST-PID-START-N, so that a later sweep can tell from the name
+// whether its creator is still running. HOST is a hash of the host name and PID
+// namespace, and START is the process's start time, in case the PID is reused.
 const namePrefix = "fitprocs-sweep-"
 
 var serial atomic.Int64
 
-var place = sync.OnceValue(func() uint32 {
+var hostID = sync.OnceValue(func() uint32 {
 	host, _ := os.Hostname()
 	namespace, _ := os.Readlink("/proc/self/ns/pid")
 	h := fnv.New32a()
@@ -28,12 +29,12 @@ var place = sync.OnceValue(func() uint32 {
 
 func newName() string {
 	stat, _ := statOf(os.Getpid())
-	return fmt.Sprintf("%s%08x-%d-%d-%d", namePrefix, place(), os.Getpid(), stat.Starttime, serial.Add(1))
+	return fmt.Sprintf("%s%08x-%d-%d-%d", namePrefix, hostID(), os.Getpid(), stat.Starttime, serial.Add(1))
 }
 
 // isStale reports whether name was made by a sweep that is certainly gone.
 func isStale(name string) bool {
-	rest, ok := strings.CutPrefix(name, fmt.Sprintf("%s%08x-", namePrefix, place()))
+	rest, ok := strings.CutPrefix(name, fmt.Sprintf("%s%08x-", namePrefix, hostID()))
 	var pid, n int
 	var start uint64
 	if _, err := fmt.Sscanf(rest, "%d-%d-%d", &pid, &start, &n); !ok || err != nil || pid <= 0 {
