@@ -5,6 +5,10 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
@@ -137,12 +141,8 @@ func Number(v float64) string {
 	if size < 100 || size >= 1e12 {
 		return strconv.FormatFloat(v, 'g', 3, 64)
 	}
-	digits := strconv.FormatFloat(size, 'f', 0, 64)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	if v < 0 {
-		return "-" + digits
-	}
-	return digits
+	return english().Sprintf("%.0f", v)
 }
+
+// english is made at its first use, which "fitprocs exec" never reaches.
+var english = sync.OnceValue(func() *message.Printer { return message.NewPrinter(language.English) })
