@@ -98,7 +98,7 @@ func (c *conn) do(ctx context.Context, req *request, now, deadline time.Time) (s
 	}
 	var resp *http.Response
 	if err == nil {
-		resp, err = c.receive(req)
+		resp, err = c.receive(req) //nolint:bodyclose // receive reads and closes the body
 	}
 	// Any bytes after the answer would be mistaken for the next answer.
 	if err != nil || resp.Close || c.reader.Buffered() > 0 {
