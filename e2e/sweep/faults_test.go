@@ -19,15 +19,15 @@ import (
 
 func TestFaultyServers(t *testing.T) {
 	for fault, phrases := range map[string][]string{
-		"crash": {"ended before it was ready (exit status 1)", "no configuration"},
-		"deaf":  {"was not ready", "--ready-timeout"},
-		"die":   {"ended under load", "out of cheese"},
-		"500":   {"requests failed", "status 500"},
+		"crash":        {"ended before it was ready (exit status 1)", "no configuration"},
+		"never-listen": {"was not ready", "--ready-timeout"},
+		"die":          {"ended under load", "lost the database"},
+		"500":          {"requests failed", "status 500"},
 	} {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
 			flags := "--env FAULT=" + fault
-			if fault == "deaf" {
+			if fault == "never-listen" {
 				flags += " --ready-timeout 300ms"
 			}
 			serverSweep(t, t.TempDir(), freeAddr(t), flags).expect(t, 1, phrases...)
@@ -58,7 +58,7 @@ func TestGeneratorThatCannotKeepUp(t *testing.T) {
 	serverSweep(t, t.TempDir(), freeAddr(t), "--rate 10000k --duration 50ms --warmup 0s --timeout 20ms --connections 2").expect(t, 0, "The load generator could not keep up")
 }
 
-// leftovers lists the cgroups, containers and images that bear a sweep's PID.
+// leftovers lists the cgroups, containers and images whose names have a sweep's PID.
 func leftovers(t *testing.T, kind string, pid int) []string {
 	t.Helper()
 	var names []byte
@@ -141,7 +141,7 @@ func TestWhatSIGKILLLeavesIsCleared(t *testing.T) {
 			j.start(t)
 			eventually(t, "the server", func() bool { return listening(addr) })
 			if len(leftovers(t, kind, j.Process.Pid)) == 0 {
-				t.Fatal("a live sweep has nothing that bears its name")
+				t.Fatal("a live sweep has created nothing with its PID in the name")
 			}
 			if err := j.Process.Kill(); err != nil {
 				t.Fatal(err)

@@ -5,6 +5,10 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
@@ -29,7 +33,7 @@ var (
 	Memory     = &Figure{"peak memory", "MiB", false, func(r results.Run) *float64 { return scaled(r.PeakMemoryBytes, 1<<20) }}
 	Threads    = &Figure{"threads", "", false, func(r results.Run) *float64 { return scaled(r.Threads, 1) }}
 
-	CPUPerRequest = &Figure{"CPU a request", "ms", false, func(r results.Run) *float64 {
+	CPUPerRequest = &Figure{"CPU per request", "ms", false, func(r results.Run) *float64 {
 		if r.CPUCores == nil || r.RPS == nil || *r.RPS == 0 {
 			return nil
 		}
@@ -60,8 +64,8 @@ var (
 	GCPause    = gcFigure("GC pause", "ms", func(gc *results.GC) *float64 { return gc.PauseP50Ms })
 	GCPauseMax = gcFigure("longest GC pause", "ms", func(gc *results.GC) *float64 { return gc.PauseMaxMs })
 
-	GeneratorLag = &Figure{"generator lag", "ms", false, func(r results.Run) *float64 { return r.GeneratorLagMs }}
-	GeneratorCPU = &Figure{"generator CPU", "cores", false, func(r results.Run) *float64 { return r.GeneratorCores }}
+	GeneratorLag = &Figure{"load generator lag", "ms", false, func(r results.Run) *float64 { return r.GeneratorLagMs }}
+	GeneratorCPU = &Figure{"load generator CPU", "cores", false, func(r results.Run) *float64 { return r.GeneratorCores }}
 
 	otherCPU  = &Figure{Of: func(r results.Run) *float64 { return r.OtherCores }}
 	queued    = &Figure{Of: func(r results.Run) *float64 { return scaled(&r.Queued, 1) }}
@@ -137,12 +141,8 @@ func Number(v float64) string {
 	if size < 100 || size >= 1e12 {
 		return strconv.FormatFloat(v, 'g', 3, 64)
 	}
-	digits := strconv.FormatFloat(size, 'f', 0, 64)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	if v < 0 {
-		return "-" + digits
-	}
-	return digits
+	return english().Sprintf("%.0f", v)
 }
+
+// english is made at its first use, which "fitprocs exec" never reaches.
+var english = sync.OnceValue(func() *message.Printer { return message.NewPrinter(language.English) })
