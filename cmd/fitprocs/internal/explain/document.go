@@ -40,7 +40,7 @@ type document struct {
 	Others   others   `json:"others"`
 	Warnings []string `json:"warnings"`
 
-	otherProcess bool
+	otherProcess, othersObeyVariable bool
 }
 
 type values struct {
@@ -162,8 +162,10 @@ func newDocument(s *inspect.Snapshot) document {
 		})
 	}
 
-	if doc.ProcsSetBy == byEnvironment {
-		doc.Others = others{doc.Procs, doc.Procs, doc.Procs}
+	// Go obeys the user's variable even where FITPROCS_OVERRIDE lets fitprocs replace it.
+	if variable := p.Settings.GOMAXPROCS; variable.Set && !variable.FromExec {
+		n := new(int(variable.Value))
+		doc.Others, doc.othersObeyVariable = others{n, n, n}, true
 	} else {
 		doc.Others = others{doc.CPUs, unlessZero(gorules.GoDefault(l.LeafQuota, l.CPUs)), doc.CPUs}
 		if n := gorules.Automaxprocs(l.LeafQuota); n > 0 {

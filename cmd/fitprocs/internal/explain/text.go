@@ -46,13 +46,21 @@ func writeText(w io.Writer, doc document) error {
 	p.row("GOMEMLIMIT", formatOr(doc.MemLimit, quantity.FormatBytes, "off"), why(doc.MemSetBy, doc.MemoryReason, formatOr(doc.MemWanted, quantity.FormatBytes, "")))
 	p.heap(doc)
 	p.row()
+	p.others(doc)
+	p.cpuChain(doc.CPU.Chain)
+	p.memoryChain(doc.Memory)
+	return p.Flush()
+}
+
+func (p page) others(doc document) {
+	if doc.othersObeyVariable {
+		p.row(fmt.Sprintf("Without fitprocs, GOMAXPROCS would be %d, because the environment sets it.", *doc.Others.NewGo))
+		return
+	}
 	p.row("Without fitprocs, GOMAXPROCS would be")
 	p.row("  Go 1.24 and older", formatOr(doc.Others.OldGo, strconv.Itoa, "unknown"), "ignores CPU limits, as does newer Go if go.mod's go line is below 1.25")
 	p.row("  Go 1.25 and newer", formatOr(doc.Others.NewGo, strconv.Itoa, "unknown"), "rounds up the limit on the process's own cgroup, to at least 2")
 	p.row("  automaxprocs", formatOr(doc.Others.Automaxprocs, strconv.Itoa, "unknown"), "rounds down the limit on the process's own cgroup, to at least 1")
-	p.cpuChain(doc.CPU.Chain)
-	p.memoryChain(doc.Memory)
-	return p.Flush()
 }
 
 func (p page) heap(doc document) {

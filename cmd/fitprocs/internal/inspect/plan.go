@@ -76,7 +76,7 @@ func (s *Snapshot) plan(from sources) *limits.Reading {
 	gogc := policy.AtLaunch(given.GOGC, owner.Override{}, 0, heap.Default)
 	budget := policy.HeapBudget(&given, &r, memory.Value)
 	if budget.Value > 0 && gogc.State.IsUsers() {
-		budget = policy.Wanted{Reason: "the heap budget is not used, since GOGC is set by the environment"}
+		budget = policy.Wanted{Reason: "the heap budget is not used, because GOGC is set by the environment"}
 	}
 	s.Plan = Plan{
 		Settings:   given,
