@@ -60,7 +60,7 @@ func (s *Size) explainAlternatives() string {
 	if len(names) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("That is the lowest %s at this limit. The objective also holds with %s.", s.objective.latency.Name, JoinWithAnd(names))
+	return fmt.Sprintf("No setting has a clearly lower %s at this limit. The objective also holds with %s.", s.objective.latency.Name, JoinWithAnd(names))
 }
 
 // explainBelow says why the next smaller limit, or the largest of all, will not do.

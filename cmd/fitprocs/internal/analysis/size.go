@@ -22,7 +22,7 @@ type Size struct {
 	Objective results.Objective
 	// Next is the run that the search needs, or nil once it has ended.
 	Next *SizingRun
-	// Choice is the best candidate at the smallest limit that holds. It is nil if
+	// Choice is the candidate to use at the smallest limit that holds. It is nil if
 	// none does, or none is known to yet.
 	Choice *Candidate
 	// HeldAt and MissedAt enclose the rate at which Choice stops holding.
@@ -70,7 +70,7 @@ func search(r *results.Results, l *Load) *Size {
 		s.Next = nextAt(s.limits[(low+high)/2])
 	case high < len(s.limits):
 		if s.Next = nextAt(s.limits[high]); s.Next == nil {
-			s.Choice = best(holding(s.limits[high]), s.objective.latency)
+			s.Choice = firstNotBeaten(holding(s.limits[high]), s.objective.latency)
 			s.searchRate(r)
 		}
 	}
@@ -108,6 +108,15 @@ func (s *Size) judgeLimit(candidates []*Candidate) (promising, ruledOut bool) {
 
 func holding(candidates []*Candidate) []*Candidate {
 	return filter(candidates, func(c *Candidate) bool { return c.ObjectiveStatus == Holds })
+}
+
+// firstNotBeaten chooses as a sweep does, so that noise cannot lead to a higher
+// GOMAXPROCS. There is always one, since nothing beats the best median.
+func firstNotBeaten(candidates []*Candidate, f *Figure) *Candidate {
+	chance := alpha / float64(max(1, len(candidates)*(len(candidates)-1)/2))
+	return candidates[slices.IndexFunc(candidates, func(c *Candidate) bool {
+		return !slices.ContainsFunc(candidates, func(rival *Candidate) bool { return beats(rival, c, f, chance) })
+	})]
 }
 
 // nextAt returns a run of the undecided candidate that has had the fewest, or nil.

@@ -62,6 +62,19 @@ func TestSizeFindsTheSmallestLimitThatHolds(t *testing.T) {
 	}
 }
 
+func TestSizeRaisesGOMAXPROCSOnlyForAClearGain(t *testing.T) {
+	for want, p99At2 := range map[string][]float64{"1": {9, 10.5, 9.4, 9.8}, "2": {5, 5.2, 5.1, 4.9}} {
+		p99s, runs := map[int][]float64{1: {10, 9.5, 10.4, 10.1}, 2: p99At2}, map[int]int{}
+		model := func(l testbed.Launch, spec results.LoadSpec) fake.Figures {
+			runs[l.Procs]++
+			return fake.Figures{RPS: spec.Rate, P99Ms: p99s[max(1, l.Procs)][runs[l.Procs]%4], Cores: 0.3}
+		}
+		if _, sizing := answer(run(t, sizingOf(70, 100, 1), &fake.Testbed{Model: model})); *sizing.Candidate != want {
+			t.Errorf("want GOMAXPROCS=%s: %s", want, sizing.Reason)
+		}
+	}
+}
+
 // The worst case has a limit that only just misses, where only the statistics can tell.
 func TestSizeSeldomRecommendsALimitThatDoesNotHold(t *testing.T) {
 	const searches = 200
