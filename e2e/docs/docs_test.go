@@ -14,18 +14,33 @@ import (
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
+const module = "github.com/fitprocs/fitprocs"
+
 func TestMain(m *testing.M) { testenv.Main(m) }
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// blocks returns the code blocks of a page that are in a language.
+func blocks(page, language string) (found []string) {
+	for _, m := range regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```").FindAllStringSubmatch(page, -1) {
+		found = append(found, m[1])
+	}
+	return found
+}
 
 func pages(t *testing.T) map[string]string {
 	texts := map[string]string{}
-	for _, pattern := range []string{"../../*.md", "../../*/*.md"} {
+	for _, pattern := range []string{"../../*.md", "../../*/*.md", "../../deploy/chart/*.md"} {
 		paths, _ := filepath.Glob(pattern)
 		for _, path := range paths {
-			text, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			texts[path] = string(text)
+			texts[path] = read(t, path)
 		}
 	}
 	if len(texts) < 10 {
@@ -64,19 +79,20 @@ func TestEverySettingIsDocumented(t *testing.T) {
 	}
 	texts := pages(t)
 	for _, name := range names {
-		if !strings.Contains(texts["../../docs/settings.md"]+texts["../../docs/limits.md"], "`"+name+"`") {
+		if !strings.Contains(texts["../../docs/settings.md"]+texts["../../docs/exec.md"], "`"+name+"`") {
 			t.Errorf("%s is not documented", name)
 		}
 	}
 }
 
-// Each sweep, sizing and comparison in the manual runs, in short rounds, with the
-// hash workload as its servers.
+// Each sweep and sizing in the manual runs, in short rounds, with the hash workload
+// as its servers, and prints a table of figures.
 func TestSweepsInTheManualRun(t *testing.T) {
 	testenv.Slow(t)
 	testenv.NewCgroup(t, 1) // the means to set a quota
-	fitprocs := testenv.Build(t, "github.com/fitprocs/fitprocs/cmd/fitprocs")
-	measuring := regexp.MustCompile(`(?m)^fitprocs (?:sweep|size) (?:.*\\\n)*.*(?:\nfitprocs compare .*)?`)
+	fitprocs := testenv.Build(t, module+"/cmd/fitprocs")
+	measuring := regexp.MustCompile(`(?m)^fitprocs (?:sweep|size) (?:.*\\\n)*.*`)
+	measuredRow := regexp.MustCompile(`(?m)^  (GOMAXPROCS|candidate) .*\n.*\n  \S.*  [\d.,]*[1-9]`)
 	ran := map[string]bool{}
 	for path, text := range pages(t) {
 		for _, command := range measuring.FindAllString(text, -1) {
@@ -102,8 +118,11 @@ func TestSweepsInTheManualRun(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			if out, err := cmd.CombinedOutput(); err != nil {
-				t.Errorf("%s: %s: %v\n%s", path, command, err, out)
+			var progress strings.Builder
+			cmd.Stderr = &progress
+			out, err := cmd.Output()
+			if err != nil || !measuredRow.Match(out) || strings.Contains(progress.String(), "failed") {
+				t.Errorf("%s: %s: %v\n%s%s", path, command, err, &progress, out)
 			}
 		}
 	}

@@ -37,7 +37,7 @@ func realServer(load float64, burst int) scenario {
 }
 
 // The simulator is useful only as long as it reproduces real measurements. These come
-// from the measured table in docs/adaptive.md.
+// from the measured table in docs/benchmarks-adaptive.md.
 func TestSimulatorMatchesRealRuns(t *testing.T) {
 	etcd := realServer(0, 0)
 	etcd.connections = 8
@@ -157,7 +157,7 @@ func TestSettlesAtFullLoad(t *testing.T) {
 	}
 }
 
-// The simulated table of docs/adaptive.md.
+// The simulated table of docs/benchmarks-adaptive.md.
 func Example_largeHosts() {
 	for _, host := range []struct{ quota, cpus int }{{2, 24}, {8, 64}} {
 		quota := float64(host.quota)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -76,6 +77,22 @@ Checked 10 containers. The oldest scan began at 2030-01-02T03:04:05Z.
 		if got != (outcome{0, want, ""}) {
 			t.Errorf("with only SPDY %v: status %d:\n%s%s", spdyOnly, got.status, got.stdout, got.stderr)
 		}
+	}
+}
+
+func TestTheManualShowsTheOutput(t *testing.T) {
+	s := newAPIServer(t)
+	s.addNode("node-1")
+	s.addProcess(s.addDeployment("shop", "api", "node-1", "node-7")[0], "app")
+	for _, pod := range s.addDeployment("shop", "web", "node-1", "node-1", "node-1") {
+		shortened := tooManyProcs
+		shortened.Message += ": …"
+		s.addProcess(pod, "app", shortened)
+	}
+	got := strings.ReplaceAll(s.doctor(nil, "-n", "shop").stdout, " --kubeconfig "+cli.ShellQuote(s.kubeconfig), "")
+	page, err := os.ReadFile("../../../docs/kubernetes.md")
+	if err != nil || !strings.Contains(string(page), "```text\n"+got+"```") {
+		t.Errorf("docs/kubernetes.md does not show this (%v):\n%s", err, got)
 	}
 }
 

@@ -1,6 +1,6 @@
 // Command adaptive compares adaptive mode with fixed values, Go's default and
 // the real automaxprocs, under real CPU limits, and prints the table of
-// docs/adaptive.md. It needs root or Docker, and a machine that does nothing else.
+// docs/benchmarks-adaptive.md. It needs root or Docker, and a machine that does nothing else.
 //
 // It has a module of its own so that fitprocs does not depend on automaxprocs.
 package main

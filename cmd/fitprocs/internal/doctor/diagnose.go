@@ -11,7 +11,7 @@ import (
 )
 
 // A rule looks for one kind of problem, and returns nil if the process does not have
-// it. docs/doctor.md describes each rule.
+// it. docs/findings.md describes each rule.
 type rule func(*target) *Finding
 
 var (
