@@ -26,9 +26,9 @@ func (ts *tunerState) describe() Status {
 	case ts.adaptive.Active:
 		s.Procs.Wanted = ts.adaptive.Wide
 		s.Procs.Reason += fmt.Sprintf("; adaptive mode changes it with the load, between %d and %d", ts.adaptive.Narrow, ts.adaptive.Wide)
-	case procs.State.IsHeld() && ceiling.Limit(uncapped) < uncapped:
+	case procs.State.IsSetByTuner() && ceiling.Limit(uncapped) < uncapped:
 		s.Procs.Reason += "; " + ceiling.Reason
-	case procs.State.IsHeld() && s.Procs.Wanted == 0:
+	case procs.State.IsSetByTuner() && s.Procs.Wanted == 0:
 		s.Procs.Reason += ", so this is the number of usable CPUs, which the Go runtime would get wrong"
 	}
 	if ts.adaptive.Err != nil {
@@ -58,18 +58,18 @@ func newStatus(s *settings.Settings, r *limits.Reading, problems settings.Proble
 
 func (s *Status) describeGOGC(gogc policy.InForce, budget policy.Wanted) {
 	s.GOGC = Setting[int]{Value: int(gogc.Value), SetBy: ownerOf(gogc.State), Reason: budget.Reason}
-	if s.HeapBudget = budget.Value; budget.Value > 0 && gogc.State.IsUsers() {
+	if s.HeapBudget = budget.Value; budget.Value > 0 && gogc.State.IsSetByUser() {
 		s.HeapBudget, s.GOGC.Reason = 0, "the heap budget is not used, because GOGC is set by the "+string(s.GOGC.SetBy)
 	}
 }
 
 func ownerOf(state owner.State) Owner {
 	switch {
-	case state.IsHeld() || state == owner.Exec:
+	case state.IsSetByTuner() || state == owner.Exec:
 		return ByFitprocs
 	case state == owner.Environment:
 		return ByEnvironment
-	case state.IsUsers():
+	case state.IsSetByUser():
 		return ByProgram
 	}
 	return ByRuntime
@@ -89,13 +89,13 @@ func (ts *tunerState) markRecord(stopped bool) mark.Record {
 		}
 	}
 	adapts := mode == settings.Adaptive && ts.adaptive.Active
-	flag(mark.SetsProcs, ts.procs.State().IsHeld() && mode.Acts())
-	flag(mark.SetsMemory, ts.memory.State().IsHeld())
-	flag(mark.SetsGOGC, ts.gogc.State().IsHeld())
+	flag(mark.SetsProcs, ts.procs.State().IsSetByTuner() && mode.Acts())
+	flag(mark.SetsMemory, ts.memory.State().IsSetByTuner())
+	flag(mark.SetsGOGC, ts.gogc.State().IsSetByTuner())
 	flag(mark.Follows, mode.Acts() && mode.Polls())
 	flag(mark.Adapts, adapts)
 	flag(mark.MemoryIsOff, ts.settings.MemoryRatio == settings.MemoryOff)
-	if mode.Acts() && !ts.gogc.State().IsUsers() {
+	if mode.Acts() && !ts.gogc.State().IsSetByUser() {
 		record.HeapBudgetKiB = ts.budget.Value >> 10
 	}
 	if adapts {

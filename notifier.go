@@ -119,7 +119,7 @@ func (n *notifier) deliver() {
 	}
 }
 
-// call runs the program's code with o.mu released, and locks it again even if that code
+// call runs the program's code with n.mu released, and locks it again even if that code
 // panics or calls runtime.Goexit.
 func (n *notifier) call(name string, busy *bool, f func()) {
 	*busy = true

@@ -22,7 +22,7 @@ func newMachineWithVariables(t *testing.T) *machine {
 func TestAUsersValueIsLoggedWithTheRemedyAndAWarning(t *testing.T) {
 	m := newMachineWithVariables(t)
 	m.expect(m.start(Config{}), 8, ByEnvironment)
-	m.expectLog("FITPROCS_OVERRIDE=env would let fitprocs set it", 4)
+	m.expectLog("remove the variable, or set FITPROCS_OVERRIDE=env", 4)
 	m.expectLog(`WARN msg="fitprocs: GOMAXPROCS=8 is several times the CPU limit of 1,`, 1)
 	m.expectLog(`WARN msg="fitprocs: GOMEMLIMIT=1.9GiB is above the memory limit of 953.7MiB`, 1)
 
@@ -31,7 +31,7 @@ func TestAUsersValueIsLoggedWithTheRemedyAndAWarning(t *testing.T) {
 	m.system().libraries.procs = "go.uber.org/automaxprocs"
 	m.maxProcs(1)
 	m.expect(m.start(Config{}), 1, ByProgram)
-	m.expectLog("go.uber.org/automaxprocs is in this program and may have set it; FITPROCS_OVERRIDE=program", 1)
+	m.expectLog("go.uber.org/automaxprocs is in this program and may have set it; to let fitprocs set it, remove the call that sets it, or set FITPROCS_OVERRIDE=program", 1)
 	m.expectLog("WARN", 0)
 }
 

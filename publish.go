@@ -137,10 +137,10 @@ func (ts *tunerState) textInputs(stopped bool) textInputs {
 		adapting: ts.adaptive.Active, cannotAdapt: ts.adaptive.Err != nil, narrow: ts.adaptive.Narrow, wide: ts.adaptive.Wide,
 		thrashing: ts.thrashing, stopped: stopped, published: true, budget: ts.budget.Value,
 	}
-	if ts.gogc.State().IsUsers() {
+	if ts.gogc.State().IsSetByUser() {
 		in.gogc = inForce(ts.gogc) // changes for the heap budget do not alter the text
 	}
-	if in.adapting && in.procs.State.IsHeld() {
+	if in.adapting && in.procs.State.IsSetByTuner() {
 		in.procs.Value = 0 // nor do adaptive mode's changes
 	}
 	return in

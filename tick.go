@@ -60,8 +60,8 @@ func newTunerState(sys *system, s settings.Settings, problems settings.Problems,
 
 // takeOverFrom carries over what is needed from the Tuner that this one replaces.
 func (ts *tunerState) takeOverFrom(old *tunerState) {
-	ts.configured = ts.configured.Over(old.configured)
-	if ts.procs.State().IsUsers() || ts.memory.State().IsUsers() || ts.gogc.State().IsUsers() {
+	ts.configured = ts.configured.FilledFrom(old.configured)
+	if ts.procs.State().IsSetByUser() || ts.memory.State().IsSetByUser() || ts.gogc.State().IsSetByUser() {
 		// Look once more, so that a value which the program has changed again still counts
 		// as the program's.
 		old.observe()
@@ -122,7 +122,7 @@ func (ts *tunerState) sample() {
 // read returns the current limits. Unlike poll, it does not wait for a second read to
 // confirm them.
 func (ts *tunerState) read() limits.Reading {
-	ts.platform = ts.configured.Over(ts.sys.Platform)
+	ts.platform = ts.configured.FilledFrom(ts.sys.Platform)
 	if ts.settings.Mode == settings.Off {
 		return limits.NotRead(ts.sys.goRules.NumCPU)
 	}
@@ -188,12 +188,12 @@ func (ts *tunerState) applyProcs(wanted int64, isNew bool) {
 		return
 	}
 	request := policy.ProcsRequest(ts.sys.goRules, &ts.settings, &ts.reading, ts.ceiling(), wanted)
-	if isAdaptiveStep := ts.adaptive.Active && ts.procs.State().IsHeld() && !isNew; !isAdaptiveStep {
+	if isAdaptiveStep := ts.adaptive.Active && ts.procs.State().IsSetByTuner() && !isNew; !isAdaptiveStep {
 		ts.procs.Apply(request)
 	} else if began := ts.sys.now(); ts.procs.Step(request) {
 		ts.adaptive.TimeChanging += ts.sys.now() - began
 	}
-	if held := ts.procs.State().IsHeld(); ts.settings.NoGrow && !ts.noGrowIsSet && (held || ts.noGrow == 0) {
+	if held := ts.procs.State().IsSetByTuner(); ts.settings.NoGrow && !ts.noGrowIsSet && (held || ts.noGrow == 0) {
 		ts.noGrow, ts.noGrowIsSet = ts.procs.Value(), held
 	}
 }
@@ -203,7 +203,7 @@ func (ts *tunerState) applyProcs(wanted int64, isNew bool) {
 // FITPROCS_OVERRIDE does not apply to GOGC.
 func (ts *tunerState) decideGOGC(isNew bool) int64 {
 	gomemlimit := ts.memory.Value()
-	if !ts.settings.Mode.Acts() && !ts.memory.State().IsUsers() && ts.decision.Memory.Value > 0 {
+	if !ts.settings.Mode.Acts() && !ts.memory.State().IsSetByUser() && ts.decision.Memory.Value > 0 {
 		gomemlimit = ts.decision.Memory.Value // what would have been set outside the observe modes
 	}
 	if isNew || gomemlimit != ts.budgetFor {
@@ -231,14 +231,14 @@ func (ts *tunerState) restore() {
 		ts.heap.Sample(heap.Limits{}, ts.sys.Reader.Process)
 		ts.heap.Applied(ts.gogc.Value())
 	}
-	if !ts.procs.State().IsHeld() && !ts.memory.State().IsHeld() {
+	if !ts.procs.State().IsSetByTuner() && !ts.memory.State().IsSetByTuner() {
 		return
 	}
 	unbounded := settings.Defaults()
 	ts.sys.Reader.Process.Refresh()
 	ts.reading = ts.sys.Reader.Read(&ts.settings, &ts.platform)
 	ts.observe()
-	if request := policy.ProcsRequest(ts.sys.goRules, &unbounded, &ts.reading, ts.ceiling(), 0); ts.procs.State().IsHeld() {
+	if request := policy.ProcsRequest(ts.sys.goRules, &unbounded, &ts.reading, ts.ceiling(), 0); ts.procs.State().IsSetByTuner() {
 		request.Stop = true
 		ts.procs.Apply(request)
 	}

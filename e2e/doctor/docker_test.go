@@ -26,7 +26,14 @@ func runContainer(t *testing.T, args ...string) (string, int) {
 	}
 	id := docker(t, append([]string{"run", "--detach", "--network=none", "--memory=" + strconv.Itoa(containerMemory)}, args...)...)
 	t.Cleanup(func() { docker(t, "rm", "--force", id) })
-	for deadline := time.Now().Add(30 * time.Second); !strings.Contains(docker(t, "logs", id), "ready"); time.Sleep(20 * time.Millisecond) {
+	return id, awaitStart(t, id, 1)
+}
+
+// awaitStart waits until a container has got ready for the nth time, and returns
+// its PID on the host.
+func awaitStart(t *testing.T, id string, n int) int {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); strings.Count(docker(t, "logs", id), "ready") < n; time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("the container did not get ready")
 		}
@@ -35,7 +42,7 @@ func runContainer(t *testing.T, args ...string) (string, int) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return id, pid
+	return pid
 }
 
 func TestContainersSeenFromTheHost(t *testing.T) {
@@ -125,4 +132,16 @@ func TestTheFixForAFullContainer(t *testing.T) {
 	if limit := inspectNow(t, pid).Memory.Bytes; limit <= containerMemory {
 		t.Errorf("after %q the limit is %d", fix, limit)
 	}
+}
+
+func TestTheFixForAResizeAfterExec(t *testing.T) {
+	testenv.Root(t)
+	id, pid := runContainer(t, testenv.Image(t, buildApp(t, "-ldflags=-s -w"), fitprocs(t)), "/fitprocs", "exec", "--", "/app")
+	docker(t, "update", "--memory=64m", "--memory-swap=64m", id)
+	fix := inspectNow(t, pid).finding("memory-limit-too-high").Fix
+	if !strings.HasPrefix(fix, "docker restart ") {
+		t.Fatalf("the fix is %q", fix)
+	}
+	output(t, exec.Command("sh", "-c", fix))
+	inspectNow(t, awaitStart(t, id, 2)).want(t)
 }

@@ -18,7 +18,7 @@ func TestOverridingAutomaxprocs(t *testing.T) {
 	needTwoCPUs(t)
 	for _, name := range []string{"automaxprocsfirst", "automaxprocslast"} {
 		fx := newFixture(t, 0, 1.5).launch(t, name)
-		fx.wantLog("go.uber.org/automaxprocs is in this program and may have set it; FITPROCS_OVERRIDE=program")
+		fx.wantLog("go.uber.org/automaxprocs is in this program and may have set it; to let fitprocs set it, remove the call that sets it, or set FITPROCS_OVERRIDE=program")
 
 		fx = newFixture(t, 0, 1.5).launch(t, name, "FITPROCS_OVERRIDE=program")
 		wantProcs(t, fx.afterTwoPolls(), 2, fitprocs.ByFitprocs)

@@ -101,9 +101,9 @@ func (t Toolchain) GrowsSafely() bool {
 	return t.Minor >= 25 || (t.Minor == 24 && t.Patch >= 6) || (t.Minor == 23 && t.Patch >= 12)
 }
 
-// Recounts reports whether the runtime can choose GOMAXPROCS again after the program has
-// started, as it can since Go 1.25.
-func (t Toolchain) Recounts() bool { return t.Minor >= 25 }
+// CanReadCPULimit reports whether the runtime can choose GOMAXPROCS from the CPU limit,
+// and choose it again after the program has started, as it can since Go 1.25.
+func (t Toolchain) CanReadCPULimit() bool { return t.Minor >= 25 }
 
 // Go describes one program's runtime.
 type Go struct {
@@ -121,7 +121,7 @@ type Runtime struct {
 // Runtime returns the behaviour that follows from the build's DefaultGODEBUG and the
 // GODEBUG variable, which overrides it.
 func (t Toolchain) Runtime(defaultGODEBUG, godebug string) Runtime {
-	if !t.Recounts() {
+	if !t.CanReadCPULimit() {
 		return Runtime{}
 	}
 	r := Runtime{ReadsQuota: true, Updates: true}

@@ -41,8 +41,8 @@ type Platform struct {
 	Err    error // why they are unknown
 }
 
-// Over returns p, with anything that p does not know filled in from earlier.
-func (p Platform) Over(earlier Platform) Platform {
+// FilledFrom returns p, with anything that p does not know filled in from earlier.
+func (p Platform) FilledFrom(earlier Platform) Platform {
 	if p.CPU.State == "" || p.CPU.State != Limited && earlier.CPU.State == Limited {
 		p.CPU = earlier.CPU
 	}

@@ -156,9 +156,9 @@ func (m *Machine) Ask(r Request) Action {
 		return Action{Reset: true}
 	case effect == reset:
 		value = m.defaults.Now
-	case effect == nothing, effect == write && from.IsHeld() && value == m.value:
+	case effect == nothing, effect == write && from.IsSetByTuner() && value == m.value:
 		return Action{}
-	case !from.IsHeld():
+	case !from.IsSetByTuner():
 		// Write even if the value is the same, because that turns Go's updater off.
 		m.original = m.value
 	}
@@ -203,7 +203,7 @@ func (m *Machine) mayOverride(o Override) bool {
 // did, the Action puts the program's value back.
 func (m *Machine) Wrote(replaced int64) Action {
 	if replaced == m.before || m.beforeWasDefault && m.defaults.Updates && replaced == m.defaults.Now {
-		if m.state.IsHeld() {
+		if m.state.IsSetByTuner() {
 			m.written = m.value
 		}
 		return Action{}
@@ -216,7 +216,7 @@ func (m *Machine) Wrote(replaced int64) Action {
 // Accepts reports whether a request for a value would be granted.
 func (m Machine) Accepts(o Override) bool {
 	m.Ask(Request{Value: 1, Override: o})
-	return m.state.IsHeld()
+	return m.state.IsSetByTuner()
 }
 
 // step makes the transition for an event that was observed, rather than requested.

@@ -163,9 +163,11 @@ func next(from State, on event) (State, effect) {
 	return from, nothing
 }
 
-// IsHeld reports whether a tuner set the current value.
-func (s State) IsHeld() bool { return s&anyHeld != 0 }
+// IsSetByTuner reports whether a tuner set the current value.
+func (s State) IsSetByTuner() bool { return s&anyHeld != 0 }
 
-// IsUsers reports whether the current value counts as set by the user's variable or by
+// IsSetByUser reports whether the current value counts as set by the user's variable or by
 // the program.
-func (s State) IsUsers() bool { return s&(Environment|UnclearAtStart|Program|OverrideAbandoned) != 0 }
+func (s State) IsSetByUser() bool {
+	return s&(Environment|UnclearAtStart|Program|OverrideAbandoned) != 0
+}

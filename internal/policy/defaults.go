@@ -12,7 +12,7 @@ var MemoryDefaults = owner.FixedDefault(gorules.NoMemoryLimit)
 
 // ProcsDefaults describes the GOMAXPROCS that Go may have chosen by itself.
 func ProcsDefaults(g gorules.Go, r *limits.Reading) owner.Defaults {
-	if !g.Toolchain.Recounts() {
+	if !g.Toolchain.CanReadCPULimit() {
 		return owner.FixedDefault(int64(g.NumCPU))
 	}
 	return owner.Defaults{
@@ -61,7 +61,7 @@ func ProcsRequest(g gorules.Go, s *settings.Settings, r *limits.Reading, c Ceili
 	// reading the cgroup that the process started in, and before 1.25 it misses a changed
 	// cpuset. It could also go above the ceiling. In those cases, hold the right value for
 	// it.
-	goWouldBeWrong := r.Moved && g.ReadsQuota || !g.Toolchain.Recounts() && r.CPUs != g.NumCPU
+	goWouldBeWrong := r.Moved && g.ReadsQuota || !g.Toolchain.CanReadCPULimit() && r.CPUs != g.NumCPU
 	most := max(r.CPUs, g.NumCPU)
 	if wanted == 0 && (goWouldBeWrong || c.Limit(most) < most) {
 		request.Pin = int64(Bound(s, r.CPUs))

@@ -23,7 +23,7 @@ func ProcsDanger(s *settings.Settings, r *limits.Reading, f InForce, library str
 	if f.State == owner.OverrideAbandoned {
 		return overrideAbandonedWarning("GOMAXPROCS")
 	}
-	if !f.State.IsUsers() || r.CPU.State != limits.Limited || float64(f.Value) < dangerousProcsFactor*math.Ceil(r.CPU.Cores) {
+	if !f.State.IsSetByUser() || r.CPU.State != limits.Limited || float64(f.Value) < dangerousProcsFactor*math.Ceil(r.CPU.Cores) {
 		return ""
 	}
 	return fmt.Sprintf("GOMAXPROCS=%d is several times the CPU limit of %s, so the process will be throttled under load; %s",
@@ -36,7 +36,7 @@ func MemoryDanger(s *settings.Settings, r *limits.Reading, f InForce, library st
 		return overrideAbandonedWarning("GOMEMLIMIT")
 	}
 	// "off" gets no warning: it is Go's own default, and somebody chose it on purpose.
-	if !f.State.IsUsers() || r.Memory.State != limits.Limited || f.Value <= r.Memory.Bytes || f.Value == gorules.NoMemoryLimit {
+	if !f.State.IsSetByUser() || r.Memory.State != limits.Limited || f.Value <= r.Memory.Bytes || f.Value == gorules.NoMemoryLimit {
 		return ""
 	}
 	return fmt.Sprintf("GOMEMLIMIT=%s is above the memory limit of %s, so it cannot prevent an out-of-memory kill; %s",
@@ -47,18 +47,18 @@ func overrideAbandonedWarning(name string) string {
 	return fmt.Sprintf("the program keeps setting %s, so fitprocs has given up overriding it; remove that call, or unset %s", name, settings.OverrideVariable)
 }
 
-// Remedy says which setting would let fitprocs replace a value that the environment or
-// the program has set.
+// Remedy says how to let fitprocs replace a value that the environment or the program
+// has set.
 func Remedy(v owner.Variable, state owner.State, library string) string {
 	switch state {
 	case owner.OverrideAbandoned:
 		return "the program keeps setting it again, so fitprocs has given up overriding it"
 	case owner.Environment:
-		return settings.OverrideVariable + "=env would let fitprocs set it"
+		return "to let fitprocs set it, remove the variable, or set " + settings.OverrideVariable + "=env"
 	}
-	remedy := settings.OverrideVariable + "=program would let fitprocs set it"
+	remedy := "to let fitprocs set it, remove the call that sets it, or set " + settings.OverrideVariable + "=program"
 	if v.Set && !v.FromExec {
-		remedy = settings.OverrideVariable + "=env,program would let fitprocs set it"
+		remedy = "to let fitprocs set it, remove the variable and the call that sets it, or set " + settings.OverrideVariable + "=env,program"
 	}
 	if library != "" {
 		remedy = library + " is in this program and may have set it; " + remedy

@@ -90,7 +90,7 @@ func (p *Shared) FitProcs(g gorules.Go) {
 // AddPlatform records limits that a blank import has fetched.
 func (p *Shared) AddPlatform(fetched limits.Platform) {
 	p.Lock()
-	p.Platform = fetched.Over(p.Platform)
+	p.Platform = fetched.FilledFrom(p.Platform)
 	changed := p.PlatformChanged
 	p.Unlock()
 	if changed != nil {

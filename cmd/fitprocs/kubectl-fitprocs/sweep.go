@@ -94,7 +94,7 @@ func (o *measureOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	config.First, config.RunTime, config.Runs = upperBounds(request.Spec)
+	config.Largest, config.RunTime, config.Runs = upperBounds(request.Spec)
 	printPlan(cmd, ref, config, len(request.Spec.SecretEnv)+len(request.Spec.Env) > 0)
 	if !o.yes {
 		if err := confirm(cmd); err != nil {
@@ -151,8 +151,8 @@ func upperBounds(s sweep.Spec) (largest testbed.Launch, runTime time.Duration, r
 
 func printPlan(cmd *cobra.Command, ref kube.Ref, c cluster.Config, passesVariables bool) {
 	limit := "no CPU limit"
-	if c.First.CPUs > 0 {
-		limit = "a CPU limit of up to " + quantity.FormatNumber(c.First.CPUs)
+	if c.Largest.CPUs > 0 {
+		limit = "a CPU limit of up to " + quantity.FormatNumber(c.Largest.CPUs)
 	}
 	lines := []string{
 		fmt.Sprintf("This creates the following Jobs in the namespace %s, with the label %s. It does not change %s.", ref.Namespace, cluster.Label, ref),

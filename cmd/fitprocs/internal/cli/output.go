@@ -15,6 +15,17 @@ import (
 // Schema is the "schema" field of every JSON document.
 const Schema = 1
 
+// Count returns n and the noun, in the plural unless n is 1.
+func Count(n int, noun string) string {
+	switch {
+	case n == 1:
+		return "1 " + noun
+	case strings.HasSuffix(noun, "s"):
+		return fmt.Sprintf("%d %ses", n, noun)
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
 // Printable escapes whatever in s could move the cursor, recolour a terminal
 // or reorder text, so that text from another process or a cluster is safe to show.
 func Printable(s string) string {

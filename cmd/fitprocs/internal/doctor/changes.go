@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/fix"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
 	"github.com/fitprocs/fitprocs/internal/gorules"
@@ -28,6 +27,13 @@ func set(name string, value any, advice string) fix.Change {
 }
 
 func unset(name, advice string) fix.Change { return fix.Change{Unset: []string{name}, Advice: advice} }
+
+// restartChange is for a value that fitprocs exec or the admission policy chose, and
+// would now choose better.
+func restartChange(name string) fix.Change {
+	return fix.Change{Restart: true, Advice: name + " was chosen when the program started, and a new start chooses it again from today's limit; " +
+		"to have it follow the limit with no restart, add this to the program: " + autoImport}
+}
 
 // canOverride reports whether setting FITPROCS_OVERRIDE would let the library overrule
 // the program's own calls.
@@ -78,17 +84,27 @@ func (t *target) procsChange() fix.Change {
 		}
 	case by == ByEnv && t.fitsWithoutVariable():
 		return unset("GOMAXPROCS", "without the variable, GOMAXPROCS follows the CPU limit automatically")
-	case by == ByCPUCount && t.toolchain.Recounts() && t.goDefaultFits():
+	case by == ByCPUCount && t.toolchain.CanReadCPULimit() && t.goDefaultFits():
 		return t.godebugChange()
+	case t.execValueIsStale():
+		return restartChange("GOMAXPROCS")
 	case by.isFitprocs() || by == ByAutomaxprocs:
 		return set("GOMAXPROCS", n, "GOMAXPROCS was set only once, when the program started; to have it follow the CPU limit, add this to the program: "+autoImport)
-	case by == ByEnv:
-		return set("GOMAXPROCS", n, "or remove the variable, and start the program with: "+t.execCommand())
 	}
-	return set("GOMAXPROCS", n, "or start the program with: "+t.execCommand())
+	return set("GOMAXPROCS", n, t.execAdvice(t.GOMAXPROCS.SetBy))
 }
 
-func (t *target) execCommand() string { return "fitprocs exec -- " + cli.ShellQuote(t.Program) }
+// execAdvice offers fitprocs exec in place of a fixed value.
+func (t *target) execAdvice(by Setter) string {
+	advice := `or, to have it chosen at each start, put "fitprocs exec --" before the program's command`
+	if t.ContainerID != "" {
+		advice += ", with fitprocs copied into the image"
+	}
+	if by == ByEnv {
+		advice += ", and remove the variable"
+	}
+	return advice
+}
 
 // godebugChange makes Go read and follow the CPU limit. It keeps the other settings in
 // GODEBUG.
@@ -134,7 +150,11 @@ func (t *target) memoryChange() fix.Change {
 		change.OnParent, change.Advice = t.memoryGroup.onParent, "the memory limit must rise too, because the process already uses more than 90% of what is available to it"
 	}
 	mebibytes := max(1, available/10*9/mebibyte)
+	wanted := t.snapshot.Plan.Memory.Wanted
+	wantedFits := change.MemoryLimit == 0 && wanted > held && wanted/mebibyte <= mebibytes
 	switch by := t.GOMEMLIMIT.SetBy; {
+	case by == ByExec && wantedFits && wanted != t.softLimit():
+		return restartChange("GOMEMLIMIT")
 	case by.isCode() && t.canOverride() && change.MemoryLimit == 0 && t.memoryGroup.share(held) == t.memoryGroup.limit && t.memoryGroup.limit > 0:
 		return t.programChange(memoryCall)
 	case by == ByProgram:
@@ -142,6 +162,9 @@ func (t *target) memoryChange() fix.Change {
 		change.Advice = "the program sets GOMEMLIMIT itself, so setting the variable would not help"
 	default:
 		change.Set = map[string]string{"GOMEMLIMIT": fmt.Sprint(mebibytes, "MiB")}
+		if wantedFits && (by == ByEnv || by == ByGo) {
+			change.Advice += "; " + t.execAdvice(by)
+		}
 	}
 	return change
 }

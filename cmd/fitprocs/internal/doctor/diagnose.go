@@ -18,7 +18,7 @@ var (
 	// procsRules run only for a process whose GOMAXPROCS is known.
 	procsRules = []rule{
 		procsAboveQuota, procsBelowQuota, envOverridden, envIgnored, envPinsValue, fitprocsOverridden,
-		oldGoLine, parentLimitMissed, sharedQuota, throttled,
+		goIgnoresLimit, parentLimitMissed, sharedQuota, throttled,
 	}
 	otherRules = []rule{gcOff, noMemoryLimit, memoryLimitTooHigh, memoryLimitTooLow, badSetting}
 )

@@ -132,17 +132,17 @@ func (t *target) missedLimitSeverity() Severity {
 	return Info
 }
 
-func (t *target) procsAboveLimit() bool {
+func (t *target) procsAboveFit() bool {
 	return t.limitedByQuota() && t.GOMAXPROCS.Value > t.GOMAXPROCS.Fit
 }
 
-func oldGoLine(t *target) *Finding {
-	if t.GOMAXPROCS.SetBy != ByCPUCount || !t.procsAboveLimit() {
+func goIgnoresLimit(t *target) *Finding {
+	if t.GOMAXPROCS.SetBy != ByCPUCount || !t.procsAboveFit() {
 		return nil
 	}
 	why, change := "the program's go.mod names a Go version below 1.25, or the program was built with containermaxprocs=0", t.godebugChange()
 	switch {
-	case !t.toolchain.Recounts():
+	case !t.toolchain.CanReadCPULimit():
 		why = "the program was built with " + t.GoVersion + ", and only Go 1.25 and later read the limit"
 		change = set("GOMAXPROCS", t.GOMAXPROCS.Fit, rebuildAdvice)
 		if t.GoVersion == gobinary.UnknownVersion {
@@ -157,7 +157,7 @@ func oldGoLine(t *target) *Finding {
 
 func parentLimitMissed(t *target) *Finding {
 	by := t.GOMAXPROCS.SetBy
-	if !t.CPU.OnParent || !t.procsAboveLimit() || by != ByGo && by != ByAutomaxprocs && by != ByCPUCount {
+	if !t.CPU.OnParent || !t.procsAboveFit() || by != ByGo && by != ByAutomaxprocs && by != ByCPUCount {
 		return nil
 	}
 	return finding("parent-limit-missed", t.missedLimitSeverity(), t.procsChange(),

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
 	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/mark"
 )
 
 // memoryCase describes a process on a machine with 8 GiB. Sizes are in MiB, and 0 is none.
@@ -90,6 +91,33 @@ func TestMemory(t *testing.T) {
 		c.memory.soft, c.memory.max = c.gomemlimit, max(c.memory.max, change.MemoryLimit>>20)
 		if got := summary(diagnose(c.memory.snapshot())[0]); got != "" {
 			t.Errorf("%s: the fix leaves %s", c.name, got)
+		}
+	}
+}
+
+// A value from fitprocs exec goes stale in a resize. Setting the variable would keep
+// it from ever being chosen again.
+func TestAStaleValueFromExecNeedsOnlyARestart(t *testing.T) {
+	viaExec := func(c memoryCase) *inspect.Snapshot {
+		s := c.snapshot()
+		s.Env[mark.ExecVariable], s.Plan.Memory.Wanted = "GOMEMLIMIT="+s.Env["GOMEMLIMIT"], defaultMemoryLimit(c.max<<20)
+		return s
+	}
+	procs := map[string]string{"GOMAXPROCS": "16", mark.ExecVariable: "GOMAXPROCS=16"}
+	for name, c := range map[string]struct {
+		snapshot *inspect.Snapshot
+		restart  bool
+	}{
+		"less CPU":                  {bigHost{version: "go1.26.0", quota: 4, procs: 16, custom: new(true), env: procs}.snapshot(), true},
+		"more CPU":                  {bigHost{version: "go1.26.0", quota: 32, procs: 16, custom: new(true), env: procs}.snapshot(), true},
+		"less memory":               {viaExec(memoryCase{max: 500, soft: 900, held: 10}), true},
+		"more memory":               {viaExec(memoryCase{max: 1000, soft: 90, held: 200}), true},
+		"less, and a neighbour too": {viaExec(memoryCase{max: 500, soft: 900, held: 10, others: 250}), false},
+		"less than it uses":         {viaExec(memoryCase{max: 100, soft: 900, held: 96}), false},
+	} {
+		findings := diagnose(c.snapshot)[0].Findings
+		if len(findings) != 1 || findings[0].Change.Restart != c.restart || findings[0].Change.AltersVariables() == c.restart {
+			t.Errorf("%s: got %+v", name, findings)
 		}
 	}
 }

@@ -115,7 +115,7 @@ func (t *target) procsSetter() Setter {
 // libraryWouldSet reports whether the program links fitprocs, and its variables allow
 // the library to set the value.
 func (t *target) libraryWouldSet(plan inspect.Value) bool {
-	return t.links.Fitprocs && t.snapshot.Plan.Settings.Mode.Acts() && plan.Owner.IsHeld()
+	return t.links.Fitprocs && t.snapshot.Plan.Settings.Mode.Acts() && plan.Owner.IsSetByTuner()
 }
 
 // inferProcs assumes that a linked library runs, and that the program makes no

@@ -145,7 +145,7 @@ func (o *options) explain(ctx context.Context, w inspect.WhatIf) (document, erro
 	var s *inspect.Snapshot
 	var refusedFile error
 	if o.root != "" {
-		s, refusedFile = inspect.Copy(o.root, w)
+		s, refusedFile = inspect.FromCopiedFiles(o.root, w)
 	} else {
 		s, refusedFile = inspect.Self(ctx, w)
 	}

@@ -117,9 +117,9 @@ func onlyIf[T any](exists bool, v T) *T {
 
 func plannedSetter(v inspect.Value) setter {
 	switch {
-	case v.Owner.IsHeld():
+	case v.Owner.IsSetByTuner():
 		return byFitprocs
-	case v.Owner.IsUsers():
+	case v.Owner.IsSetByUser():
 		return byEnvironment
 	}
 	return byRuntime

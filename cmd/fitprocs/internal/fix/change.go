@@ -14,6 +14,9 @@ type Change struct {
 	// above it, such as its pod's.
 	OnParent bool `json:"on_parent,omitempty"`
 
+	// Restart says that starting the program again is all that it takes.
+	Restart bool `json:"restart,omitempty"`
+
 	// Code is a change to the program's source, where nothing else helps.
 	Code string `json:"code,omitempty"`
 	// Advice explains the change, or offers an alternative.

@@ -27,7 +27,7 @@ func Merge(changes ...Change) Change {
 				m.Set[name] = value
 			}
 		}
-		m.Unset = append(m.Unset, c.Unset...)
+		m.Unset, m.Restart = append(m.Unset, c.Unset...), m.Restart || c.Restart
 		if c.OnParent == m.OnParent {
 			m.CPULimit, m.MemoryLimit = max(m.CPULimit, c.CPULimit), max(m.MemoryLimit, c.MemoryLimit)
 		}

@@ -35,7 +35,8 @@ func (c Change) Render(p Place) string {
 	if !p.InPod {
 		l.limits(c, p)
 		l.variables(c, p)
-	} else if c.AltersLimit() || c.AltersVariables() {
+		l.restart(c, p)
+	} else if c.AltersLimit() || c.AltersVariables() || c.Restart {
 		l.pod(c, p)
 	}
 	if c.Code != "" {
@@ -77,13 +78,16 @@ func (l *fixLine) pod(c Change, p Place) {
 	for _, name := range c.Unset {
 		steps = append(steps, "remove "+cli.ShellQuote(name))
 	}
-	what := strings.Join(steps, " and ")
+	what := strings.Join(steps, " and ") + " in the pod's workload"
+	if len(steps) == 0 {
+		what = "roll out the pod's workload again"
+	}
 	if p.Pod == "" {
-		l.commentf("%s in the pod's workload, such as its Deployment, which restarts its pods; kubectl fitprocs doctor prints the command for that", what)
+		l.commentf("%s, such as its Deployment, which restarts its pods; kubectl fitprocs doctor prints the command for that", what)
 		return
 	}
 	l.commandf("kubectl fitprocs doctor -n %s %s", cli.ShellQuote(p.Namespace), cli.ShellQuote("pod/"+p.Pod))
-	l.commentf("this prints the command to %s in the pod's workload, which restarts its pods", what)
+	l.commentf("this prints the command to %s, which restarts its pods", what)
 }
 
 func (l *fixLine) limits(c Change, p Place) {
@@ -158,6 +162,19 @@ func (l *fixLine) variables(c Change, p Place) {
 			l.commandf("unset %s", cli.ShellQuote(name))
 		}
 		l.commentf("make this change in the program's environment, then restart it")
+	}
+}
+
+func (l *fixLine) restart(c Change, p Place) {
+	switch service, isService := p.service(); {
+	case !c.Restart:
+	case p.inDocker():
+		l.commandf("docker restart %s", p.ContainerID)
+	case isService:
+		l.commandf("%s restart -- %s", service.systemctl(), cli.ShellQuote(service.name))
+		l.asUser(service)
+	default:
+		l.commentf("restart the program")
 	}
 }
 

@@ -49,6 +49,11 @@ func TestRender(t *testing.T) {
 			` && systemctl --user daemon-reload && systemctl --user restart -- a.service  # run this as user 7; this restarts the service`},
 		{procs, placeAt(session+"/terminal.scope", ""), `GOMAXPROCS=1  # make this change in the program's environment, then restart it`},
 
+		{Change{Restart: true}, docker, `docker restart abc`},
+		{Change{Restart: true}, user, `systemctl --user restart -- a.service  # run this as user 7`},
+		{Change{Restart: true}, shell, `# restart the program`},
+		{Change{Restart: true}, pod, `kubectl fitprocs doctor -n shop pod/web-0  # this prints the command to roll out the pod's workload again, which restarts its pods`},
+
 		{parent, pod, `kubectl fitprocs doctor -n shop pod/web-0  # this prints the command to raise the pod's CPU limit to 1.5 in the pod's workload, which restarts its pods`},
 		{procs, unnamedPod, `# set GOMAXPROCS=1 in the pod's workload, such as its Deployment, which restarts its pods; kubectl fitprocs doctor prints the command for that`},
 	} {

@@ -95,7 +95,7 @@ func analyse(file *elfFile) (*Binary, error) {
 // Predictable reports whether the executable tells how its runtime chooses
 // GOMAXPROCS. If not, only [Live.Runtime] can.
 func (b *Binary) Predictable() bool {
-	return b.Toolchain.Minor > 0 && (!b.Toolchain.Recounts() || b.Package != "")
+	return b.Toolchain.Minor > 0 && (!b.Toolchain.CanReadCPULimit() || b.Package != "")
 }
 
 // describe copies the few facts that matter. The rest, which includes linker

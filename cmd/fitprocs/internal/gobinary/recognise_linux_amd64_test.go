@@ -116,7 +116,7 @@ func TestWithoutBuildInformation(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			data := program(t)
 			b := mustLocate(t, data)
-			if b.GoVersion != UnknownVersion || !b.Toolchain.Recounts() || b.Predictable() {
+			if b.GoVersion != UnknownVersion || !b.Toolchain.CanReadCPULimit() || b.Predictable() {
 				t.Errorf("got %+v", b)
 			}
 			for godebug, want := range map[string]gorules.Runtime{

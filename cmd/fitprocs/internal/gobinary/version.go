@@ -38,7 +38,7 @@ func oldestToolchain(funcs map[string]function) gorules.Toolchain {
 
 // checkVersion discards a version string that contradicts the runtime's code.
 func (b *Binary) checkVersion(oldest gorules.Toolchain) {
-	if b.Toolchain.Minor < oldest.Minor || b.Toolchain.Recounts() != oldest.Recounts() {
+	if b.Toolchain.Minor < oldest.Minor || b.Toolchain.CanReadCPULimit() != oldest.CanReadCPULimit() {
 		b.GoVersion, b.Toolchain = UnknownVersion, oldest
 	}
 }

@@ -47,7 +47,7 @@ func TestTheCodeBeatsTheVersion(t *testing.T) {
 	} {
 		t.Run(c.recorded, func(t *testing.T) {
 			b := mustLocate(t, build(t, testenv.Tool(t, c.tool), nil, "-ldflags=-X runtime.buildVersion="+c.recorded))
-			if b.GoVersion != c.want || b.Toolchain.Recounts() != c.recounts || b.Toolchain.Minor < 19 || !b.Predictable() {
+			if b.GoVersion != c.want || b.Toolchain.CanReadCPULimit() != c.recounts || b.Toolchain.Minor < 19 || !b.Predictable() {
 				t.Errorf("got %+v", b)
 			}
 		})

@@ -75,7 +75,7 @@ func (s *Snapshot) plan(from sources) *limits.Reading {
 	memory := policy.AtLaunch(given.GOMEMLIMIT, given.Override, d.Memory.Value, gorules.NoMemoryLimit)
 	gogc := policy.AtLaunch(given.GOGC, owner.Override{}, 0, heap.Default)
 	budget := policy.HeapBudget(&given, &r, memory.Value)
-	if budget.Value > 0 && gogc.State.IsUsers() {
+	if budget.Value > 0 && gogc.State.IsSetByUser() {
 		budget = policy.Wanted{Reason: "the heap budget is not used, because GOGC is set by the environment"}
 	}
 	s.Plan = Plan{

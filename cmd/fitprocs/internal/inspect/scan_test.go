@@ -34,11 +34,11 @@ func TestReportOfAPod(t *testing.T) {
 
 41 idle shop/web-0/app
   error procs-above-quota: GOMAXPROCS is 64, but the CPU limit is 2: under load Go runs up to 64 threads at once, which use up the quota early in a period, and the whole process is then throttled until the next period
-    fix: kubectl fitprocs doctor -n shop pod/web-0  # this prints the command to set GOMAXPROCS=2 in the pod's workload, which restarts its pods; or start the program with: fitprocs exec -- idle
+    fix: kubectl fitprocs doctor -n shop pod/web-0  # this prints the command to set GOMAXPROCS=2 in the pod's workload, which restarts its pods; or, to have it chosen at each start, put "fitprocs exec --" before the program's command, with fitprocs copied into the image
   warning throttled: the CPU limit of 2 throttled the process in 6 of 10 periods, while it used 0.00 CPUs on average: GOMAXPROCS is too high, so even a short burst of work uses up the quota
-    fix: kubectl fitprocs doctor -n shop pod/web-0  # this prints the command to set GOMAXPROCS=2 in the pod's workload, which restarts its pods; or start the program with: fitprocs exec -- idle
+    fix: kubectl fitprocs doctor -n shop pod/web-0  # this prints the command to set GOMAXPROCS=2 in the pod's workload, which restarts its pods; or, to have it chosen at each start, put "fitprocs exec --" before the program's command, with fitprocs copied into the image
   info no-memory-limit: GOMEMLIMIT is not set, so Go's garbage collector does not know about the memory limit of 1GiB, and may free memory too late to stay under it; the process uses 0B now
-    fix: kubectl fitprocs doctor -n shop pod/web-0  # this prints the command to set GOMEMLIMIT=921MiB in the pod's workload, which restarts its pods; this GOMEMLIMIT is 90% of the memory limit
+    fix: kubectl fitprocs doctor -n shop pod/web-0  # this prints the command to set GOMEMLIMIT=921MiB in the pod's workload, which restarts its pods; this GOMEMLIMIT is 90% of the memory limit; or, to have it chosen at each start, put "fitprocs exec --" before the program's command, with fitprocs copied into the image
 
 Go processes: 1, with findings: 1
 `

@@ -23,15 +23,15 @@ func ownSources(ctx context.Context, w WhatIf) sources {
 	return from
 }
 
-// Launch returns the limits and the plan for a program that is about to replace this
+// BeforeExec returns the limits and the plan for a program that is about to replace this
 // process. It reads as little as it can, since it delays that program's start.
-func Launch(ctx context.Context) *Snapshot {
+func BeforeExec(ctx context.Context) *Snapshot {
 	s := newSnapshot(os.Getpid(), "")
 	s.plan(ownSources(ctx, WhatIf{}))
 	return s
 }
 
-// Self is like [Launch], and also describes the process's cgroups and their ancestors.
+// Self is like [BeforeExec], and also describes the process's cgroups and their ancestors.
 func Self(ctx context.Context, w WhatIf) (*Snapshot, error) {
 	s, from := newSnapshot(os.Getpid(), ""), ownSources(ctx, w)
 	s.plan(from)
@@ -39,9 +39,9 @@ func Self(ctx context.Context, w WhatIf) (*Snapshot, error) {
 	return s, refusedFileError(from.reader.Process)
 }
 
-// Copy is like [Self], but reads a copy of another machine's proc/self and cgroup
+// FromCopiedFiles is like [Self], but reads a copy of another machine's proc/self and cgroup
 // files under root. The variables are still this process's.
-func Copy(root string, w WhatIf) (*Snapshot, error) {
+func FromCopiedFiles(root string, w WhatIf) (*Snapshot, error) {
 	s, group := newSnapshot(0, ""), cgroup.NewHost(root).Process(0)
 	usable, err := group.AllowedCPUs()
 	s.plan(sources{env: ownEnv(), reader: limits.NewReader(group, func() int { return usable }, nil), whatIf: w})

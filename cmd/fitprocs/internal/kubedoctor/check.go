@@ -19,11 +19,11 @@ func (r *Report) Check(failOn doctor.Severity) error {
 	}
 	switch {
 	case failing > 0:
-		return cli.WithStatus(cli.ExitCheck, fmt.Errorf("the check failed: %s with a finding of severity %s or worse", countOf(failing, "container"), failOn))
+		return cli.WithStatus(cli.ExitCheck, fmt.Errorf("the check failed: %s with a finding of severity %s or worse", cli.Count(failing, "container"), failOn))
 	case len(r.Unanswered) > 0:
-		return fmt.Errorf("the check is incomplete: %s did not answer, such as %s", countOf(len(r.Unanswered), "node"), r.Unanswered[0].Name)
+		return fmt.Errorf("the check is incomplete: %s did not answer, such as %s", cli.Count(len(r.Unanswered), "node"), r.Unanswered[0].Name)
 	case len(r.Unchecked) > 0:
-		return fmt.Errorf("the check is incomplete: %s could not be checked, such as %s", countOf(len(r.Unchecked), "container"), r.Unchecked[0].label())
+		return fmt.Errorf("the check is incomplete: %s could not be checked, such as %s", cli.Count(len(r.Unchecked), "container"), r.Unchecked[0].label())
 	case r.Checked == 0:
 		return errors.New("nothing was checked, because no running container was selected")
 	}

@@ -71,7 +71,7 @@ func resultFor(run kube.Run, report *doctor.Report, began time.Time) (v containe
 	case !run.Started.Before(began):
 		v.unchecked = "it started after the last scan began; try again in a minute"
 	case report.Unreadable > 0:
-		v.unchecked = fmt.Sprintf("the scan was unable to read %s, which may include this container's", countOf(report.Unreadable, "process"))
+		v.unchecked = fmt.Sprintf("the scan was unable to read %s, which may include this container's", cli.Count(report.Unreadable, "process"))
 	}
 	return v
 }

@@ -68,7 +68,7 @@ func (d *Doctor) Select(ctx context.Context, q Query) (*Selection, error) {
 		s.Pods = slices.DeleteFunc(s.Pods, func(p *kube.Pod) bool { return p.Controller != q.Target && s.workload(p).Ref != q.Target })
 	}
 	if len(failures) > 0 {
-		s.warnings = append(s.warnings, fmt.Sprintf("%s cannot be read, so fixes there are described in words and not as commands: %v", countOf(len(failures), "workload"), failures[0]))
+		s.warnings = append(s.warnings, fmt.Sprintf("%s cannot be read, so fixes there are described in words and not as commands: %v", cli.Count(len(failures), "workload"), failures[0]))
 	}
 	return s, nil
 }

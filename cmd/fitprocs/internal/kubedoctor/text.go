@@ -34,7 +34,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	if len(r.Unanswered) > 0 {
 		b.WriteString("Nodes that did not answer:\n")
 		for _, n := range r.Unanswered {
-			fmt.Fprintf(&b, "  %s (%s): %s\n", n.Name, countOf(n.Pods, "pod"), n.Reason)
+			fmt.Fprintf(&b, "  %s (%s): %s\n", n.Name, cli.Count(n.Pods, "pod"), n.Reason)
 		}
 		b.WriteString("\n")
 	}
@@ -45,7 +45,7 @@ func (r *Report) WriteText(w io.Writer) error {
 		}
 		b.WriteString("\n")
 	}
-	fmt.Fprintf(&b, "Checked %s.", countOf(r.Checked, "container"))
+	fmt.Fprintf(&b, "Checked %s.", cli.Count(r.Checked, "container"))
 	if r.Checked > 0 && len(r.Workloads) == 0 {
 		b.WriteString(" No Go program was found.")
 	}
@@ -62,7 +62,7 @@ func (w *Workload) writeDetails(b *strings.Builder) {
 	}
 	fmt.Fprintf(b, "%s %s, container %s\n", w.Namespace, w.label(), w.Container)
 	for _, f := range w.Findings {
-		fmt.Fprintf(b, "  %s %s (%d of %s): %s\n", f.Severity, f.Code, f.Pods, countOf(w.Pods, "pod"), f.Message)
+		fmt.Fprintf(b, "  %s %s (%d of %s): %s\n", f.Severity, f.Code, f.Pods, cli.Count(w.Pods, "pod"), f.Message)
 	}
 	// The command has a line to itself, since some interactive shells do not accept comments.
 	label := "fix"
@@ -80,13 +80,3 @@ func (w *Workload) writeDetails(b *strings.Builder) {
 func (w *Workload) label() string { return strings.ToLower(w.Kind) + "/" + w.Name }
 
 func (u Unchecked) label() string { return u.Namespace + "/" + u.Pod + "/" + u.Container }
-
-func countOf(n int, noun string) string {
-	switch {
-	case n == 1:
-		return "1 " + noun
-	case strings.HasSuffix(noun, "s"):
-		return fmt.Sprintf("%d %ses", n, noun)
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

@@ -47,6 +47,8 @@ func Render(t Target, changes map[string]fix.Change) map[string]Fix {
 		var f Fix
 		if change.AltersVariables() || change.AltersLimit() {
 			f = t.render(container, change, podLimits)
+		} else if change.Restart {
+			f = t.restart()
 		}
 		if change.Code != "" {
 			f.notef("change the program and rebuild it: %s", change.Code)
@@ -119,11 +121,28 @@ func (t Target) resize(live *kube.Container, change fix.Change, podLimits limits
 	return f
 }
 
+// restart replaces the pods, since a restart of the container alone would keep
+// variables that the admission policy has set.
+func (t Target) restart() (f Fix) {
+	w := t.Workload
+	rollsOut := w.GroupKind == kube.KindDeployment || w.GroupKind == kube.KindStatefulSet || w.GroupKind == kube.KindDaemonSet
+	if !rollsOut || w.Rollout != kube.AtOnce {
+		f.notef("replace the pod with a new one that has the same limits")
+		return f
+	}
+	f.Command = t.kubectl("rollout", "restart", strings.ToLower(w.Kind)+"/"+w.Name)
+	f.notef("the new pods get the limits in the template, so make any resize there too")
+	return f
+}
+
 func (t Target) command(patch object, flags ...string) string {
 	body, _ := json.Marshal(patch) // it holds only strings
 	w := t.Workload
-	words := slices.Concat([]string{"kubectl", "-n", w.Namespace}, t.Flags,
-		[]string{"patch", strings.ToLower(w.Kind), w.Name}, flags, []string{"-p", string(body)})
+	return t.kubectl(slices.Concat([]string{"patch", strings.ToLower(w.Kind), w.Name}, flags, []string{"-p", string(body)})...)
+}
+
+func (t Target) kubectl(args ...string) string {
+	words := slices.Concat([]string{"kubectl", "-n", t.Workload.Namespace}, t.Flags, args)
 	for i, word := range words {
 		words[i] = cli.ShellQuote(cli.Printable(word))
 	}

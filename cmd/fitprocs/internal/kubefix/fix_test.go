@@ -229,6 +229,16 @@ func TestCronJobAndFlags(t *testing.T) {
 	}
 }
 
+func TestRestart(t *testing.T) {
+	spec := parse(t, `containers: [{name: app}]`)
+	for kind, want := range map[schema.GroupKind]string{kube.KindDeployment: "-n shop rollout restart deployment/web", kube.KindJob: ""} {
+		line := Render(target(kind, spec, spec), map[string]fix.Change{"app": {Restart: true}})["app"].String()
+		if strings.Join(arguments(t, line), " ") != want || !strings.Contains(line, "limits") {
+			t.Errorf("for a %s: %s", kind.Kind, line)
+		}
+	}
+}
+
 func TestBarePodIsResized(t *testing.T) {
 	live := admit(parse(t, `containers: [{name: app, resources: {limits: {cpu: 500m, memory: 1Gi}}}]`))
 	line := Render(target(kube.KindPod, nil, live), map[string]fix.Change{"app": {CPULimit: 2, Set: oneProc.Set}})["app"].String()

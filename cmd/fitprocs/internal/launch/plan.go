@@ -42,7 +42,7 @@ func isFromExec(name string) bool {
 // plan returns the changes to make to the environment. It logs warnings to stderr and,
 // if announce is set, the values and the reasons for them.
 func plan(ctx context.Context, stderr io.Writer, announce bool) ([]change, error) {
-	s := inspect.Launch(ctx)
+	s := inspect.BeforeExec(ctx)
 	p, given := &s.Plan, &s.Plan.Settings
 	if err := p.Err(); err != nil {
 		return nil, cli.WithStatus(cli.ExitUsage, err)
@@ -92,7 +92,7 @@ func changes(p *inspect.Plan) []change {
 	var all []change
 	var marked []string
 	add := func(name string, v inspect.Value) {
-		if v.Owner.IsHeld() {
+		if v.Owner.IsSetByTuner() {
 			value := strconv.FormatInt(v.AtLaunch, 10)
 			all, marked = append(all, change{name, value}), append(marked, name+"="+value)
 		} else if isFromExec(name) {
@@ -109,13 +109,13 @@ func changes(p *inspect.Plan) []change {
 
 func describe(name string, s inspect.Value, source string, observe bool) string {
 	switch {
-	case s.Owner.IsUsers():
+	case s.Owner.IsSetByUser():
 		text := fmt.Sprintf("leaving %s=%s alone because it is set in the environment", name, os.Getenv(name))
 		if s.Wanted > 0 {
 			text += fmt.Sprintf(" (with %s=env, fitprocs would set %d)", settings.OverrideVariable, s.Wanted)
 		}
 		return text
-	case s.Owner.IsHeld():
+	case s.Owner.IsSetByTuner():
 		verb, reason := "set", s.Reason
 		if observe {
 			verb = "would set"

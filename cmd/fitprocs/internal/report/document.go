@@ -94,13 +94,6 @@ func programName(p results.Plan) string {
 	return cmp.Or(p.Image, "a program")
 }
 
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
 // describe gives a load's name, and the settings that the name does not show.
 func describe(l results.LoadSpec) string {
 	name := results.LoadLabel(l.Name)
@@ -115,21 +108,36 @@ func describe(l results.LoadSpec) string {
 		}
 	}
 	if l.Connections > 0 {
-		parts = append(parts, map[results.Kind]string{results.Open: "up to "}[l.Kind]+plural(l.Connections, "connection"))
+		parts = append(parts, map[results.Kind]string{results.Open: "up to "}[l.Kind]+cli.Count(l.Connections, "connection"))
 	}
 	parts = slices.DeleteFunc(parts, func(part string) bool { return strings.Contains(name, part) })
 	return strings.Join(append([]string{name}, parts...), ", ")
 }
 
+// SizingNames explains the names of a sizing's candidates.
+const SizingNames = `A candidate such as "0.5 CPU: 2" is a CPU limit of 0.5 with GOMAXPROCS=2.`
+
+// PoissonNote explains why a run's throughput is not the rate that was asked for, or
+// returns "" if the plan has no random arrivals.
+func PoissonNote(p results.Plan) string {
+	if !slices.ContainsFunc(p.Loads, func(l results.LoadSpec) bool { return l.Arrivals == "poisson" }) {
+		return ""
+	}
+	return "Requests come at random times, so a run may send more or fewer than the rate says."
+}
+
 func notes(r *results.Results) []string {
 	all := []string{"Figures are medians over runs, with 95% intervals in brackets."}
 	if r.Plan.Objective != nil {
-		all[0] = "Figures are medians over runs. The search runs a candidate only as often as the answer needs."
+		all = []string{"Figures are medians over runs. The search leaves out any run that the answer does not need.", SizingNames}
 	} else if r.Plan.Rounds < analysis.IntervalRounds {
 		all[0] = fmt.Sprintf("Figures are medians over runs; their 95%% intervals need %d rounds.", analysis.IntervalRounds)
 	}
+	if note := PoissonNote(r.Plan); note != "" {
+		all = append(all, note)
+	}
 	if n := r.Machine.CPUs; n > 0 && slices.ContainsFunc(r.Plan.Candidates, func(c results.Candidate) bool { return c.GOMAXPROCS > n }) {
-		all = append(all, fmt.Sprintf("This machine has %s. A higher GOMAXPROCS behaves as on a larger host only in part: no more threads than that can run at once.", plural(n, "usable CPU")))
+		all = append(all, fmt.Sprintf("This machine has %s. A higher GOMAXPROCS behaves as on a larger host only in part: no more threads than that can run at once.", cli.Count(n, "usable CPU")))
 	}
 	return all
 }
@@ -156,7 +164,7 @@ func setupFields(r *results.Results) []field {
 		}
 	}
 	add("Limits", formatIfSet("CPU limit %g", p.CPUs), formatIfSet("period %g ms", p.PeriodMs), formatIfSet("memory %.0f MiB", float64(p.MemoryBytes)/(1<<20)), formatIfSet("runner: %s", cmp.Or(m.Runner, p.Runner)))
-	requests, rounds := []string{strings.TrimSpace(p.Method + " " + p.URL)}, plural(p.Rounds, "shuffled round")
+	requests, rounds := []string{strings.TrimSpace(p.Method + " " + p.URL)}, cli.Count(p.Rounds, "shuffled round")
 	for i, request := range p.Requests {
 		requests = append(requests[:i], fmt.Sprintf("%s %s (weight %g)", request.Method, request.URL, request.Weight))
 	}

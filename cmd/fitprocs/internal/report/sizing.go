@@ -29,9 +29,11 @@ func snippets(p results.Plan, l *analysis.Load) []field {
 	}
 	cpus, memory := p.Limits(l.Winner.Candidate)
 	note := ""
-	if memory == 0 && l.Size.PeakMemory() > 0 {
+	if memory > 0 {
+		note = " (both limits have been tested)"
+	} else if l.Size.PeakMemory() > 0 {
 		memory = int64(math.Ceil(memoryMargin*float64(l.Size.PeakMemory())/memoryStep)) * memoryStep
-		note = " (the memory limit is 1.5 times the peak, rounded up, and has not been tested; add --memory to test it)"
+		note = fmt.Sprintf(" (the memory limit is 1.5 times the peak, rounded up to a multiple of 16Mi; to test it, run again with --memory %dMi and another --out)", memory/mebibyte)
 	}
 	resources := fmt.Sprintf("cpu: %.0fm", math.Ceil(cpus*1000-1e-6))
 	flags := []string{"--cpus", quantity.FormatNumber(cpus)}

@@ -169,6 +169,8 @@ func verdict(l *analysis.Load, c *analysis.Candidate) string {
 	switch {
 	case c == l.Winner:
 		return "use this"
+	case l.Size != nil && l.Size.Next == nil && c.ObjectiveStatus == analysis.Undecided:
+		return "not needed"
 	case l.Size != nil:
 		return string(c.ObjectiveStatus)
 	case c.Verdict == analysis.NotBeaten:

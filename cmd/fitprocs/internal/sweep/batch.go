@@ -92,7 +92,7 @@ func (s *session) awaitEnd(ctx context.Context, t trial, program testbed.Instanc
 }
 
 func batchRun(ctx context.Context, program testbed.Instance) ([]results.Run, error) {
-	exit := program.Ended()
+	exit := program.Exit()
 	if exit.Err != nil {
 		return nil, testbed.Failure{Err: fmt.Errorf("the program failed (%w); run it by hand with the same settings", exit.Err)}
 	}

@@ -75,6 +75,8 @@ func (s Spec) RedactWords(words []string) []string {
 		switch {
 		case isHeader && (previous == "-H" || previous == "--header"):
 			clean = append(clean, header+": "+Redacted)
+		case previous == "--header-env": // its value only names a variable
+			clean = append(clean, word)
 		case assigns && IsSecretName(name):
 			clean = append(clean, name+"="+Redacted)
 		case strings.HasPrefix(previous, "-") && IsSecretName(previous) && !strings.HasPrefix(word, "-"):

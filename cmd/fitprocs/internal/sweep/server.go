@@ -45,7 +45,7 @@ func (s *session) measureServer(ctx context.Context, t trial, out *output) ([]re
 		if err == nil && !anyErrors(runs) && alive.Err() == nil || ctx.Err() != nil {
 			return runs, err
 		}
-		if exit := server.Ended(); exit != nil {
+		if exit := server.Exit(); exit != nil {
 			return nil, testbed.Failure{Err: fmt.Errorf("the server ended %s (%w); it must stay in the foreground until it is signalled: run it by hand with the same settings",
 				stage, cmp.Or(exit.Err, errors.New("exit status 0")))}
 		}

@@ -31,8 +31,9 @@ const (
 
 // Spec says what to measure. Unlike its plan, which is saved, it holds secrets.
 type Spec struct {
-	// Args is the command, or else the arguments for a Workload, an Image or a
-	// candidate's Build. CopyOf names a Kubernetes workload, which needs none.
+	// Args is the command to measure. If a Workload, an Image or a candidate's Build
+	// names the program, Args holds only its arguments. CopyOf names a Kubernetes
+	// workload to copy, whose pods have a command of their own.
 	Args      []string
 	Workload  workload.Workload
 	Image     string

@@ -102,6 +102,9 @@ func (s Spec) resume(r *results.Results) error {
 func (s *session) runTrial(ctx context.Context, t trial) error {
 	name := s.results.Plan.Candidates[t.candidate].Name
 	label := fmt.Sprintf("round %d, candidate %s", t.round, name)
+	if t.rate > 0 {
+		label = "a higher rate, candidate " + name
+	}
 	s.Recorder.Trying(label)
 	started := time.Now()
 	runs, err := s.measure(ctx, t)

@@ -56,6 +56,7 @@ func (c *recorder) printPlan(r *results.Results) {
 	switch {
 	case p.Objective != nil:
 		fmt.Fprintf(c.stderr, "Searching the CPU limits %s (%s), starting from the largest.\n", strings.Join(slices.Compact(limits), ", "), r.Machine.Runner)
+		fmt.Fprintf(c.stderr, "Each run takes about %.0f s. A search of four limits needs about 20 runs.\n%s\n", p.WarmupS+p.DurationS, report.SizingNames)
 	case p.CPUs > 0:
 		fmt.Fprintf(c.stderr, "Measuring the candidates %s with a CPU limit of %s (%s). Rounds: %d.\n", strings.Join(names, ", "), quantity.FormatNumber(p.CPUs), r.Machine.Runner, p.Rounds)
 	default:
@@ -63,6 +64,9 @@ func (c *recorder) printPlan(r *results.Results) {
 	}
 	if p.CPUs >= float64(r.Machine.CPUs) && p.CPUs > 0 {
 		cli.Warnf(c.stderr, "the CPU limit is as large as the number of usable CPUs, so the program will hardly be throttled; lower --cpus to see the effect of a limit")
+	}
+	if note := report.PoissonNote(p); note != "" {
+		fmt.Fprintln(c.stderr, note)
 	}
 	if c.spec.IsBatch() && p.Loads[0].Metric == nil {
 		fmt.Fprintln(c.stderr, "Each run is timed until the program exits.")

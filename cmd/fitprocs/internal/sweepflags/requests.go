@@ -188,8 +188,13 @@ func (s *parser) readHeaders() (http.Header, error) {
 		if !variableName().MatchString(variable) {
 			return nil, errors.New("--header-env must be Name=VARIABLE, with the variable's name and no $")
 		}
-		if value := os.Getenv(variable); value == "" || !s.addHeader(header, name, value) {
-			return nil, fmt.Errorf("--header-env %.40s: the variable is not set, or the name or the value is not one that HTTP allows", name)
+		// An unset variable's name is not quoted, in case it is the secret itself.
+		value := os.Getenv(variable)
+		if value == "" {
+			return nil, fmt.Errorf("--header-env %.40s: the variable named after the = is not set; export it (sudo drops variables unless it is given --preserve-env=NAME)", name)
+		}
+		if !s.addHeader(header, name, value) {
+			return nil, fmt.Errorf("--header-env %.40s: HTTP does not allow this name, or a character in the variable %s, such as a line break", name, variable)
 		}
 	}
 	return header, nil

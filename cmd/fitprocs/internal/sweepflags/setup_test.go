@@ -203,14 +203,14 @@ func TestSecretsAreNotSaved(t *testing.T) {
 	r := parsed(t, Command{}, "-H", "Authorization: Bearer hunter2", "--header=X-Key:hunter2", "--url", "me:hun@hunter2@127.0.0.1:1/?token=hunter2",
 		"--ready-url", "https://me:hunter2@127.0.0.1:2/", "--env", "DB=postgres://me:hunter2@db/", "--procs", "a:DB=redis://:hunter2@db,DB_PASS=hunter2",
 		"--env", "API_TOKEN=a hunter2", "--env", "BY_NAME", "--env", "LEVEL=debug", "--env-file", file(t, "GOGC=50\nPLAIN=hunter2"),
-		"--header-env", "X-Other=FOR_HEADER", "-H", "@"+file(t, "X-Third: hunter2\r\n"), "--before-run", "PGPASSWORD=hunter2 psql",
+		"--header-env", "X-Other=FOR_HEADER", "--header-env", "X-Token=FOR_HEADER", "-H", "@"+file(t, "X-Third: hunter2\r\n"), "--before-run", "PGPASSWORD=hunter2 psql",
 		"--load-cmd", `x -H 'Key: a hunter2' --header="Key: \" hunter2" -H Key:hunter2 http://me:hunter2@h hunter2-by-name`,
 		"--pin=false", "--gc", "--", os.Args[0], "--db=mysql://me:hunter2@db/", "-H", "Key: hunter2", "--password", "hunter2")
 	saved := fmt.Sprintf("%+v %s", r.Spec.Plan(), r.Spec.RedactWords(r.Command(7)))
 	if strings.Contains(saved, "hunter2") {
 		t.Errorf("a secret is in %s", saved)
 	}
-	for _, want := range []string{"--header Authorization: REDACTED", "--url me:REDACTED@127.0.0.1:1/", "--pin=false", "--gc ", "--seed 7 --", "[Authorization X-Key X-Other X-Third]", "LEVEL=debug GOGC=50 PLAIN BY_NAME]"} {
+	for _, want := range []string{"--header Authorization: REDACTED", "--url me:REDACTED@127.0.0.1:1/", "--pin=false", "--gc ", "--seed 7 --", "[Authorization X-Key X-Other X-Third X-Token]", "--header-env X-Token=FOR_HEADER", "LEVEL=debug GOGC=50 PLAIN BY_NAME]"} {
 		if !strings.Contains(saved, want) {
 			t.Errorf("%s lacks %s", saved, want)
 		}

@@ -69,7 +69,7 @@ func (i *hostInstance) Live(ctx context.Context) (*results.Live, error) {
 	return ReadLive(ctx, &i.host.scanner, pids)
 }
 
-func (i *hostInstance) Ended() *runner.Exit {
+func (i *hostInstance) Exit() *runner.Exit {
 	lag := 50 * time.Millisecond
 	if i.host.inDocker() {
 		lag = time.Second

@@ -27,7 +27,7 @@ type Testbed interface {
 
 // Description is where the programs run.
 type Description struct {
-	// Kind is as results.Plan's Runner.
+	// Kind names what sets the limits, such as "docker". It is saved as the plan's runner.
 	Kind    string
 	Machine results.Machine
 }
@@ -74,9 +74,9 @@ type Instance interface {
 	Live(ctx context.Context) (*results.Live, error)
 	// Done is closed when the program has ended.
 	Done() <-chan struct{}
-	// Ended returns how the program ended, or nil if it is still running. It waits a
+	// Exit returns how the program ended, or nil if it is still running. It waits a
 	// moment, because requests can start to fail before the exit is reported.
-	Ended() *runner.Exit
+	Exit() *runner.Exit
 	// Stop ends it, and passes on the last of its output.
 	Stop() error
 }
@@ -85,8 +85,9 @@ type Instance interface {
 type Usage struct {
 	At      time.Duration
 	Program runner.Usage
-	// Generator is the CPU time of the load generators, and Machine that of all
-	// but a built-in workload's backend. They are nil where unknown.
+	// Generator is the CPU time that the load generators have used. Machine is that
+	// of the whole machine, less any backend server that a built-in workload started.
+	// Each is nil if it is not known.
 	Generator, Machine *time.Duration
 	// Proxied is set if the load goes to a port on which the program does not listen.
 	Proxied bool

@@ -41,8 +41,8 @@ type Config struct {
 	User      *kube.User
 	// GeneratorCPUs is the CPU limit of the load's pod.
 	GeneratorCPUs float64
-	// First is a launch with the largest limits, for choosing a node that can take them all.
-	First testbed.Launch
+	// Largest is a launch with the largest limits, for choosing a node that can take them all.
+	Largest testbed.Launch
 	// RunTime bounds one run from the start of its container, and Runs is the most that there will be.
 	RunTime time.Duration
 	Runs    int
@@ -90,7 +90,7 @@ func (b *clusterTestbed) portForward(pod string) agent.Client {
 
 func (b *clusterTestbed) chooseNode(ctx context.Context) error {
 	var out tail.Buffer
-	launch := b.First
+	launch := b.Largest
 	launch.Output = func(line []byte) { fmt.Fprintf(&out, "%s\n", line) }
 	first, err := b.start(ctx, launch, firstStartTimeout)
 	if err != nil {
@@ -101,7 +101,7 @@ func (b *clusterTestbed) chooseNode(ctx context.Context) error {
 		*m, err = first.podAgent.Describe(ctx)
 	}
 	if first.podAgent == nil || err != nil {
-		if exit := first.Ended(); exit != nil {
+		if exit := first.Exit(); exit != nil {
 			stopErr := first.Stop()
 			return errors.Join(out.Explain(fmt.Errorf("the copy ended as soon as it had started (%w); it may need a label or a volume that is left out of copies", exit.Err)), stopErr)
 		}

@@ -76,7 +76,7 @@ func (f *fakeCluster) config(t *testing.T, dial func(string) agent.Client) Confi
 	}
 	return Config{
 		Cluster: &kube.Cluster{Core: &corefake.FakeCoreV1{Fake: &f.Fake}, Batch: &batchfake.FakeBatchV1{Fake: &f.Fake}}, Namespace: "shop",
-		Copy: c, ToolImage: "tool", User: &kube.User{UID: 1, GID: 1}, GeneratorCPUs: 2, First: testbed.Launch{CPUs: 1}, RunTime: time.Minute, Runs: 2, dial: dial,
+		Copy: c, ToolImage: "tool", User: &kube.User{UID: 1, GID: 1}, GeneratorCPUs: 2, Largest: testbed.Launch{CPUs: 1}, RunTime: time.Minute, Runs: 2, dial: dial,
 	}
 }
 

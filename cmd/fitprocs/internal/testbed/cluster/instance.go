@@ -57,7 +57,7 @@ func (b *clusterTestbed) start(ctx context.Context, l testbed.Launch, timeout ti
 	}
 	if err == nil {
 		i.watch()
-		if err = i.startPodAgent(ctx, timeout); err != nil && ctx.Err() == nil && i.Ended() != nil {
+		if err = i.startPodAgent(ctx, timeout); err != nil && ctx.Err() == nil && i.Exit() != nil {
 			err = nil // the sweep reports that, with the program's output
 		}
 	}
@@ -147,7 +147,7 @@ func (i *instance) Usage(ctx context.Context) (testbed.Usage, error) {
 
 func (i *instance) Live(ctx context.Context) (*results.Live, error) { return i.podAgent.Live(ctx) }
 
-func (i *instance) Ended() *runner.Exit {
+func (i *instance) Exit() *runner.Exit {
 	select {
 	case <-i.done:
 		return &i.exit

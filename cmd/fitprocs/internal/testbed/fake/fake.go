@@ -79,7 +79,7 @@ func (i *instance) ProgramID() string                                           
 func (i *instance) Endpoint(u *url.URL) *url.URL                                 { return u }
 func (i *instance) AwaitReady(context.Context, load.Target, time.Duration) error { return nil }
 func (i *instance) Done() <-chan struct{}                                        { return i.done }
-func (i *instance) Ended() *runner.Exit                                          { return i.exit }
+func (i *instance) Exit() *runner.Exit                                           { return i.exit }
 
 func (i *instance) Stop() error {
 	i.bed.Running--
