@@ -65,12 +65,15 @@ func (s *Size) explainAlternatives() string {
 
 // explainBelow says why the next smaller limit, or the largest of all, will not do.
 func (s *Size) explainBelow(r *results.Results) string {
+	if s.below == nil && len(s.limits) == 1 {
+		return ""
+	}
 	if s.below == nil {
 		return "It is the smallest limit on the list, so a smaller one may hold too."
 	}
 	limit := "A CPU limit of " + quantity.FormatNumber(s.below[0].CPUs)
 	if unsure := best(filter(s.below, func(c *Candidate) bool { return c.ObjectiveStatus == TooClose }), s.objective.latency); unsure != nil {
-		return fmt.Sprintf("%s is too close to call: with %s, the median of %d runs is %s. Longer runs, or more --rounds, may settle it.",
+		return fmt.Sprintf("%s is too close to call: with %s, the median of %d runs is %s. A longer --duration, or a higher --rounds, may settle it.",
 			limit, unsure.settingLabel(), len(unsure.Runs), s.objective.latency.Format(unsure.median(s.objective.latency)))
 	}
 	c := cmp.Or(best(s.below, s.objective.latency), s.below[0])

@@ -58,9 +58,7 @@ func (o objective) String() string {
 func (o objective) miss(run results.Run, cpus, rate float64) (how string, certain bool) {
 	failed, total := errorCounts(run)
 	latency := o.latency.Of(run)
-	if o.Loads[0].Arrivals == "poisson" && total > 0 && o.DurationS > 0 {
-		rate = min(rate, total/o.DurationS) // random arrivals need not average the rate
-	}
+	rate = o.rateReached(run, rate)
 	// Requests sent just before the run ends may be answered after it and still meet
 	// the objective, so they are not expected in the throughput.
 	inTime := 1 - min(o.Objective.Ms/1000/max(o.DurationS, 1e-3), 1)
@@ -79,6 +77,15 @@ func (o objective) miss(run results.Run, cpus, rate float64) (how string, certai
 		return fmt.Sprintf("had a %s of %s", o.latency.Name, o.latency.Format(*latency)), false
 	}
 	return "", false
+}
+
+// rateReached lowers the rate that was asked for to the one that a run really sent,
+// since random arrivals need not average it.
+func (o objective) rateReached(run results.Run, asked float64) float64 {
+	if _, total := errorCounts(run); o.Loads[0].Arrivals == "poisson" && total > 0 && o.DurationS > 0 {
+		return min(asked, total/o.DurationS)
+	}
+	return asked
 }
 
 // judge sets c's ObjectiveStatus and Why, and returns how many of its runs missed.

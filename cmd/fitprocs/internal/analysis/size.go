@@ -136,21 +136,22 @@ func (s *Size) searchRate(r *results.Results) {
 	runs := slices.DeleteFunc(slices.Clone(r.RateRuns), func(above results.RateRun) bool { return above.Run.Candidate != c.Name })
 	slices.SortFunc(runs, func(a, b results.RateRun) int { return cmp.Compare(a.Rate, b.Rate) })
 	s.HeldAt = rate
+	asked := rate // of the highest run that held; the search goes on from there
 	for _, above := range runs {
 		if how, _ := s.objective.miss(above.Run, c.CPUs, above.Rate); how != "" {
 			s.MissedAt, s.missed = above.Rate, above.Run
 			break
 		}
-		s.HeldAt = above.Rate
+		asked, s.HeldAt = above.Rate, max(s.HeldAt, s.objective.rateReached(above.Run, above.Rate))
 	}
-	next := math.Sqrt(s.HeldAt * s.MissedAt)
+	next := math.Sqrt(asked * s.MissedAt)
 	switch used := c.median(CPU); {
-	case len(runs) >= MaxRateRuns || s.MissedAt > 0 && s.MissedAt <= ratePrecision*s.HeldAt:
+	case len(runs) >= MaxRateRuns || s.MissedAt > 0 && s.MissedAt <= ratePrecision*asked:
 		return
 	case len(runs) == 0 && used > 0:
 		next = rate * min(1.1*c.CPUs/used, 100)
 	case s.MissedAt == 0:
-		next = 1.5 * s.HeldAt
+		next = 1.5 * asked
 	}
 	next, _ = strconv.ParseFloat(strconv.FormatFloat(next, 'g', 3, 64), 64)
 	s.Next = &SizingRun{Candidate: c.Name, Round: len(runs) + 1, Rate: next}

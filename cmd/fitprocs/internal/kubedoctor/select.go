@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/kube"
 )
 

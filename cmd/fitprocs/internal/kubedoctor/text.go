@@ -7,6 +7,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
 )
 
 // WriteText prints a table, each container's findings and fix, and what was not checked.

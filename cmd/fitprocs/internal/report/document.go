@@ -129,7 +129,10 @@ func PoissonNote(p results.Plan) string {
 func notes(r *results.Results) []string {
 	all := []string{"Figures are medians over runs, with 95% intervals in brackets."}
 	if r.Plan.Objective != nil {
-		all = []string{"Figures are medians over runs. The search leaves out any run that the answer does not need.", SizingNames}
+		all = []string{
+			fmt.Sprintf("Figures are medians over runs. Those from %d runs or more have a 95%% interval in brackets.", analysis.IntervalRounds),
+			"The search leaves out any run that the answer does not need.", SizingNames,
+		}
 	} else if r.Plan.Rounds < analysis.IntervalRounds {
 		all[0] = fmt.Sprintf("Figures are medians over runs; their 95%% intervals need %d rounds.", analysis.IntervalRounds)
 	}

@@ -33,7 +33,8 @@ func snippets(p results.Plan, l *analysis.Load) []field {
 		note = " (both limits have been tested)"
 	} else if l.Size.PeakMemory() > 0 {
 		memory = int64(math.Ceil(memoryMargin*float64(l.Size.PeakMemory())/memoryStep)) * memoryStep
-		note = fmt.Sprintf(" (the memory limit is 1.5 times the peak, rounded up to a multiple of 16Mi; to test it, run again with --memory %dMi and another --out)", memory/mebibyte)
+		note = fmt.Sprintf(" (the memory limit is 1.5 times the peak, rounded up to a multiple of 16Mi; to test it, run again with --cpus %s --memory %dMi and another --out)",
+			quantity.FormatNumber(cpus), memory/mebibyte)
 	}
 	resources := fmt.Sprintf("cpu: %.0fm", math.Ceil(cpus*1000-1e-6))
 	flags := []string{"--cpus", quantity.FormatNumber(cpus)}

@@ -62,6 +62,17 @@ func TestSizeFindsTheSmallestLimitThatHolds(t *testing.T) {
 	}
 }
 
+func TestSizeClaimsOnlyARateThatWasSent(t *testing.T) {
+	s := sizingOf(40, 100, 1)
+	s.Loads[0].Arrivals = "poisson"
+	model := func(_ testbed.Launch, spec results.LoadSpec) fake.Figures {
+		return fake.Figures{RPS: min(spec.Rate, 60), P99Ms: 5, Cores: 0.5}
+	}
+	if _, sizing := answer(run(t, s, &fake.Testbed{Model: model})); math.Round(*sizing.HeldAtRate) != 60 {
+		t.Errorf("no run sent over 60 a second, but: %s", sizing.Reason)
+	}
+}
+
 func TestSizeRaisesGOMAXPROCSOnlyForAClearGain(t *testing.T) {
 	for want, p99At2 := range map[string][]float64{"1": {9, 10.5, 9.4, 9.8}, "2": {5, 5.2, 5.1, 4.9}} {
 		p99s, runs := map[int][]float64{1: {10, 9.5, 10.4, 10.1}, 2: p99At2}, map[int]int{}

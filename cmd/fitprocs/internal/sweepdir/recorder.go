@@ -56,7 +56,7 @@ func (c *recorder) printPlan(r *results.Results) {
 	switch {
 	case p.Objective != nil:
 		fmt.Fprintf(c.stderr, "Searching the CPU limits %s (%s), starting from the largest.\n", strings.Join(slices.Compact(limits), ", "), r.Machine.Runner)
-		fmt.Fprintf(c.stderr, "Each run takes about %.0f s. A search of four limits needs about 20 runs.\n%s\n", p.WarmupS+p.DurationS, report.SizingNames)
+		fmt.Fprintf(c.stderr, "Each run takes about %.0f s. The search stops as soon as it has the answer, often after 10 to 25 runs.\n%s\n", p.WarmupS+p.DurationS, report.SizingNames)
 	case p.CPUs > 0:
 		fmt.Fprintf(c.stderr, "Measuring the candidates %s with a CPU limit of %s (%s). Rounds: %d.\n", strings.Join(names, ", "), quantity.FormatNumber(p.CPUs), r.Machine.Runner, p.Rounds)
 	default:
