@@ -77,7 +77,7 @@ func (s *Size) explainBelow(r *results.Results) string {
 			limit, unsure.settingLabel(), len(unsure.Runs), s.objective.latency.Format(unsure.median(s.objective.latency)))
 	}
 	c := cmp.Or(best(s.below, s.objective.latency), s.below[0])
-	return strings.TrimSpace(fmt.Sprintf("%s does not hold: even with %s, it %s. %s", limit, c.settingLabel(), c.Why, s.generatorProblem(r)))
+	return strings.TrimSpace(fmt.Sprintf("%s does not hold: even with %s, one run %s. %s", limit, c.settingLabel(), c.Why, s.generatorProblem(r)))
 }
 
 // generatorProblem explains how the load generator may have kept the next smaller
