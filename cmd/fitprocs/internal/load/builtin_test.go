@@ -301,6 +301,8 @@ func TestAMixKeepsItsWeights(t *testing.T) {
 	head.Method, post.Method, post.Body = http.MethodHead, http.MethodPost, []byte("!")
 	job := Job{Target: get, Mix: []Weighted{{get, 7}, {head, 2}, {post, 1}}, Spec: atRate(1000, 1)}
 	run := apply(t, generator(t, job), 200*time.Millisecond)
+	mu.Lock()
+	defer mu.Unlock()
 	for request, want := range map[string]int{"GET": 140, "HEAD": 40, "POST!": 20} {
 		if got := served[request]; got < want-2 || got > want+2 || *run.Errors != 0 {
 			t.Errorf("served %v with %d errors (%s)", served, *run.Errors, run.FirstError)
