@@ -152,6 +152,10 @@ func (s *scanState) inspect(pid int) {
 		p.notef("it is a zombie: it has exited, and its parent has not yet waited for it")
 	case stat.Flags&kernelThread != 0:
 		p.notef("it is a kernel thread")
+	case strings.HasPrefix(stat.Comm, "runc:["):
+		// runc is written in Go. While it starts a container or a probe, it is inside
+		// that container with variables of its own, which say nothing of the program's.
+		p.notef("it is the container runtime, about to start a program")
 	default:
 		if img := s.imageOf(pid, listed); s.identify(p, img) || listed {
 			s.describe(p, stat, img)

@@ -154,3 +154,16 @@ func TestCacheForgetsExecutablesThatNoLongerRun(t *testing.T) {
 		t.Errorf("%d are still held", n)
 	}
 }
+
+func TestTheRuntimeThatStartsAContainerIsLeftOut(t *testing.T) {
+	host := newFakeHost(t)
+	host.add(41, host.program, podGroup(1))
+	host.add(42, host.program, podGroup(1), "GOMAXPROCS=64")
+	host.write(host.file(42, "stat"), "42 (runc:[2:INIT]) S"+strings.Repeat(" 0", 49)+"\n")
+	if all := host.scan(&inspect.Scanner{}); len(all) != 1 || all[41] == nil {
+		t.Errorf("got %v", all)
+	}
+	if named := host.scan(&inspect.Scanner{PIDs: []int{42}})[42]; named.Assessed() || !strings.Contains(named.Notes[0], "container runtime") {
+		t.Errorf("got %+v", named)
+	}
+}
