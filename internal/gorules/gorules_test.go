@@ -24,12 +24,12 @@ func TestToolchains(t *testing.T) {
 			t.Errorf("%s: %+v, %v", version, toolchain, ok)
 		}
 	}
-	const goIgnoresLimit = "containermaxprocs=0,updatemaxprocs=0"
+	const oldGoLine = "containermaxprocs=0,updatemaxprocs=0"
 	for _, c := range []struct{ got, want Runtime }{
 		{Toolchain{Minor: 24}.Runtime("", "containermaxprocs=1"), Runtime{}},
 		{Toolchain{Minor: 26}.Runtime("", ""), Runtime{true, true}},
-		{Toolchain{Minor: 26}.Runtime(goIgnoresLimit, ""), Runtime{}},
-		{Toolchain{Minor: 26}.Runtime(goIgnoresLimit, "x=1,containermaxprocs=1"), Runtime{ReadsQuota: true}},
+		{Toolchain{Minor: 26}.Runtime(oldGoLine, ""), Runtime{}},
+		{Toolchain{Minor: 26}.Runtime(oldGoLine, "x=1,containermaxprocs=1"), Runtime{ReadsQuota: true}},
 	} {
 		if c.got != c.want {
 			t.Errorf("%+v, want %+v", c.got, c.want)
