@@ -86,6 +86,8 @@ var examples = map[string]struct {
 			testenv.WriteFile(r.t, filepath.Join(r.dir, "go.mod"),
 				fmt.Sprintf("module app\ngo 1.21\nrequire %s v0.0.0\nreplace %[1]s => %q\n", module, top))
 			r.mustRun(blocks(r.page, "sh")[1])
+			// Docker relays a container's two streams in either order, so hold one back.
+			r.setup = `docker() { command docker "$@" >stdout && cat stdout; }`
 		},
 		varying: `\d{4}/\d\d/\d\d [\d:]+`,
 	},
