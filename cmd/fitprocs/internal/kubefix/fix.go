@@ -47,8 +47,11 @@ func Render(t Target, changes map[string]fix.Change) map[string]Fix {
 		var f Fix
 		if change.AltersVariables() || change.AltersLimit() {
 			f = t.render(container, change, podLimits)
-		} else if change.Restart {
-			f = t.restart()
+		}
+		// A patched template replaces the pods by itself. A resize does not.
+		patchesTemplate := f.Command != "" && t.Workload.Template != nil
+		if change.Restart && !patchesTemplate {
+			t.restart(&f)
 		}
 		if change.Code != "" {
 			f.notef("change the program and rebuild it: %s", change.Code)
@@ -123,16 +126,14 @@ func (t Target) resize(live *kube.Container, change fix.Change, podLimits limits
 
 // restart replaces the pods, since a restart of the container alone would keep
 // variables that the admission policy has set.
-func (t Target) restart() (f Fix) {
+func (t Target) restart(f *Fix) {
 	w := t.Workload
-	rollsOut := w.GroupKind == kube.KindDeployment || w.GroupKind == kube.KindStatefulSet || w.GroupKind == kube.KindDaemonSet
-	if !rollsOut || w.Rollout != kube.AtOnce {
-		f.notef("replace the pod with a new one that has the same limits")
-		return f
+	if w.Rollout != kube.AtOnce {
+		f.notef("replace the pod with a new one; that gets the limits in the manifest, so make any resize there too")
+		return
 	}
 	f.Command = t.kubectl("rollout", "restart", strings.ToLower(w.Kind)+"/"+w.Name)
 	f.notef("the new pods get the limits in the template, so make any resize there too")
-	return f
 }
 
 func (t Target) command(patch object, flags ...string) string {

@@ -230,11 +230,27 @@ func TestCronJobAndFlags(t *testing.T) {
 }
 
 func TestRestart(t *testing.T) {
-	spec := parse(t, `containers: [{name: app}]`)
-	for kind, want := range map[schema.GroupKind]string{kube.KindDeployment: "-n shop rollout restart deployment/web", kube.KindJob: ""} {
-		line := Render(target(kind, spec, spec), map[string]fix.Change{"app": {Restart: true}})["app"].String()
-		if strings.Join(arguments(t, line), " ") != want || !strings.Contains(line, "limits") {
-			t.Errorf("for a %s: %s", kind.Kind, line)
+	limited := parse(t, `containers: [{name: app, resources: {limits: {cpu: 500m, memory: 1Gi}}}]`)
+	deployment := target(kube.KindDeployment, limited, admit(limited))
+	unlimited := parse(t, `containers: [{name: app}]`)
+	bestEffort := target(kube.KindDeployment, unlimited, unlimited)
+	job, pod := target(kube.KindJob, limited, admit(limited)), target(kube.KindPod, nil, admit(limited))
+	job.Workload.Rollout, pod.Workload.Rollout = kube.Never, kube.Never
+	for name, c := range map[string]struct {
+		target        Target
+		change        fix.Change
+		command, note string
+	}{
+		"a Deployment":                 {deployment, fix.Change{}, "kubectl -n shop rollout restart deployment/web", "limits in the template"},
+		"a Job":                        {job, fix.Change{}, "", "replace the pod"},
+		"a patch restarts by itself":   {deployment, fix.Change{CPULimit: 2}, "kubectl -n shop patch deployment", "this restarts the pods"},
+		"a resize does not":            {pod, fix.Change{CPULimit: 2}, "kubectl -n shop patch pod", "replace the pod"},
+		"a limit that no patch raises": {bestEffort, fix.Change{CPULimit: 2}, "kubectl -n shop rollout restart deployment/web", "BestEffort"},
+	} {
+		c.change.Restart = true
+		f := Render(c.target, map[string]fix.Change{"app": c.change})["app"]
+		if command, _, _ := strings.Cut(f.Command, " web "); command != c.command || !strings.Contains(f.String(), c.note) {
+			t.Errorf("%s: %s", name, f)
 		}
 	}
 }
