@@ -1,7 +1,8 @@
 # `make test` needs only Go. CONTRIBUTING.md describes the rest.
 
 # Many tests build and run programs, which the test cache cannot see into.
-TESTFLAGS ?= -count=1
+# Many also wait, so more packages run at once than a small machine has CPUs.
+TESTFLAGS ?= -count=1 -p=4
 FUZZTIME ?= 30s
 EXAMPLE_IMAGE ?= fitprocs-example
 VERSION ?= $(shell scripts/version)
@@ -24,11 +25,13 @@ bin/fitprocs: FORCE
 bin/kubectl-fitprocs: FORCE
 	$(BUILD) ./cmd/fitprocs/kubectl-fitprocs
 
-# Outside the workspace the library gets the runtime defaults of its own go
-# line, which are those from before Go 1.25.
+# Without cgo, the tests share a build cache with the programs that they build.
+# `make vet` does the vetting. Outside the workspace the library gets the runtime
+# defaults of its own go line, which are those from before Go 1.25.
+test: export CGO_ENABLED ?= 0
 test:
-	go test $(TESTFLAGS) work
-	GOWORK=off go test $(TESTFLAGS) ./...
+	go test -vet=off $(TESTFLAGS) work
+	GOWORK=off go test -vet=off $(TESTFLAGS) ./...
 
 # The tests mostly wait for the cluster, so more of them run at once than there are CPUs.
 test-kube: build bin/testcluster
