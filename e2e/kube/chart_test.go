@@ -33,6 +33,7 @@ func TestChart(t *testing.T) {
 		tests["Fix"+name] = c.test
 	}
 	runTogether(t, tests)
+	runTogether(t, map[string]func(*testing.T, namespace){"FixStaleValue": testRestartCuresAStaleValue}, injectionLabel)
 }
 
 // installChart returns when every node has an agent. When the test ends, it

@@ -135,6 +135,25 @@ func (c fixCase) test(t *testing.T, ns namespace) {
 	}
 }
 
+// The admission policy's values are fixed for a pod's life, so a resize leaves them stale.
+func testRestartCuresAStaleValue(t *testing.T, ns namespace) {
+	ns.startDeployment(t, "web", plainPod)
+	resized := ns.awaitRollout(t, "web")
+	ns.resize(t, resized, "{memory: 128Mi}")
+	fix := ns.awaitFinding(t, "app", "memory-limit-too-high", true).Fix
+	if !strings.Contains(fix, " rollout restart ") {
+		t.Fatalf("the fix is no restart: %q", fix)
+	}
+	shell(fix).run(t)
+
+	ns.kubectl("wait", "--for=delete", "pod/"+resized, timeoutFlag).run(t)
+	// As the fix's note says, the new pod has the template's limit again.
+	if err := checkFit(ns.appState(t, ns.awaitRollout(t, "web")), 1, 256); err != nil {
+		t.Error(err)
+	}
+	ns.awaitFinding(t, "app", "memory-limit-too-high", false)
+}
+
 // replacePod deletes a Deployment's pod, and returns the next one.
 func (ns namespace) replacePod(t *testing.T, deployment string) string {
 	t.Helper()
