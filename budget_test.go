@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/internal/limits"
-	"github.com/fitprocs/fitprocs/internal/platform"
+	"github.com/fitprocs/fitprocs/internal/limits/platform"
 )
 
 // newMachineWithHeap returns a machine with a memory limit of 1 GB and a live heap of 10

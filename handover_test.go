@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
 )
 
@@ -16,9 +16,9 @@ func TestASecondStartLeavesWhatTheProgramSet(t *testing.T) {
 		m.write(podMemory, gigabyte)
 		m.start(Config{})
 		m.maxProcs(8)
-		m.memory = gorules.NoMemoryLimit
+		m.memory = goruntime.NoMemoryLimit
 		m.expect(m.start(Config{}), 8, ByProgram)
-		if m.memory != gorules.NoMemoryLimit {
+		if m.memory != goruntime.NoMemoryLimit {
 			t.Errorf("GOMEMLIMIT is %d", m.memory)
 		}
 	})
@@ -97,7 +97,7 @@ func TestTheValuesOfExecAreTakenOver(t *testing.T) {
 	}
 	m.write(parentQuota, "max 100000")
 	m.write(podMemory, "max")
-	if m.expect(tuner, 8, ByRuntime); m.memory != gorules.NoMemoryLimit {
+	if m.expect(tuner, 8, ByRuntime); m.memory != goruntime.NoMemoryLimit {
 		t.Errorf("GOMEMLIMIT is %d", m.memory)
 	}
 }

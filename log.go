@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"strconv"
 
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/quantity"
@@ -66,7 +66,7 @@ func summary(ts *tunerState, s Status) string {
 }
 
 func formatMemory(bytes int64) string {
-	if bytes == gorules.NoMemoryLimit {
+	if bytes == goruntime.NoMemoryLimit {
 		return "off"
 	}
 	return quantity.FormatBytes(bytes)
@@ -109,7 +109,7 @@ func logAttrs(s Status, previous int) []slog.Attr {
 	} else {
 		attrs = append(attrs, slog.String("memory_limit", string(memory.State)))
 	}
-	if s.Memory.Value != gorules.NoMemoryLimit {
+	if s.Memory.Value != goruntime.NoMemoryLimit {
 		attrs = append(attrs, slog.Int64("gomemlimit", s.Memory.Value))
 	}
 	if s.HeapBudget > 0 {

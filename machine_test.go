@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/internal/apply"
-	"github.com/fitprocs/fitprocs/internal/cgroup"
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/early"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
-	"github.com/fitprocs/fitprocs/internal/platform"
-	"github.com/fitprocs/fitprocs/internal/process"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
+	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/settings"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
@@ -27,7 +27,7 @@ type machine struct {
 
 	sys *system // made by the first tuner
 
-	goRules      gorules.Go
+	goRules      goruntime.Go
 	usable       int
 	goQuota      float64 // the CPU limit that the fake runtime sees
 	procs        int
@@ -54,13 +54,13 @@ func newMachine(t *testing.T) *machine {
 `)
 	return &machine{
 		T: t, root: root, env: map[string]string{}, goRules: goVersion(26, 0),
-		usable: 8, procs: 8, memory: gorules.NoMemoryLimit, gogc: 100, now: time.Hour,
+		usable: 8, procs: 8, memory: goruntime.NoMemoryLimit, gogc: 100, now: time.Hour,
 	}
 }
 
-func goVersion(minor, patch int) gorules.Go {
-	toolchain := gorules.Toolchain{Minor: minor, Patch: patch}
-	return gorules.Go{Toolchain: toolchain, Runtime: toolchain.Runtime("", ""), NumCPU: 8}
+func goVersion(minor, patch int) goruntime.Go {
+	toolchain := goruntime.Toolchain{Minor: minor, Patch: patch}
+	return goruntime.Go{Toolchain: toolchain, Runtime: toolchain.Runtime("", ""), NumCPU: 8}
 }
 
 func (m *machine) write(path, content string) {
@@ -90,7 +90,7 @@ func (m *machine) system() *system {
 	}
 	now := func() time.Duration { return m.now }
 	m.sys = &system{
-		Shared: &process.Shared{
+		Shared: &early.Shared{
 			Env: m.environment, Defaults: settings.Defaults(),
 			Reader: limits.NewReader(cgroup.NewHost(m.root).Process(0), func() int { return m.usable },
 				func() (_ platform.Job, _, _ error) { return m.job, nil, nil }),

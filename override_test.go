@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/platform"
+	"github.com/fitprocs/fitprocs/internal/limits/platform"
 )
 
 // newMachineWithVariables returns a pod with a CPU limit of 1 and a memory limit of 1

@@ -1,13 +1,13 @@
 package fitprocs
 
 import (
-	"github.com/fitprocs/fitprocs/internal/cgroup"
-	"github.com/fitprocs/fitprocs/internal/gorules"
-	"github.com/fitprocs/fitprocs/internal/heap"
+	"github.com/fitprocs/fitprocs/internal/control/heap"
+	"github.com/fitprocs/fitprocs/internal/early"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
-	"github.com/fitprocs/fitprocs/internal/process"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
@@ -32,7 +32,7 @@ type Target struct {
 func Plan(target Target) (Status, error) {
 	env := settings.Env{Get: target.Getenv}
 	if env.Get == nil {
-		env = process.Env()
+		env = early.Env()
 	}
 	s, problems := settings.Resolve(settings.Defaults(), settings.Code{}, env)
 
@@ -51,7 +51,7 @@ func Plan(target Target) (Status, error) {
 	r := reader.Read(&s, &noPlatform)
 	d := policy.Decide(s, &r, &noPlatform)
 	procs := policy.AtLaunch(s.GOMAXPROCS, s.Override, d.Procs.Value, int64(r.CPUs))
-	memory := policy.AtLaunch(s.GOMEMLIMIT, s.Override, d.Memory.Value, gorules.NoMemoryLimit)
+	memory := policy.AtLaunch(s.GOMEMLIMIT, s.Override, d.Memory.Value, goruntime.NoMemoryLimit)
 	status := newStatus(&s, &r, problems, &d, procs, memory, libraries{})
 	status.describeGOGC(policy.AtLaunch(s.GOGC, owner.Override{}, 0, heap.Default), policy.HeapBudget(&s, &r, memory.Value))
 	return status, settingErrors(problems.Errors, d.Errors)

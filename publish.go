@@ -5,8 +5,8 @@ import (
 	"sync"
 
 	"github.com/fitprocs/fitprocs/internal/apply"
-	"github.com/fitprocs/fitprocs/internal/cgroup"
 	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/policy"
 )

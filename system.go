@@ -7,20 +7,20 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/internal/apply"
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/early"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
+	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/mark"
-	"github.com/fitprocs/fitprocs/internal/platform"
-	"github.com/fitprocs/fitprocs/internal/process"
 )
 
 // system is everything that a Tuner reads or changes outside itself. Tests use a fake
 // one.
 type system struct {
-	*process.Shared
+	*early.Shared
 	memory, gogc apply.Setting
 	current      atomic.Pointer[Tuner]
 
-	goRules   gorules.Go
+	goRules   goruntime.Go
 	libraries libraries
 
 	readGOGC      func() int64 // safe for concurrent use, unlike gogc.Runtime.Read
@@ -37,7 +37,7 @@ type libraries struct{ procs, memory string }
 
 var liveSystem = sync.OnceValue(func() *system {
 	sys := &system{
-		Shared: process.Self,
+		Shared: early.Self,
 		memory: apply.Setting{Runtime: apply.Runtime{
 			Read: func() int64 { return debug.SetMemoryLimit(-1) }, Write: debug.SetMemoryLimit, Now: platform.Now,
 		}},
@@ -63,9 +63,9 @@ var liveSystem = sync.OnceValue(func() *system {
 		}
 		for _, module := range info.Deps {
 			switch module.Path {
-			case gorules.AutomaxprocsModule:
+			case goruntime.AutomaxprocsModule:
 				sys.libraries.procs = module.Path
-			case gorules.AutomemlimitModule:
+			case goruntime.AutomemlimitModule:
 				sys.libraries.memory = module.Path
 			}
 		}

@@ -1,13 +1,13 @@
 package fitprocs
 
 import (
-	"github.com/fitprocs/fitprocs/internal/adaptive"
 	"github.com/fitprocs/fitprocs/internal/apply"
-	"github.com/fitprocs/fitprocs/internal/gorules"
-	"github.com/fitprocs/fitprocs/internal/heap"
+	"github.com/fitprocs/fitprocs/internal/control/adaptive"
+	"github.com/fitprocs/fitprocs/internal/control/heap"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/owner"
-	"github.com/fitprocs/fitprocs/internal/platform"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/settings"
 	"github.com/fitprocs/fitprocs/internal/steer"
@@ -150,7 +150,7 @@ func (ts *tunerState) tick(r limits.Reading, isNew bool) {
 	ts.applyProcs(procs, isNew)
 
 	limit := ts.memory.Value()
-	ts.thrashing = limit != gorules.NoMemoryLimit && ts.settings.Mode != settings.Off && policy.IsThrashing(ts.readHeap(), limit)
+	ts.thrashing = limit != goruntime.NoMemoryLimit && ts.settings.Mode != settings.Off && policy.IsThrashing(ts.readHeap(), limit)
 }
 
 func (ts *tunerState) observe() {

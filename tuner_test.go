@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 )
 
 const (
@@ -61,7 +61,7 @@ func TestFollowsMemory(t *testing.T) {
 	for _, c := range []struct {
 		limit string
 		want  int64
-	}{{gigabyte, 720e6}, {"junk", 720e6}, {"100000000", 90e6}, {"0", gorules.NoMemoryLimit}, {"2200000000", 1800e6}, {"max", gorules.NoMemoryLimit}} {
+	}{{gigabyte, 720e6}, {"junk", 720e6}, {"100000000", 90e6}, {"0", goruntime.NoMemoryLimit}, {"2200000000", 1800e6}, {"max", goruntime.NoMemoryLimit}} {
 		m.write(podMemory, c.limit)
 		if m.advance(tuner, time.Second, 0); m.memory != c.want {
 			t.Errorf("under %s: %d, want %d", c.limit, m.memory, c.want)
@@ -86,7 +86,7 @@ func TestAMoveSetsTheUsableCPUs(t *testing.T) {
 
 func TestACpusetIsFollowedWhereGoDoesNot(t *testing.T) {
 	m := newMachine(t)
-	m.goRules.Runtime = gorules.Runtime{}
+	m.goRules.Runtime = goruntime.Runtime{}
 	tuner := m.start(Config{})
 	m.usable = 3
 	m.expect(tuner, 3, ByRuntime)
@@ -100,7 +100,7 @@ func TestTheUserWins(t *testing.T) {
 		m.env["GOMAXPROCS"], m.env["GOMEMLIMIT"], m.procs, m.updaterOff = "5", "off", 5, true
 		tuner := m.start(Config{})
 		m.expect(tuner, 5, ByEnvironment)
-		if s := tuner.Status(); s.Procs.Wanted != 1 || m.memory != gorules.NoMemoryLimit || s.Memory.SetBy != ByEnvironment {
+		if s := tuner.Status(); s.Procs.Wanted != 1 || m.memory != goruntime.NoMemoryLimit || s.Memory.SetBy != ByEnvironment {
 			t.Errorf("%+v", s)
 		}
 	})
@@ -277,7 +277,7 @@ func TestModesThatChangeNothing(t *testing.T) {
 			m.advance(tuner, time.Second, 1)
 		}
 		s := tuner.Status()
-		if tuner.Stop(); m.history != nil || m.memory != gorules.NoMemoryLimit || s.Procs.Wanted != wanted {
+		if tuner.Stop(); m.history != nil || m.memory != goruntime.NoMemoryLimit || s.Procs.Wanted != wanted {
 			t.Errorf("%s: set %v and %d, status %+v", mode, m.history, m.memory, s)
 		}
 		if mode == ModeObserveAdaptive && (s.Adaptive.Width != 1 || s.Adaptive.Changes != 1) {
@@ -305,7 +305,7 @@ func TestASecondStartTakesOverWithoutAJump(t *testing.T) {
 		t.Errorf("set %v and %d", m.history, m.memory)
 	}
 	second.Stop()
-	if m.sys.current.Load() != nil || m.procs != 8 || m.updaterOff || m.memory != gorules.NoMemoryLimit {
+	if m.sys.current.Load() != nil || m.procs != 8 || m.updaterOff || m.memory != goruntime.NoMemoryLimit {
 		t.Errorf("Stop left %d, Go's updater off: %v, and %d", m.procs, m.updaterOff, m.memory)
 	}
 }

@@ -20,6 +20,6 @@
 package adaptive
 
 import (
-	_ "github.com/fitprocs/fitprocs/auto"                      // starts the tuner
-	_ "github.com/fitprocs/fitprocs/internal/process/adaptive" // sets the defaults, before any tuner starts
+	_ "github.com/fitprocs/fitprocs/auto"                    // starts the tuner
+	_ "github.com/fitprocs/fitprocs/internal/early/adaptive" // sets the defaults, before any tuner starts
 )

@@ -13,12 +13,12 @@ package auto
 
 import (
 	"github.com/fitprocs/fitprocs"
-	_ "github.com/fitprocs/fitprocs/internal/process/auto" // sets GOMAXPROCS early
+	_ "github.com/fitprocs/fitprocs/internal/early/auto" // sets GOMAXPROCS early
 )
 
 func init() {
 	// If another package has already started a Tuner, keep it. It has this import's
-	// defaults too, because the packages under internal/process are initialised first.
+	// defaults too, because the packages under internal/early are initialised first.
 	if fitprocs.Current() == nil {
 		_, _ = fitprocs.Start(fitprocs.Config{}) // it logs bad settings itself
 	}

@@ -12,7 +12,7 @@ import (
 	"errors"
 
 	"github.com/fitprocs/fitprocs"
-	"github.com/fitprocs/fitprocs/internal/ecstask"
+	"github.com/fitprocs/fitprocs/internal/limits/ecstask"
 )
 
 // Timeout is the longest that [Detect] and [Start] wait for the metadata endpoint,

@@ -12,8 +12,8 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/fitprocs/fitprocs/internal/cgroup"
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 	"github.com/fitprocs/fitprocs/internal/mark"
 )
 
@@ -93,7 +93,7 @@ func set(self func() *cgroup.Process, options []Option) (undo func(), err error)
 		return nothingToUndo, nil
 	}
 
-	procs := gorules.Floor(quota)
+	procs := goruntime.Floor(quota)
 	if s.round != nil {
 		procs = s.round(quota)
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fitprocs/fitprocs/internal/cgroup"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 

@@ -12,14 +12,14 @@ import (
 	"context"
 
 	"github.com/fitprocs/fitprocs"
-	"github.com/fitprocs/fitprocs/internal/ecstask"
-	"github.com/fitprocs/fitprocs/internal/process"
-	_ "github.com/fitprocs/fitprocs/internal/process/ecs" // sets GOMAXPROCS early
+	"github.com/fitprocs/fitprocs/internal/early"
+	_ "github.com/fitprocs/fitprocs/internal/early/ecs" // sets GOMAXPROCS early
+	"github.com/fitprocs/fitprocs/internal/limits/ecstask"
 )
 
 func init() {
 	if ecstask.IsWanted("") {
-		process.Self.AddPlatform(ecstask.Fetch(context.Background()))
+		early.Self.AddPlatform(ecstask.Fetch(context.Background()))
 	}
 	if fitprocs.Current() == nil {
 		_, _ = fitprocs.Start(fitprocs.Config{}) // it logs bad settings itself

@@ -3,7 +3,7 @@ package limits
 import (
 	"strings"
 
-	"github.com/fitprocs/fitprocs/internal/kfile"
+	"github.com/fitprocs/fitprocs/internal/limits/kfile"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )

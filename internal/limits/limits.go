@@ -6,7 +6,7 @@ package limits
 import (
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/cgroup"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 )
 
 // State says what is known of a limit.

@@ -1,8 +1,8 @@
 package limits
 
 import (
-	"github.com/fitprocs/fitprocs/internal/cgroup"
-	"github.com/fitprocs/fitprocs/internal/platform"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
+	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 

@@ -1,17 +1,17 @@
 package policy
 
 import (
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 // MemoryDefaults describes the GOMEMLIMIT that Go chooses by itself.
-var MemoryDefaults = owner.FixedDefault(gorules.NoMemoryLimit)
+var MemoryDefaults = owner.FixedDefault(goruntime.NoMemoryLimit)
 
 // ProcsDefaults describes the GOMAXPROCS that Go may have chosen by itself.
-func ProcsDefaults(g gorules.Go, r *limits.Reading) owner.Defaults {
+func ProcsDefaults(g goruntime.Go, r *limits.Reading) owner.Defaults {
 	if !g.Toolchain.CanReadCPULimit() {
 		return owner.FixedDefault(int64(g.NumCPU))
 	}
@@ -28,7 +28,7 @@ type Ceiling Wanted
 
 // ProcsCeiling returns the ceiling. highest is the highest GOMAXPROCS seen so far, and
 // noGrow is the most that FITPROCS_GROW=off allows, or 0.
-func ProcsCeiling(g gorules.Go, s *settings.Settings, highest, noGrow int64) Ceiling {
+func ProcsCeiling(g goruntime.Go, s *settings.Settings, highest, noGrow int64) Ceiling {
 	var c Ceiling
 	if !g.Toolchain.GrowsSafely() {
 		// The value that the process started with counts too. It may have changed before
@@ -55,7 +55,7 @@ func (c Ceiling) Limit(procs int) int {
 
 // ProcsRequest builds the request for GOMAXPROCS. wanted is 0 if the limits call for no
 // value.
-func ProcsRequest(g gorules.Go, s *settings.Settings, r *limits.Reading, c Ceiling, wanted int64) owner.Request {
+func ProcsRequest(g goruntime.Go, s *settings.Settings, r *limits.Reading, c Ceiling, wanted int64) owner.Request {
 	request := owner.Request{Value: wanted, Override: s.Override, Ceiling: c.Value}
 	// With no limit the choice would go back to Go, but Go can get it wrong: it keeps
 	// reading the cgroup that the process started in, and before 1.25 it misses a changed

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/fitprocs/fitprocs/internal/heap"
+	"github.com/fitprocs/fitprocs/internal/control/heap"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/quantity"

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/fitprocs/fitprocs/internal/limits"
-	"github.com/fitprocs/fitprocs/internal/platform"
+	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/owner"
-	"github.com/fitprocs/fitprocs/internal/platform"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
@@ -36,7 +36,7 @@ func MemoryDanger(s *settings.Settings, r *limits.Reading, f InForce, library st
 		return overrideAbandonedWarning("GOMEMLIMIT")
 	}
 	// "off" gets no warning: it is Go's own default, and somebody chose it on purpose.
-	if !f.State.IsSetByUser() || r.Memory.State != limits.Limited || f.Value <= r.Memory.Bytes || f.Value == gorules.NoMemoryLimit {
+	if !f.State.IsSetByUser() || r.Memory.State != limits.Limited || f.Value <= r.Memory.Bytes || f.Value == goruntime.NoMemoryLimit {
 		return ""
 	}
 	return fmt.Sprintf("GOMEMLIMIT=%s is above the memory limit of %s, so it cannot prevent an out-of-memory kill; %s",

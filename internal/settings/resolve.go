@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/quantity"
@@ -61,9 +61,9 @@ func Resolve(defaults Settings, c Code, env Env) (Settings, Problems) {
 		s.Min = 1
 	}
 
-	s.GOMAXPROCS = goVariable(r, "GOMAXPROCS", gorules.ParseGOMAXPROCS, "Go ignores any value that is not a whole number above 0")
-	s.GOMEMLIMIT = goVariable(r, "GOMEMLIMIT", gorules.ParseGOMEMLIMIT, "a Go program will not start unless the value is off, or a whole number of B, KiB, MiB, GiB or TiB")
-	if gogc, ok := gorules.ParseGOGC(env.Get("GOGC")); ok {
+	s.GOMAXPROCS = goVariable(r, "GOMAXPROCS", goruntime.ParseGOMAXPROCS, "Go ignores any value that is not a whole number above 0")
+	s.GOMEMLIMIT = goVariable(r, "GOMEMLIMIT", goruntime.ParseGOMEMLIMIT, "a Go program will not start unless the value is off, or a whole number of B, KiB, MiB, GiB or TiB")
+	if gogc, ok := goruntime.ParseGOGC(env.Get("GOGC")); ok {
 		s.GOGC = owner.Variable{Value: int64(gogc), Set: true}
 	}
 	s.OnECS = env.Get("ECS_CONTAINER_METADATA_URI_V4") != "" || env.Get("ECS_CONTAINER_METADATA_URI") != ""

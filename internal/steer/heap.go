@@ -3,9 +3,9 @@ package steer
 import (
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/cgroup"
-	"github.com/fitprocs/fitprocs/internal/heap"
-	"github.com/fitprocs/fitprocs/internal/platform"
+	"github.com/fitprocs/fitprocs/internal/control/heap"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
+	"github.com/fitprocs/fitprocs/internal/limits/platform"
 )
 
 // Heap feeds the heap controller with figures from the garbage collector and the cgroup.

@@ -7,10 +7,10 @@ package steer
 import (
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/adaptive"
-	"github.com/fitprocs/fitprocs/internal/cgroup"
+	"github.com/fitprocs/fitprocs/internal/control/adaptive"
 	"github.com/fitprocs/fitprocs/internal/limits"
-	"github.com/fitprocs/fitprocs/internal/platform"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
+	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/fix"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 	"github.com/fitprocs/fitprocs/internal/settings"
@@ -67,7 +67,7 @@ func (t *target) fitsWithoutVariable() bool {
 }
 
 func (t *target) goDefaultFits() bool {
-	return !t.CPU.OnParent && !t.links.Automaxprocs && gorules.GoDefault(t.snapshot.Limits.LeafQuota, t.CPUs) == t.GOMAXPROCS.Fit
+	return !t.CPU.OnParent && !t.links.Automaxprocs && goruntime.GoDefault(t.snapshot.Limits.LeafQuota, t.CPUs) == t.GOMAXPROCS.Fit
 }
 
 // procsChange corrects GOMAXPROCS. It prefers a change after which the value follows

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/gobinary"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/owner"
@@ -26,7 +26,7 @@ type bigHost struct {
 	procs     int // 0 if memory cannot be read
 	numCPU    int
 	custom    *bool
-	runtime   *gorules.Runtime
+	runtime   *goruntime.Runtime
 	mark      mark.Record
 	env       map[string]string
 	used      float64
@@ -46,7 +46,7 @@ func (h bigHost) snapshot() *inspect.Snapshot {
 		},
 		Sample: &inspect.Sample{Seconds: 1, Cores: h.used, Levels: make([]inspect.LevelSample, 2)},
 	}
-	s.Binary.Toolchain, s.Binary.Predictable = gorules.ParseToolchain(h.version)
+	s.Binary.Toolchain, s.Binary.Predictable = goruntime.ParseToolchain(h.version)
 	if h.env == nil {
 		s.Env = map[string]string{}
 	}
@@ -129,7 +129,7 @@ func TestDiagnoses(t *testing.T) {
 		{"no version, and a current runtime", bigHost{version: "unknown", quota: 1, procs: 2, custom: no}, "2 go"},
 		{"no version, and nothing else to go by", bigHost{version: "unknown", quota: 4, procs: 4}, "4 go"},
 		{"no version, and it counts CPUs", bigHost{version: "unknown", quota: 4, procs: 64}, "64 cpu-count error:procs-above-quota warning:old-go-line"},
-		{"no version, but memory tells", bigHost{version: "unknown", quota: 4, numCPU: 8, procs: 8, custom: no, runtime: &gorules.Runtime{ReadsQuota: true}}, "8 go error:procs-above-quota"},
+		{"no version, but memory tells", bigHost{version: "unknown", quota: 4, numCPU: 8, procs: 8, custom: no, runtime: &goruntime.Runtime{ReadsQuota: true}}, "8 go error:procs-above-quota"},
 		{"no version, under a parent", bigHost{version: "unknown", quota: 4, onParent: true, procs: 64}, "64 go error:procs-above-quota warning:parent-limit-missed"},
 		{"no version, and no memory to read", bigHost{version: "unknown", quota: 4}, ""},
 		{"beaten by automaxprocs", bigHost{version: recent, links: withAutomaxprocs, quota: 2.5, procs: 2, custom: yes, mark: overridden}, "2 automaxprocs warning:fitprocs-overridden"},

@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
-	"github.com/fitprocs/fitprocs/internal/gorules"
-	"github.com/fitprocs/fitprocs/internal/heap"
+	"github.com/fitprocs/fitprocs/internal/control/heap"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/settings"
@@ -57,23 +57,23 @@ func (t *target) predatesSoftLimit() bool { return t.toolchain.Minor > 0 && t.to
 func (t *target) readRuntime() {
 	s := t.snapshot
 	t.toolchain, t.runtimeKnown = s.Binary.Toolchain, s.Binary.Predictable || t.live.Runtime != nil
-	rules := cmp.Or(t.toolchain, gorules.Toolchain{Minor: 25})
+	rules := cmp.Or(t.toolchain, goruntime.Toolchain{Minor: 25})
 	t.runtime = rules.Runtime(s.Binary.DefaultGODEBUG, s.Env["GODEBUG"])
 	t.asBuilt = rules.Runtime(s.Binary.DefaultGODEBUG, "")
 	byVariable := !t.runtime.ReadsQuota
 	switch cpus := cmp.Or(t.live.NumCPU, t.CPUs); {
 	case t.live.Runtime != nil:
 		t.runtime = *t.live.Runtime
-	case !t.runtimeKnown && t.live.Procs == cpus && gorules.GoDefault(s.Limits.LeafQuota, cpus) < cpus:
-		t.runtime = gorules.Runtime{}
+	case !t.runtimeKnown && t.live.Procs == cpus && goruntime.GoDefault(s.Limits.LeafQuota, cpus) < cpus:
+		t.runtime = goruntime.Runtime{}
 	}
 	if !byVariable && !t.runtime.ReadsQuota {
 		t.asBuilt = t.runtime
 	}
 }
 
-func (t *target) envProcs() (int, bool)    { return gorules.ParseGOMAXPROCS(t.Env["GOMAXPROCS"]) }
-func (t *target) envMemory() (int64, bool) { return gorules.ParseGOMEMLIMIT(t.Env["GOMEMLIMIT"]) }
+func (t *target) envProcs() (int, bool)    { return goruntime.ParseGOMAXPROCS(t.Env["GOMAXPROCS"]) }
+func (t *target) envMemory() (int64, bool) { return goruntime.ParseGOMEMLIMIT(t.Env["GOMEMLIMIT"]) }
 
 // variableSetter tells whether the user or fitprocs exec set a variable.
 func (t *target) variableSetter(name string) Setter {
@@ -102,7 +102,7 @@ func (t *target) procsSetter() Setter {
 		return t.variableSetter("GOMAXPROCS")
 	case envValid:
 		return ByProgram
-	case t.links.Automaxprocs && n == gorules.Automaxprocs(t.snapshot.Limits.LeafQuota):
+	case t.links.Automaxprocs && n == goruntime.Automaxprocs(t.snapshot.Limits.LeafQuota):
 		return ByAutomaxprocs
 	case live.Custom == nil && n == t.runtime.Procs(t.snapshot.Limits.LeafQuota, cmp.Or(live.NumCPU, t.CPUs)):
 		return t.defaultSetter()
@@ -131,7 +131,7 @@ func (t *target) inferProcs() *Procs {
 	case t.snapshot.Env == nil || t.CPUs == 0 || t.CPU.State == Unknown:
 		return nil
 	case t.links.Automaxprocs && leaf > 0:
-		return inferred(gorules.Automaxprocs(leaf), ByAutomaxprocs)
+		return inferred(goruntime.Automaxprocs(leaf), ByAutomaxprocs)
 	case !t.runtimeKnown && t.runtime.Procs(leaf, t.CPUs) != t.CPUs:
 		t.Notes = append(t.Notes, "its GOMAXPROCS is unknown, because Go's default depends on how the program was built, and the executable does not record that")
 		return nil
@@ -145,7 +145,7 @@ func defaultMemoryLimit(limit int64) int64 {
 }
 
 func softLimit(bytes int64, how How, by Setter) *SoftLimit {
-	if bytes == gorules.NoMemoryLimit {
+	if bytes == goruntime.NoMemoryLimit {
 		return &SoftLimit{nil, how, by}
 	}
 	return &SoftLimit{&bytes, how, by}
@@ -160,7 +160,7 @@ func (t *target) memorySetter(limit int64) Setter {
 		return t.variableSetter("GOMEMLIMIT")
 	case envValid:
 		return ByProgram
-	case limit == gorules.NoMemoryLimit:
+	case limit == goruntime.NoMemoryLimit:
 		return ByGo
 	case t.snapshot.Env == nil:
 		return ByUnknown
@@ -171,7 +171,7 @@ func (t *target) memorySetter(limit int64) Setter {
 }
 
 func (t *target) gogcSetter(gogc int) Setter {
-	fromEnv, envValid := gorules.ParseGOGC(t.Env["GOGC"])
+	fromEnv, envValid := goruntime.ParseGOGC(t.Env["GOGC"])
 	switch {
 	case t.live.Mark.Flags&mark.SetsGOGC != 0:
 		return ByFitprocs
@@ -200,5 +200,5 @@ func (t *target) inferMemory() *SoftLimit {
 	case t.links.Automemlimit && byAutomemlimit > 0:
 		return softLimit(byAutomemlimit, Inferred, ByAutomemlimit)
 	}
-	return softLimit(gorules.NoMemoryLimit, Inferred, ByGo)
+	return softLimit(goruntime.NoMemoryLimit, Inferred, ByGo)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/fix"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/gobinary"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 )
 
 // target is a process being diagnosed: its row in the report, and the other facts that
@@ -17,10 +17,10 @@ type target struct {
 	live     gobinary.Live // zero if its memory cannot be read
 	links    gobinary.Links
 
-	toolchain    gorules.Toolchain
+	toolchain    goruntime.Toolchain
 	runtimeKnown bool
-	runtime      gorules.Runtime // as it runs
-	asBuilt      gorules.Runtime // without the GODEBUG variable
+	runtime      goruntime.Runtime // as it runs
+	asBuilt      goruntime.Runtime // without the GODEBUG variable
 
 	quota       quota
 	memoryGroup memoryGroup

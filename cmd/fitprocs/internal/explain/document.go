@@ -6,7 +6,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/doctor"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
 )
 
@@ -140,7 +140,7 @@ func newDocument(s *inspect.Snapshot) document {
 		CPUs: unlessZero(l.CPUs),
 		values: values{
 			Procs: unlessZero(int(p.Procs.AtLaunch)), ProcsSetBy: plannedSetter(p.Procs),
-			MemLimit: onlyIf(p.Memory.AtLaunch != gorules.NoMemoryLimit, p.Memory.AtLaunch), MemSetBy: plannedSetter(p.Memory),
+			MemLimit: onlyIf(p.Memory.AtLaunch != goruntime.NoMemoryLimit, p.Memory.AtLaunch), MemSetBy: plannedSetter(p.Memory),
 			GOGC: int(p.GOGC.AtLaunch), GOGCSetBy: plannedSetter(p.GOGC), HeapBudget: unlessZero(p.HeapBudget), HeapBudgetReason: p.HeapBudgetReason,
 		},
 		ProcsWanted: unlessZero(int(p.Procs.Wanted)), ProcsReason: p.Procs.Reason,
@@ -167,8 +167,8 @@ func newDocument(s *inspect.Snapshot) document {
 		n := new(int(variable.Value))
 		doc.Others, doc.othersObeyVariable = others{n, n, n}, true
 	} else {
-		doc.Others = others{doc.CPUs, unlessZero(gorules.GoDefault(l.LeafQuota, l.CPUs)), doc.CPUs}
-		if n := gorules.Automaxprocs(l.LeafQuota); n > 0 {
+		doc.Others = others{doc.CPUs, unlessZero(goruntime.GoDefault(l.LeafQuota, l.CPUs)), doc.CPUs}
+		if n := goruntime.Automaxprocs(l.LeafQuota); n > 0 {
 			doc.Others.Automaxprocs = &n
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 )
 
 // Merge returns one change that replaces several, such as those of a
@@ -45,7 +45,7 @@ func isLower(name, a, b string) bool {
 		return false
 	}
 	// One parser serves both, since a GOMAXPROCS is a GOMEMLIMIT without a unit.
-	x, okA := gorules.ParseGOMEMLIMIT(a)
-	y, okB := gorules.ParseGOMEMLIMIT(b)
+	x, okA := goruntime.ParseGOMEMLIMIT(a)
+	y, okB := goruntime.ParseGOMEMLIMIT(b)
 	return okA && (!okB || x < y)
 }

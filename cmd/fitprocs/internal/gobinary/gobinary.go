@@ -15,7 +15,7 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/mark"
 )
 
@@ -28,7 +28,7 @@ type Binary struct {
 	// Toolchain is the release that GoVersion names. For an unknown version it is the
 	// oldest release that has the runtime's functions: 1.18, 1.19 or 1.25. It is zero
 	// if the code could not be read either, and Problem then says why.
-	Toolchain gorules.Toolchain
+	Toolchain goruntime.Toolchain
 
 	Package        string // the main package's import path, if recorded
 	DefaultGODEBUG string
@@ -110,9 +110,9 @@ func describe(info *debug.BuildInfo) *Binary {
 	}
 	for _, dep := range info.Deps {
 		switch dep.Path {
-		case gorules.AutomaxprocsModule:
+		case goruntime.AutomaxprocsModule:
 			b.Links.Automaxprocs = true
-		case gorules.AutomemlimitModule:
+		case goruntime.AutomemlimitModule:
 			b.Links.Automemlimit = true
 		case "github.com/fitprocs/fitprocs":
 			b.Links.Fitprocs = true

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/mark"
 )
 
@@ -27,7 +27,7 @@ type Live struct {
 	GOGC        *int   // -1 for off
 	Mark        mark.Record
 	// Runtime is read only for a binary that is not Predictable.
-	Runtime *gorules.Runtime
+	Runtime *goruntime.Runtime
 }
 
 // ReadLive reads the settings from the memory of a process that runs b. entry is the
@@ -69,7 +69,7 @@ func (b *Binary) ReadLive(memory io.ReaderAt, entry uint64) (Live, error) {
 	}
 	readsQuota, err := read(b.vars.readsQuota, 4)
 	if updates, errUpdates := read(b.vars.updates, 4); err == nil && errUpdates == nil {
-		live.Runtime = &gorules.Runtime{ReadsQuota: int32(uint32At(readsQuota, 0)) > 0, Updates: uint32At(updates, 0) != 0}
+		live.Runtime = &goruntime.Runtime{ReadsQuota: int32(uint32At(readsQuota, 0)) > 0, Updates: uint32At(updates, 0) != 0}
 	}
 	if buf, err = read(b.vars.mark, mark.Size); err != nil {
 		// An older program's record is shorter, and its memory may end there.

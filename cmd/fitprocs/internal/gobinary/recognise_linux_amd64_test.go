@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
@@ -119,7 +119,7 @@ func TestWithoutBuildInformation(t *testing.T) {
 			if b.GoVersion != UnknownVersion || !b.Toolchain.CanReadCPULimit() || b.Predictable() {
 				t.Errorf("got %+v", b)
 			}
-			for godebug, want := range map[string]gorules.Runtime{
+			for godebug, want := range map[string]goruntime.Runtime{
 				"":                    {}, // by its go line
 				"containermaxprocs=1": {ReadsQuota: true},
 				"updatemaxprocs=1":    {Updates: true},

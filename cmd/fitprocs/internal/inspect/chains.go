@@ -3,7 +3,7 @@ package inspect
 import (
 	"strings"
 
-	"github.com/fitprocs/fitprocs/internal/cgroup"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 )
 
 // readChains describes the process's cgroup and its ancestors. It skips the CPU or the

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fitprocs/fitprocs/internal/gorules"
-	"github.com/fitprocs/fitprocs/internal/heap"
+	"github.com/fitprocs/fitprocs/internal/control/heap"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
@@ -72,7 +72,7 @@ func (s *Snapshot) plan(from sources) *limits.Reading {
 
 	d := policy.Decide(given, &r, &from.platform)
 	procs := policy.AtLaunch(given.GOMAXPROCS, given.Override, d.Procs.Value, int64(r.CPUs))
-	memory := policy.AtLaunch(given.GOMEMLIMIT, given.Override, d.Memory.Value, gorules.NoMemoryLimit)
+	memory := policy.AtLaunch(given.GOMEMLIMIT, given.Override, d.Memory.Value, goruntime.NoMemoryLimit)
 	gogc := policy.AtLaunch(given.GOGC, owner.Override{}, 0, heap.Default)
 	budget := policy.HeapBudget(&given, &r, memory.Value)
 	if budget.Value > 0 && gogc.State.IsSetByUser() {

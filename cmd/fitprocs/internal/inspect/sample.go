@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/cgroup"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 )
 
 // sampledProcess holds one process's counters between the start and the end of the

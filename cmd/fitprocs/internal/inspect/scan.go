@@ -17,8 +17,8 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/gobinary"
-	"github.com/fitprocs/fitprocs/internal/cgroup"
 	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 )
 
 const (

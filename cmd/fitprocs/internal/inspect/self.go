@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/fitprocs/fitprocs/internal/cgroup"
-	"github.com/fitprocs/fitprocs/internal/ecstask"
 	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
+	"github.com/fitprocs/fitprocs/internal/limits/ecstask"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 

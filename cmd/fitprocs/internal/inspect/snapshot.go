@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/gobinary"
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/settings"
@@ -64,7 +64,7 @@ type Owner struct {
 type Binary struct {
 	GoVersion string
 	// Toolchain is that release. For an unknown one it is the oldest that the code allows, or zero.
-	Toolchain gorules.Toolchain
+	Toolchain goruntime.Toolchain
 	// Predictable means that the executable tells how its runtime chooses GOMAXPROCS.
 	Predictable    bool
 	DefaultGODEBUG string

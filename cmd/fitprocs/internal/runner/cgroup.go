@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/cgroup"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 )
 
 // A createdCgroup is a cgroup that we made, by the directory of each controller. On v2

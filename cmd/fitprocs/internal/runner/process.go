@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/cgroup"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 )
 
 // Process is a started program with all its descendants.

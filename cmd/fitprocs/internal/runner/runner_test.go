@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/tail"
-	"github.com/fitprocs/fitprocs/internal/cgroup"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 

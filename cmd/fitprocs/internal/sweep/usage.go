@@ -6,7 +6,7 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/testbed"
-	"github.com/fitprocs/fitprocs/internal/cgroup"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 )
 
 // usageTotals adds up the CPU time and throttling over the intervals in which one

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/testbed"
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 )
 
 var errOverridden = errors.New("the candidate did not take effect")
@@ -63,18 +63,18 @@ func checkSettings(l testbed.Launch, live results.Live) error {
 
 // normalizeGOMEMLIMIT and normalizeGOGC write a value in the form that results.Live has.
 func normalizeGOMEMLIMIT(limit string) string {
-	bytes, ok := gorules.ParseGOMEMLIMIT(limit)
+	bytes, ok := goruntime.ParseGOMEMLIMIT(limit)
 	switch {
 	case !ok:
 		return limit
-	case bytes == gorules.NoMemoryLimit:
+	case bytes == goruntime.NoMemoryLimit:
 		return "off"
 	}
 	return strconv.FormatInt(bytes, 10)
 }
 
 func normalizeGOGC(gogc string) string {
-	n, ok := gorules.ParseGOGC(gogc)
+	n, ok := goruntime.ParseGOGC(gogc)
 	switch {
 	case !ok:
 		return gogc

@@ -9,7 +9,7 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweep"
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
@@ -83,8 +83,8 @@ func (s *parser) dimensions() (all []dimension, err error) {
 // checkValue refuses a value that Go would ignore or crash on, and one that would
 // put a secret in the reports.
 func checkValue(name, value string) error {
-	_, validLimit := gorules.ParseGOMEMLIMIT(value)
-	_, validGOGC := gorules.ParseGOGC(value)
+	_, validLimit := goruntime.ParseGOMEMLIMIT(value)
+	_, validGOGC := goruntime.ParseGOGC(value)
 	switch {
 	case name == "GOMAXPROCS":
 		return fmt.Errorf("--vary cannot vary %s, which belongs in --procs", name)

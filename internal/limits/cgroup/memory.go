@@ -1,6 +1,6 @@
 package cgroup
 
-import "github.com/fitprocs/fitprocs/internal/kfile"
+import "github.com/fitprocs/fitprocs/internal/limits/kfile"
 
 // Memory is the lowest memory limit on a cgroup and its ancestors.
 type Memory struct {

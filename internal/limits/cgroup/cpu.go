@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/kfile"
+	"github.com/fitprocs/fitprocs/internal/limits/kfile"
 )
 
 // CPU is the lowest CPU limit on a cgroup and its visible ancestors.

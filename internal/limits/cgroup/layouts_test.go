@@ -26,7 +26,7 @@ func limitsAsText(p *Process) (cpu, memory string) {
 }
 
 func TestLayouts(t *testing.T) {
-	testenv.Layouts(t, "../../testdata/layouts", func(t *testing.T, root string, want map[string]string) {
+	testenv.Layouts(t, "../../../testdata/layouts", func(t *testing.T, root string, want map[string]string) {
 		p := NewHost(root).Process(0)
 		if cpu, memory := limitsAsText(p); cpu != want["cpu"] || memory != want["memory"] {
 			t.Errorf("cpu %s, memory %s; want %s, %s", cpu, memory, want["cpu"], want["memory"])

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/kfile"
+	"github.com/fitprocs/fitprocs/internal/limits/kfile"
 )
 
 // Throttling holds one cgroup's throttling counters. They count only the effect of that

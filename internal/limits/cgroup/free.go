@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"math"
 
-	"github.com/fitprocs/fitprocs/internal/kfile"
+	"github.com/fitprocs/fitprocs/internal/limits/kfile"
 )
 
 // FreeMemory returns how much more memory the process could use. That is the least of

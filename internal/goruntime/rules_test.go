@@ -1,4 +1,4 @@
-package gorules
+package goruntime
 
 import "testing"
 

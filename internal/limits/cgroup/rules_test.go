@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/kfile"
+	"github.com/fitprocs/fitprocs/internal/limits/kfile"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 

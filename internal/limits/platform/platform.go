@@ -7,16 +7,16 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 )
 
 // Go describes the runtime of this program, given its build's DefaultGODEBUG.
-func Go(defaultGODEBUG string) gorules.Go {
-	toolchain, ok := gorules.ParseToolchain(runtime.Version())
+func Go(defaultGODEBUG string) goruntime.Go {
+	toolchain, ok := goruntime.ParseToolchain(runtime.Version())
 	if !ok || toolchain.Minor < builtWithAtLeast {
-		toolchain = gorules.Toolchain{Minor: builtWithAtLeast}
+		toolchain = goruntime.Toolchain{Minor: builtWithAtLeast}
 	}
-	return gorules.Go{Toolchain: toolchain, Runtime: toolchain.Runtime(defaultGODEBUG, startGODEBUG), NumCPU: runtime.NumCPU()}
+	return goruntime.Go{Toolchain: toolchain, Runtime: toolchain.Runtime(defaultGODEBUG, startGODEBUG), NumCPU: runtime.NumCPU()}
 }
 
 // The runtime reads containermaxprocs and updatemaxprocs only at the start, so later

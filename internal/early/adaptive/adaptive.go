@@ -1,14 +1,14 @@
 // Package adaptive is the part of the blank import fitprocs/adaptive that runs early in
-// initialisation. See package process.
+// initialisation. See package early.
 package adaptive
 
 import (
-	"github.com/fitprocs/fitprocs/internal/process"
+	"github.com/fitprocs/fitprocs/internal/early"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 func init() {
-	process.Import(func(p *process.Shared) {
+	early.Import(func(p *early.Shared) {
 		p.Defaults.Mode, p.Defaults.HeapBudget = settings.Adaptive, settings.UsualHeapBudget
 	})
 }

@@ -1,4 +1,4 @@
-// Package process holds the state that the blank imports and the tuners of one process
+// Package early holds the state that the blank imports and the tuners of one process
 // share. It also sets GOMAXPROCS early in the program's initialisation, before the first
 // tuner can start.
 //
@@ -10,17 +10,17 @@
 // To be as early as automaxprocs, those packages must not import anything that is
 // initialised after path/filepath, the last package that automaxprocs waits for.
 // Renaming a package can change that order; a test in package auto checks it.
-package process
+package early
 
 import (
 	"os"
 	"sync"
 
-	"github.com/fitprocs/fitprocs/internal/adaptive"
 	"github.com/fitprocs/fitprocs/internal/apply"
-	"github.com/fitprocs/fitprocs/internal/gorules"
+	"github.com/fitprocs/fitprocs/internal/control/adaptive"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
-	"github.com/fitprocs/fitprocs/internal/platform"
+	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/settings"
 	"github.com/fitprocs/fitprocs/internal/steer"
@@ -68,7 +68,7 @@ func Import(declare func(*Shared)) {
 }
 
 // FitProcs sets GOMAXPROCS as a tuner's first tick would, if the limits call for a value.
-func (p *Shared) FitProcs(g gorules.Go) {
+func (p *Shared) FitProcs(g goruntime.Go) {
 	s, _ := settings.Resolve(p.Defaults, settings.Code{}, p.Env())
 	if !s.Mode.Acts() {
 		return

@@ -3,7 +3,7 @@ package cgroup
 import (
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/kfile"
+	"github.com/fitprocs/fitprocs/internal/limits/kfile"
 )
 
 // ThrottleMeter counts how often any CPU limit has throttled a process. The kernel

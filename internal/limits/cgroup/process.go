@@ -15,7 +15,7 @@ import (
 	"runtime"
 	"strconv"
 
-	"github.com/fitprocs/fitprocs/internal/kfile"
+	"github.com/fitprocs/fitprocs/internal/limits/kfile"
 )
 
 // Host is a machine's /proc and cgroup files, either live or copied to a directory. It

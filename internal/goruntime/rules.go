@@ -1,6 +1,6 @@
-// Package gorules knows how Go and automaxprocs read their variables and choose
+// Package goruntime knows how Go and automaxprocs read their variables and choose
 // their defaults, version by version.
-package gorules
+package goruntime
 
 import (
 	"fmt"

@@ -1,6 +1,6 @@
 package cgroup
 
-import "github.com/fitprocs/fitprocs/internal/kfile"
+import "github.com/fitprocs/fitprocs/internal/limits/kfile"
 
 // retry decides when to locate the cgroups again after a failure.
 type retry struct {
