@@ -62,7 +62,8 @@ type Config struct {
 	Round Rounding
 	// Min and Max are the lowest and highest GOMAXPROCS that fitprocs may set; 0 means no
 	// bound. They do not bound the value that the Go runtime chooses when there is no
-	// limit. Variables: FITPROCS_MIN and FITPROCS_MAX.
+	// limit. Adaptive mode goes up to twice the CPU limit or, with a Max, up to eight times.
+	// Variables: FITPROCS_MIN and FITPROCS_MAX.
 	Min, Max int
 	// NoGrow keeps GOMAXPROCS from ever rising above the first value that fitprocs sets.
 	// Use it if some code sizes an array from GOMAXPROCS once, and would break if the
@@ -104,8 +105,10 @@ type Config struct {
 	// RequestFactor defaults to 2. Variable: FITPROCS_REQUEST_FACTOR.
 	RequestFactor float64
 
-	// MemoryRatio is the share of the memory limit that becomes GOMEMLIMIT. It defaults to
-	// 0.9, and MemoryOff leaves GOMEMLIMIT alone. Variable: FITPROCS_MEMORY_RATIO.
+	// MemoryRatio is the share of the memory limit that becomes GOMEMLIMIT, and MemoryOff
+	// leaves GOMEMLIMIT alone. By default GOMEMLIMIT starts at 0.9 of the limit, and then
+	// moves so that all the memory in use stops near there. With a MemoryRatio or a
+	// MemoryReserve it stays put. Variable: FITPROCS_MEMORY_RATIO.
 	MemoryRatio float64
 	// MemoryReserve, in bytes, is subtracted from the memory limit before MemoryRatio is
 	// applied, to leave room for other processes under the same limit. Variable:
@@ -118,9 +121,10 @@ type Config struct {
 	// budget as a share of the memory limit instead. A budget needs a memory limit, and is
 	// never more than half of it.
 	//
-	// By default there is no budget, or a ratio of 0.25 if the program imports
-	// fitprocs/adaptive. Variable: FITPROCS_HEAP_BUDGET, which takes either form, as in
-	// 128Mi or 25%.
+	// By default there is no budget. If the program imports fitprocs/heapbudget or
+	// fitprocs/adaptive, the default is one that adds at most a tenth of the memory limit
+	// to the heap that Go would have. Variable: FITPROCS_HEAP_BUDGET, which is on for that
+	// one, or takes either form, as in 128Mi or 25%.
 	HeapBudget      int64
 	HeapBudgetRatio float64
 
@@ -133,8 +137,8 @@ type Config struct {
 	// then go to the default logger of log/slog.
 	Logger *slog.Logger
 	// OnChange is called after Start whenever a limit changes, fitprocs chooses a new
-	// value, or something else takes over a setting. It is not called when adaptive mode
-	// changes GOMAXPROCS with the load, or when the heap budget changes GOGC.
+	// value, or something else takes over a setting. It is not called for changes that
+	// follow the load or the memory in use, such as those of adaptive mode and the heap budget.
 	//
 	// Calls come one at a time, on another goroutine. If several changes happen during one
 	// call, the next call gets only the latest Status. OnChange may call the Tuner's
@@ -154,12 +158,10 @@ func (e *SettingError) Error() string { return (*settings.Error)(e).Error() }
 // Unwrap returns e.Err.
 func (e *SettingError) Unwrap() error { return e.Err }
 
-func settingErrors(lists ...[]*settings.Error) error {
+func settingErrors(list []*settings.Error) error {
 	var errs []error
-	for _, list := range lists {
-		for _, err := range list {
-			errs = append(errs, (*SettingError)(err))
-		}
+	for _, err := range list {
+		errs = append(errs, (*SettingError)(err))
 	}
 	return errors.Join(errs...)
 }

@@ -1,66 +1,73 @@
 package fitprocs
 
 import (
-	"fmt"
-	"slices"
-
-	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/control"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// describe returns the parts of a Status that are not counters.
-func (ts *tunerState) describe() Status {
-	procs, memory := inForce(ts.procs), inForce(ts.memory)
-	s := newStatus(&ts.settings, &ts.reading, ts.problems, &ts.decision, procs, memory, ts.sys.libraries)
-	s.describeGOGC(inForce(ts.gogc), ts.budget)
-	s.LowerOnly, s.Thrashing = !ts.sys.goRules.Toolchain.GrowsSafely(), ts.thrashing
+// facts are all that the reasons and warnings in a Status are made from. They can be
+// compared, so the text is made again only when they change, and a tick that changes
+// nothing allocates nothing.
+type facts struct {
+	plan      *policy.Plan
+	values    policy.Values
+	libraries policy.Libraries
 
-	ceiling, uncapped := ts.ceiling(), s.Procs.Wanted
-	if uncapped == 0 {
-		uncapped = ts.reading.CPUs
+	procsNote, memoryNote, gogcNote string
+	warnings                        control.Warnings
+	thrashing                       bool
+}
+
+func (ts *tunerState) facts(procs, memory, gogc owner.InForce) facts {
+	w := &ts.wants
+	return facts{
+		plan: ts.plan, libraries: ts.sys.libraries,
+		values:    policy.Values{Procs: unlessOurs(procs), Memory: unlessOurs(memory), GOGC: unlessOurs(gogc)},
+		procsNote: w.Procs.Note, memoryNote: w.Memory.Note, gogcNote: w.GOGC.Note,
+		warnings: w.Warnings, thrashing: w.Thrashing,
 	}
-	switch {
-	case ts.adaptive.Active:
-		s.Procs.Wanted = ts.adaptive.Wide
-		s.Procs.Reason += fmt.Sprintf("; adaptive mode changes it with the load, between %d and %d", ts.adaptive.Narrow, ts.adaptive.Wide)
-	case procs.State.IsSetByTuner() && ceiling.Limit(uncapped) < uncapped:
-		s.Procs.Reason += "; " + ceiling.Reason
-	case procs.State.IsSetByTuner() && s.Procs.Wanted == 0:
-		s.Procs.Reason += ", so this is the number of usable CPUs, which the Go runtime would get wrong"
+}
+
+// unlessOurs leaves out a value that the Tuner has set. No text quotes one, and the
+// controllers change them all the time.
+func unlessOurs(f owner.InForce) owner.InForce {
+	if f.State.IsSetByTuner() {
+		f.Value = 0
 	}
-	if ts.adaptive.Err != nil {
-		s.Warnings = append(s.Warnings, "adaptive mode is paused and GOMAXPROCS follows the CPU limit, because CPU usage cannot be read: "+ts.adaptive.Err.Error())
+	return f
+}
+
+// describe returns the parts of a Status that are not running figures.
+func (f *facts) describe() Status {
+	p, v := f.plan, f.values
+	budget := p.DescribeHeapBudget(v)
+	s := Status{
+		Mode: Mode(p.Settings.Mode), Limits: newLimits(&p.Reading), HeapBudget: budget.Value,
+		Procs:     newSetting[int](p.Procs.Wanted, v.Procs, f.procsNote),
+		Memory:    newSetting[int64](p.Memory.Wanted, v.Memory, f.memoryNote),
+		GOGC:      newSetting[int](policy.Wanted{Reason: budget.Reason}, v.GOGC, f.gogcNote),
+		Warnings:  p.Warnings(v, f.libraries),
+		Thrashing: f.thrashing,
 	}
-	if ts.thrashing {
-		s.Warnings = append(s.Warnings, policy.Thrashing(memory.Value))
+	if f.procsNote == "" && v.Procs.State.IsSetByTuner() {
+		s.Procs.Reason += p.WhyProcsDiffers()
+	}
+	for _, warning := range f.warnings {
+		if warning != "" {
+			s.Warnings = append(s.Warnings, warning)
+		}
 	}
 	return s
 }
 
-// newStatus describes a decision, and the values that came of it.
-func newStatus(s *settings.Settings, r *limits.Reading, problems settings.Problems, d *policy.Decision, procs, memory policy.InForce, linked libraries) Status {
-	status := Status{
-		Mode: Mode(s.Mode), Limits: newLimits(r),
-		Procs:    Setting[int]{Value: int(procs.Value), Wanted: int(d.Procs.Value), Reason: d.Procs.Reason, SetBy: ownerOf(procs.State)},
-		Memory:   Setting[int64]{Value: memory.Value, Wanted: d.Memory.Value, Reason: d.Memory.Reason, SetBy: ownerOf(memory.State)},
-		Warnings: append(slices.Clone(problems.Warnings), d.Warnings...),
+func newSetting[T int | int64](wanted policy.Wanted, f owner.InForce, note string) Setting[T] {
+	if note != "" {
+		wanted.Reason += "; " + note
 	}
-	for _, danger := range []string{policy.ProcsDanger(s, r, procs, linked.procs), policy.MemoryDanger(s, r, memory, linked.memory)} {
-		if danger != "" {
-			status.Warnings = append(status.Warnings, danger)
-		}
-	}
-	return status
-}
-
-func (s *Status) describeGOGC(gogc policy.InForce, budget policy.Wanted) {
-	s.GOGC = Setting[int]{Value: int(gogc.Value), SetBy: ownerOf(gogc.State), Reason: budget.Reason}
-	if s.HeapBudget = budget.Value; budget.Value > 0 && gogc.State.IsSetByUser() {
-		s.HeapBudget, s.GOGC.Reason = 0, "the heap budget is not used, because GOGC is set by the "+string(s.GOGC.SetBy)
-	}
+	return Setting[T]{Value: T(f.Value), Wanted: T(wanted.Value), Reason: wanted.Reason, SetBy: ownerOf(f.State)}
 }
 
 func ownerOf(state owner.State) Owner {
@@ -76,30 +83,30 @@ func ownerOf(state owner.State) Owner {
 }
 
 // markRecord returns the record that fitprocs doctor reads from this process's memory.
-func (ts *tunerState) markRecord(stopped bool) mark.Record {
+func (ts *tunerState) markRecord(s *Status) mark.Record {
 	mode := ts.settings.Mode
-	if stopped || mode == settings.Off {
+	if s.Stopped || mode == settings.Off {
 		return mark.Record{}
 	}
-	procs := int(ts.procs.Value())
-	record := mark.Record{Flags: mark.Running, Narrow: procs, Wide: procs}
+	record := mark.Record{Flags: mark.Running, Narrow: s.Procs.Value, Wide: s.Procs.Value}
 	flag := func(f mark.Flags, on bool) {
 		if on {
 			record.Flags |= f
 		}
 	}
-	adapts := mode == settings.Adaptive && ts.adaptive.Active
-	flag(mark.SetsProcs, ts.procs.State().IsSetByTuner() && mode.Acts())
-	flag(mark.SetsMemory, ts.memory.State().IsSetByTuner())
-	flag(mark.SetsGOGC, ts.gogc.State().IsSetByTuner())
+	adapts, setsMemory := mode == settings.Adaptive && s.Adaptive.Active, ts.sys.memory.State().IsSetByTuner()
+	flag(mark.SetsProcs, ts.sys.Procs.State().IsSetByTuner() && mode.Acts())
+	flag(mark.SetsMemory, setsMemory)
+	flag(mark.FollowsMemoryUse, setsMemory && ts.plan.FollowsMemoryUse)
+	flag(mark.SetsGOGC, ts.sys.gogc.State().IsSetByTuner())
 	flag(mark.Follows, mode.Acts() && mode.Polls())
 	flag(mark.Adapts, adapts)
 	flag(mark.MemoryIsOff, ts.settings.MemoryRatio == settings.MemoryOff)
-	if mode.Acts() && !ts.gogc.State().IsSetByUser() {
-		record.HeapBudgetKiB = ts.budget.Value >> 10
+	if mode.Acts() {
+		record.HeapBudgetKiB = s.HeapBudget >> 10
 	}
 	if adapts {
-		record.Narrow, record.Wide = min(ts.adaptive.Narrow, procs), ts.adaptive.Wide
+		record.Narrow, record.Wide = min(s.Adaptive.Narrow, s.Procs.Value), s.Adaptive.Wide
 	}
 	return record
 }

@@ -14,11 +14,13 @@
 //
 // With a CPU limit of 1.5 and a memory limit of 1000 MiB, that sets GOMAXPROCS to 2 (the
 // limit, rounded up) and GOMEMLIMIT to 900 MiB (90% of the limit). It logs one line that
-// says so, and checks the limits again every second.
+// says so, and checks the limits again every second. GOMEMLIMIT goes down if C code, tmpfs
+// or other processes take memory, and up for heap that is never touched.
 //
-// There are two other blank imports. [github.com/fitprocs/fitprocs/adaptive] also
-// changes GOMAXPROCS with the load, and uses spare memory to collect garbage less often.
-// [github.com/fitprocs/fitprocs/ecs/auto] is for Amazon ECS and Fargate.
+// There are three other blank imports. [github.com/fitprocs/fitprocs/heapbudget]
+// also uses spare memory to collect garbage less often, and suits most services.
+// [github.com/fitprocs/fitprocs/adaptive] does that and changes GOMAXPROCS with the
+// load. [github.com/fitprocs/fitprocs/ecs/auto] is for Amazon ECS and Fargate.
 //
 // # Using it from code
 //
@@ -37,7 +39,8 @@
 // Your own values come first. If the GOMAXPROCS or GOMEMLIMIT environment variable holds
 // a valid value, or the program calls [runtime.GOMAXPROCS] or
 // [runtime/debug.SetMemoryLimit] with a new value, fitprocs leaves that setting alone.
-// [Config.Override] changes this.
+// [Config.Override] changes this. A value that the program saves and later puts back is
+// fitprocs' again.
 //
 // If there is no limit, the Go runtime chooses the value as usual, and its automatic
 // updates of GOMAXPROCS keep working.

@@ -72,7 +72,10 @@ func TestTheFirstTunerTakesOverTheValueSetDuringInit(t *testing.T) {
 	for mode, want := range map[Mode]int{ModeFollow: 1, ModeObserve: 8, ModeOff: 8} {
 		m := newMachine(t)
 		m.write(parentQuota, "100000 100000")
-		if m.system().FitProcs(m.goRules); m.procs != 1 {
+		m.system().Lock()
+		m.sys.FitProcs(m.goRules)
+		m.sys.Unlock()
+		if m.procs != 1 {
 			t.Fatalf("during initialisation, GOMAXPROCS was set to %d", m.procs)
 		}
 		s := m.start(Config{Mode: mode}).Status().Procs

@@ -2,9 +2,10 @@ package fitprocs
 
 import (
 	"errors"
-	"os"
+	"runtime"
 	"time"
 
+	"github.com/fitprocs/fitprocs/internal/guard"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
@@ -55,9 +56,12 @@ type MemoryLimit struct {
 // concerned is then Unknown or, if another source gave a value, an upper bound on the
 // real limit.
 func Detect() (Limits, error) {
-	s, _ := settings.Resolve(settings.Defaults(), settings.Code{}, settings.Env{Get: os.Getenv}) // Start reports bad settings
-	r := limits.Self().Read(&s, &limits.Platform{})
-	return newLimits(&r), errors.Join(r.Errs[:]...)
+	r := limits.NotRead(runtime.NumCPU())
+	bug := guard.Run(func() {
+		s, _ := settings.Resolve(settings.Defaults(), settings.Code{}, settings.OwnEnv()) // Start reports bad settings
+		r = limits.Self().Read(&s, &limits.Platform{})
+	})
+	return newLimits(&r), errors.Join(append(r.Errs[:], bug)...)
 }
 
 func newLimits(r *limits.Reading) Limits {

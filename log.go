@@ -14,19 +14,19 @@ import (
 )
 
 // logStart logs the warnings and the first line.
-func (n *notifier) logStart(ts *tunerState, s Status) {
+func (n *notifier) logStart(f *facts, s Status) {
 	n.warnAll(s)
 	if s.Mode == ModeOff {
 		n.log(slog.LevelDebug, "the mode is off, so GOMAXPROCS and GOMEMLIMIT are left alone")
 		return
 	}
-	attrs := append(logAttrs(s, s.Procs.Previous), slog.Int("num_cpu", ts.sys.goRules.NumCPU), slog.String("go", runtime.Version()))
-	n.log(slog.LevelInfo, summary(ts, s), attrs...)
+	attrs := append(logAttrs(s, s.Procs.Previous), slog.Int("num_cpu", f.plan.Go.NumCPU), slog.String("go", runtime.Version()))
+	n.log(slog.LevelInfo, summary(f, s), attrs...)
 }
 
 // reportChange logs any new warnings. If a limit, a value or its owner has changed, it
 // also logs one line and calls OnChange.
-func (n *notifier) reportChange(ts *tunerState, before, s Status) {
+func (n *notifier) reportChange(f *facts, before, s Status) {
 	n.warnAll(s)
 	if len(s.Warnings) < len(before.Warnings) {
 		n.log(slog.LevelDebug, "a problem from an earlier warning has gone away", slog.Any("was", before.Warnings), slog.Any("now", s.Warnings))
@@ -34,12 +34,12 @@ func (n *notifier) reportChange(ts *tunerState, before, s Status) {
 	if s.Limits == before.Limits && s.Procs.sameAs(before.Procs) && s.Memory.sameAs(before.Memory) && s.HeapBudget == before.HeapBudget {
 		return
 	}
-	n.log(slog.LevelInfo, summary(ts, s), logAttrs(s, before.Procs.Value)...)
+	n.log(slog.LevelInfo, summary(f, s), logAttrs(s, before.Procs.Value)...)
 	n.notify(s)
 }
 
 // sameAs ignores changes of value while fitprocs owns the setting. Those come either
-// from a new limit, which the caller checks, or from adaptive mode, which is not logged.
+// from a new limit, which the caller checks, or from a controller, which is not logged.
 func (s Setting[T]) sameAs(before Setting[T]) bool {
 	return s.SetBy == before.SetBy && (s.SetBy == ByFitprocs || s.Value == before.Value)
 }
@@ -50,16 +50,17 @@ func (n *notifier) warnAll(s Status) {
 	}
 }
 
-func summary(ts *tunerState, s Status) string {
-	procs, memory, linked := ts.procs.State(), ts.memory.State(), ts.sys.libraries
-	text := s.Procs.describe("GOMAXPROCS", strconv.Itoa, procs, policy.Remedy(ts.settings.GOMAXPROCS, procs, linked.procs)) + "; " +
-		s.Memory.describe("GOMEMLIMIT", formatMemory, memory, policy.Remedy(ts.settings.GOMEMLIMIT, memory, linked.memory))
+func summary(f *facts, s Status) string {
+	procs, memory, linked := f.values.Procs.State, f.values.Memory.State, f.libraries
+	given := &f.plan.Settings
+	text := s.Procs.describe("GOMAXPROCS", strconv.Itoa, procs, policy.Remedy(given.GOMAXPROCS, procs, linked.Procs)) + "; " +
+		s.Memory.describe("GOMEMLIMIT", formatMemory, memory, policy.Remedy(given.GOMEMLIMIT, memory, linked.Memory))
 	switch {
-	case ts.settings.HeapBudget == settings.HeapBudget{}:
+	case given.HeapBudget == settings.HeapBudget{}:
 		return text
-	case s.HeapBudget == 0:
+	case s.HeapBudget == 0 || f.gogcNote != "":
 		return fmt.Sprintf("%s; leaving GOGC=%d alone (%s)", text, s.GOGC.Value, s.GOGC.Reason)
-	case !ts.settings.Mode.Acts():
+	case !given.Mode.Acts():
 		return fmt.Sprintf("%s; would raise GOGC whenever that saves CPU (%s)", text, s.GOGC.Reason)
 	}
 	return fmt.Sprintf("%s; will raise GOGC whenever that saves CPU (%s)", text, s.GOGC.Reason)

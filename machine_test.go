@@ -7,12 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/apply"
+	"github.com/fitprocs/fitprocs/internal/control"
 	"github.com/fitprocs/fitprocs/internal/early"
 	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 	"github.com/fitprocs/fitprocs/internal/limits/platform"
+	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/settings"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
@@ -35,10 +36,13 @@ type machine struct {
 	history      []int // every value given to GOMAXPROCS
 	memory, gogc int64
 	releases     int
+	afterGC      func() // what the tuner wants called after each collection, or nil
+	duringWait   func() // runs while a change of GOMAXPROCS waits for a collection
+	maxOpenFiles int64
 
 	now, cpuTime time.Duration
 	firstDelay   time.Duration // what the tuner's timer was started with
-	heap         platform.Heap
+	heap         goruntime.Heap
 	cpuTimeErr   error
 	job          platform.Job
 }
@@ -55,6 +59,7 @@ func newMachine(t *testing.T) *machine {
 	return &machine{
 		T: t, root: root, env: map[string]string{}, goRules: goVersion(26, 0),
 		usable: 8, procs: 8, memory: goruntime.NoMemoryLimit, gogc: 100, now: time.Hour,
+		duringWait: func() {}, maxOpenFiles: 1 << 20,
 	}
 }
 
@@ -94,20 +99,28 @@ func (m *machine) system() *system {
 			Env: m.environment, Defaults: settings.Defaults(),
 			Reader: limits.NewReader(cgroup.NewHost(m.root).Process(0), func() int { return m.usable },
 				func() (_ platform.Job, _, _ error) { return m.job, nil, nil }),
-			Procs: apply.Setting{Runtime: apply.Runtime{
+			Procs: owner.Setting{Access: owner.Access{
 				Read:  func() int64 { return int64(m.procs) },
 				Write: func(n int64) int64 { return int64(m.maxProcs(int(n))) },
 				Reset: func() { m.updaterOff = false; m.runGoUpdater() },
+				Wait:  func() { m.duringWait() },
 				Now:   now,
 			}},
 		},
-		memory:        apply.Setting{Runtime: variable(&m.memory, now)},
-		gogc:          apply.Setting{Runtime: variable(&m.gogc, now)},
-		readGOGC:      func() int64 { return m.gogc },
+		memory:   owner.Setting{Access: variable(&m.memory, now)},
+		gogc:     owner.Setting{Access: variable(&m.gogc, now)},
+		goRules:  m.goRules,
+		readGOGC: func() int64 { return m.gogc },
+		readHeap: func() goruntime.Heap { return m.heap },
+		process: func() control.Process {
+			return control.Process{
+				Now: now, Heap: m.sys.readHeap, Cgroups: m.sys.Reader.Process,
+				CPUTime:      func() (time.Duration, error) { return m.cpuTime, m.cpuTimeErr },
+				MaxOpenFiles: func() int64 { return m.maxOpenFiles },
+			}
+		},
 		releaseMemory: func() { m.releases++ },
-		goRules:       m.goRules,
-		newHeapReader: func() func() platform.Heap { return func() platform.Heap { return m.heap } },
-		cpuTime:       func() (time.Duration, error) { return m.cpuTime, m.cpuTimeErr },
+		afterEachGC:   func(f func()) { m.afterGC = f },
 		now:           now,
 		afterFunc: func(d time.Duration, _ func()) *time.Timer {
 			m.firstDelay = d
@@ -117,8 +130,8 @@ func (m *machine) system() *system {
 	return m.sys
 }
 
-func variable(value *int64, now func() time.Duration) apply.Runtime {
-	return apply.Runtime{Read: func() int64 { return *value }, Now: now, Write: func(n int64) (was int64) {
+func variable(value *int64, now func() time.Duration) owner.Access {
+	return owner.Access{Read: func() int64 { return *value }, Now: now, Write: func(n int64) (was int64) {
 		was, *value = *value, n
 		return was
 	}}
@@ -132,9 +145,11 @@ func (m *machine) environment() settings.Env {
 	return env
 }
 
+func (m *machine) logger() *slog.Logger { return slog.New(slog.NewTextHandler(&m.log, nil)) }
+
 // start returns a tuner that runs only when the test lets time pass.
 func (m *machine) start(c Config) *Tuner {
-	c.Logger = slog.New(slog.NewTextHandler(&m.log, nil))
+	c.Logger = m.logger()
 	tuner, _ := start(c, m.system())
 	m.Cleanup(tuner.Stop)
 	return tuner
@@ -143,11 +158,11 @@ func (m *machine) start(c Config) *Tuner {
 // advance moves the clock on by length, and runs the ticks that fall due. busy is the
 // share of that time for which each P is working.
 func (m *machine) advance(tuner *Tuner, length time.Duration, busy float64) {
-	for end := m.now + length; m.now+tuner.wait() <= end && !tuner.stopped; {
-		wait := tuner.wait()
+	for end := m.now + length; tuner.timer != nil && tuner.nextTick <= end && !tuner.stopped; {
+		wait := max(tuner.nextTick-m.now, 0)
 		m.now += wait
 		m.cpuTime += time.Duration(float64(wait) * busy * float64(m.procs))
-		tuner.tick()
+		tuner.onTimer()
 		tuner.timer.Stop() // or it would fire by the real clock
 	}
 }

@@ -50,6 +50,15 @@ func (n *notifier) log(level slog.Level, text string, attrs ...slog.Attr) {
 	}
 }
 
+// logFailure logs the Tuner's last line, however many are waiting.
+func (n *notifier) logFailure(text string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.logger != nil {
+		n.lines = append(n.lines, logLine{level: slog.LevelWarn, text: "fitprocs: " + text})
+	}
+}
+
 // warn logs a warning unless the same text has been logged before.
 func (n *notifier) warn(text string) {
 	n.mu.Lock()
@@ -83,7 +92,10 @@ func (n *notifier) close() {
 // deliverWithin runs deliver in the background and waits for at most limit, so that a
 // blocked logger or OnChange cannot block the caller.
 func (n *notifier) deliverWithin(limit time.Duration) {
-	if n.logger == nil && n.onChange == nil {
+	n.mu.Lock()
+	isEmpty := len(n.lines) == 0 && n.pendingChange == nil
+	n.mu.Unlock()
+	if isEmpty {
 		return
 	}
 	done, timeout := make(chan struct{}), time.NewTimer(limit)

@@ -13,6 +13,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/fitprocs/fitprocs/internal/goruntime/collector"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
@@ -59,17 +60,25 @@ func threadTime() int64 {
 func timeInTuner(length time.Duration) time.Duration {
 	var spent atomic.Int64
 	sys := liveSystem() // this process does nothing else
-	sys.afterFunc = func(d time.Duration, tick func()) *time.Timer {
-		return time.AfterFunc(d, func() {
+	timed := func(tick func()) func() {
+		return func() {
 			// Wall time would count the wait for a collection, in which the program runs on.
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()
 			began := threadTime()
 			tick()
 			spent.Add(threadTime() - began)
-		})
+		}
 	}
-	tuner, _ := start(Config{Mode: ModeAdaptive, MemoryLimit: 512 << 20, HeapBudgetRatio: 0.25}, sys)
+	sys.afterFunc = func(d time.Duration, tick func()) *time.Timer { return time.AfterFunc(d, timed(tick)) }
+	sys.afterEachGC = func(tick func()) {
+		if tick != nil {
+			tick = timed(tick)
+		}
+		collector.AfterEach(tick)
+	}
+	sys.Defaults.HeapBudget.Default = true
+	tuner, _ := start(Config{Mode: ModeAdaptive, MemoryLimit: 512 << 20}, sys)
 	defer tuner.Stop()
 	for i := 0; i < 8; i++ {
 		go func() {

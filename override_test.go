@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/limits/platform"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 )
 
 // newMachineWithVariables returns a pod with a CPU limit of 1 and a memory limit of 1
@@ -28,7 +28,7 @@ func TestAUsersValueIsLoggedWithTheRemedyAndAWarning(t *testing.T) {
 
 	m = newMachine(t)
 	m.write(parentQuota, "150000 100000")
-	m.system().libraries.procs = "go.uber.org/automaxprocs"
+	m.system().libraries.Procs = "go.uber.org/automaxprocs"
 	m.maxProcs(1)
 	m.expect(m.start(Config{}), 1, ByProgram)
 	m.expectLog("go.uber.org/automaxprocs is in this program and may have set it; to let fitprocs set it, remove the call that sets it, or set FITPROCS_OVERRIDE=program", 1)
@@ -73,7 +73,7 @@ func TestThrashingIsReportedWhileItLasts(t *testing.T) {
 	m.write(podMemory, gigabyte)
 	tuner := m.start(Config{})
 	for _, live := range []int64{100e6, 950e6, 100e6, 950e6} {
-		m.heap = platform.Heap{Live: live, Goal: max(live, 200e6), Mapped: live + 10e6}
+		m.heap = goruntime.Heap{Live: live, Goal: max(live, 200e6), Mapped: live + 10e6}
 		m.advance(tuner, time.Second, 0)
 		s := tuner.Status()
 		if want := live > 900e6; s.Thrashing != want || strings.Contains(strings.Join(s.Warnings, ""), "nonstop") != want {

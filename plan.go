@@ -1,12 +1,9 @@
 package fitprocs
 
 import (
-	"github.com/fitprocs/fitprocs/internal/control/heap"
-	"github.com/fitprocs/fitprocs/internal/early"
-	"github.com/fitprocs/fitprocs/internal/goruntime"
+	"github.com/fitprocs/fitprocs/internal/guard"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
-	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
@@ -18,7 +15,8 @@ type Target struct {
 	// Root is a directory that holds a copy of a machine's proc/ and sys/ files, to be
 	// read in place of this machine's.
 	Root string
-	// Getenv looks up the target's environment variables. It defaults to os.Getenv.
+	// Getenv looks up the target's environment variables. It defaults to those that the
+	// process PID started with or, without a PID, to os.Getenv.
 	Getenv func(name string) string
 }
 
@@ -29,30 +27,44 @@ type Target struct {
 //
 // As with [Start], an error reports bad settings. The Status is still valid, and was
 // worked out without those settings.
-func Plan(target Target) (Status, error) {
-	env := settings.Env{Get: target.Getenv}
-	if env.Get == nil {
-		env = early.Env()
+func Plan(target Target) (status Status, err error) {
+	bug := guard.Run(func() {
+		plan := target.plan()
+		f := facts{plan: plan, values: plan.AtLaunch()}
+		status, err = f.describe(), settingErrors(plan.Problems.Errors)
+	})
+	if bug != nil {
+		return Status{}, bug
 	}
-	s, problems := settings.Resolve(settings.Defaults(), settings.Code{}, env)
+	return status, err
+}
 
+func (target Target) plan() *policy.Plan {
+	env := settings.OwnEnv()
 	var reader *limits.Reader
+	var usableErr, envErr error
 	if target.PID == 0 && target.Root == "" {
 		reader = limits.Self()
 	} else {
 		other := cgroup.NewHost(target.Root).Process(target.PID)
-		usable, err := other.AllowedCPUs()
-		if err != nil {
-			problems.Warnf("cannot read the usable CPUs: %v", err)
-		}
+		var usable int
+		usable, usableErr = other.AllowedCPUs()
 		reader = limits.NewReader(other, func() int { return usable }, nil)
 	}
-	var noPlatform limits.Platform
-	r := reader.Read(&s, &noPlatform)
-	d := policy.Decide(s, &r, &noPlatform)
-	procs := policy.AtLaunch(s.GOMAXPROCS, s.Override, d.Procs.Value, int64(r.CPUs))
-	memory := policy.AtLaunch(s.GOMEMLIMIT, s.Override, d.Memory.Value, goruntime.NoMemoryLimit)
-	status := newStatus(&s, &r, problems, &d, procs, memory, libraries{})
-	status.describeGOGC(policy.AtLaunch(s.GOGC, owner.Override{}, 0, heap.Default), policy.HeapBudget(&s, &r, memory.Value))
-	return status, settingErrors(problems.Errors, d.Errors)
+	if target.Getenv != nil {
+		env = settings.Env{Get: target.Getenv}
+	} else if target.PID != 0 {
+		var entries []string
+		entries, envErr = reader.Process.Environ()
+		env = settings.EnvOf(entries)
+	}
+
+	s, problems := settings.Resolve(settings.Defaults(), settings.Code{}, env)
+	if usableErr != nil {
+		problems.Warnf("cannot read the usable CPUs: %v", usableErr)
+	}
+	if envErr != nil {
+		problems.Warnf("cannot read the process's environment, so it is taken to be empty: %v", envErr)
+	}
+	return policy.Decide(policy.Inputs{Settings: s, Problems: problems, Reading: reader.Read(&s, &limits.Platform{})})
 }

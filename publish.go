@@ -4,35 +4,25 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fitprocs/fitprocs/internal/apply"
+	"github.com/fitprocs/fitprocs/internal/guard"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 	"github.com/fitprocs/fitprocs/internal/mark"
-	"github.com/fitprocs/fitprocs/internal/policy"
+	"github.com/fitprocs/fitprocs/internal/owner"
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 // statusCache holds the Status as of the last tick. It has its own lock, so that
-// Tuner.Status never waits for a change of GOMAXPROCS.
+// Tuner.Status does not wait for a tick.
 type statusCache struct {
 	mu       sync.Mutex
 	status   Status
 	throttle *cgroup.ThrottleMeter // nil if there is no CPU limit
 
 	// The lock in Tuner.sys guards these fields.
-	textInputs  textInputs
-	meterInputs meterInputs
-}
-
-// textInputs is everything that the reasons and warnings in a Status depend on. They are
-// rebuilt only when it changes, so that an ordinary tick allocates nothing.
-type textInputs struct {
-	decisions                     uint64
-	procs, memory, gogc           policy.InForce
-	budget                        int64
-	ceiling                       policy.Ceiling
-	adapting, cannotAdapt         bool
-	narrow, wide                  int
-	thrashing, stopped, published bool
+	described, reported facts
+	lastReport          Status
+	meterInputs         meterInputs
 }
 
 // meterInputs is everything that a throttle meter depends on.
@@ -53,17 +43,24 @@ func (t *Tuner) Status() Status {
 	defer t.statusCache.mu.Unlock()
 	s := t.statusCache.status
 	s.Warnings = slices.Clone(s.Warnings)
-	s.Procs.Value, s.Memory.Value = int(t.sys.Procs.Runtime.Read()), t.sys.memory.Runtime.Read()
+	if err := guard.Run(func() { t.readCurrent(&s) }); err != nil {
+		s.Warnings = append(s.Warnings, "this status is out of date, because of "+err.Error())
+	}
+	return s
+}
+
+func (t *Tuner) readCurrent(s *Status) {
+	last := *s
+	s.Procs.Value, s.Memory.Value = int(t.sys.Procs.Access.Read()), t.sys.memory.Access.Read()
 	s.GOGC.Value = int(t.sys.readGOGC())
 	if s.Mode == ModeOnce {
 		// This mode never polls, so check here for what a poll would have noticed.
-		s.Procs.noticeProgram(t.statusCache.status.Procs.Value)
-		s.Memory.noticeProgram(t.statusCache.status.Memory.Value)
-		s.GOGC.noticeProgram(t.statusCache.status.GOGC.Value)
-		s.Thrashing = policy.IsThrashing(t.sys.newHeapReader()(), s.Memory.Value)
+		s.Procs.noticeProgram(last.Procs.Value)
+		s.Memory.noticeProgram(last.Memory.Value)
+		s.GOGC.noticeProgram(last.GOGC.Value)
+		s.Thrashing = t.sys.readHeap().IsThrashing(s.Memory.Value)
 	}
 	s.Throttling = t.statusCache.readThrottling()
-	return s
 }
 
 func (c *statusCache) readThrottling() Throttling {
@@ -87,30 +84,61 @@ func (s *Setting[T]) noticeProgram(expected T) {
 // fitprocs doctor reads.
 func (t *Tuner) publish() {
 	ts, c := t.state, &t.statusCache
-	mark.Publish(ts.markRecord(t.stopped))
+	procs, memory, gogc := ts.reports()
+	now := ts.facts(procs.InForce, memory.InForce, gogc.InForce)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	before, was := c.status, c.textInputs
-	if c.textInputs = ts.textInputs(t.stopped); c.textInputs != was {
-		c.status = ts.describe()
+	if now != c.described {
+		c.described, c.status = now, now.describe()
 	}
-	s := &c.status
-	s.Procs.Value, s.Procs.Previous, s.Procs.Changes = int(ts.procs.Value()), int(ts.procs.Previous), ts.procs.Changes
-	s.Memory.Value, s.Memory.Previous, s.Memory.Changes = ts.memory.Value(), ts.memory.Previous, ts.memory.Changes
-	s.GOGC.Value, s.GOGC.Previous, s.GOGC.Changes = int(ts.gogc.Value()), int(ts.gogc.Previous), ts.gogc.Changes
-	s.GOGC.Wanted, s.GOGC.SetBy = ts.heap.GOGC, ownerOf(ts.gogc.State())
-	s.Adaptive, s.ReadErrors, s.Stopped = Adaptive(ts.adaptive.Totals), ts.readErrors, t.stopped
+
+	s, w := &c.status, &ts.wants
+	s.Procs.update(procs, w.Procs.Value)
+	s.Memory.update(memory, w.Memory.Value)
+	s.GOGC.update(gogc, w.GOGC.Value)
+	if w.Adaptive.Active {
+		s.Procs.Wanted = w.Adaptive.Wide
+	}
+	s.Adaptive = Adaptive{
+		Active: w.Adaptive.Active, Width: w.Adaptive.Width, Narrow: w.Adaptive.Narrow, Wide: w.Adaptive.Wide,
+		TimeNarrow: w.Adaptive.TimeNarrow, TimeWide: w.Adaptive.TimeWide, Changes: w.Adaptive.Changes, TimeChanging: procs.TimeChanging,
+	}
+	s.LowerOnly, s.ReadErrors, s.Stopped = !ts.sys.goRules.Toolchain.GrowsSafely(), ts.readErrors+ts.sampler.Errors, t.stopped
+	mark.Publish(ts.markRecord(s))
 	c.updateMeter(ts)
 
-	switch {
-	case c.textInputs == was || t.stopped:
-	case !was.published:
-		t.notifier.logStart(ts, *s)
-	default:
-		now := *s
-		now.Throttling = c.readThrottling()
-		t.notifier.reportChange(ts, before, now)
+	// One line tells of a change, so it waits until GOMAXPROCS has followed.
+	if now != c.reported && !t.stopped && !ts.sys.Procs.IsBehind() {
+		t.report()
 	}
+}
+
+func (t *Tuner) report() {
+	c := &t.statusCache
+	if c.reported.plan == nil {
+		t.notifier.logStart(&c.described, c.status)
+	} else {
+		s := c.status
+		s.Throttling = c.readThrottling()
+		t.notifier.reportChange(&c.described, c.lastReport, s)
+	}
+	c.reported, c.lastReport = c.described, c.status
+}
+
+func (ts *tunerState) reports() (procs, memory, gogc owner.Report) {
+	var all [3]owner.Report
+	for i, r := range ts.table() {
+		if ts.settings.Mode == settings.Off {
+			all[i] = r.Peek(r.plan.Variable, r.plan.Defaults)
+		} else {
+			all[i] = r.Report()
+		}
+	}
+	return all[0], all[1], all[2]
+}
+
+func (s *Setting[T]) update(r owner.Report, wanted int64) {
+	s.Value, s.Previous, s.Changes, s.Wanted = T(r.Value), T(r.Previous), r.Changes, T(wanted)
 }
 
 // updateMeter makes a new throttle meter if the set of cgroups with a CPU limit may have
@@ -120,28 +148,18 @@ func (c *statusCache) updateMeter(ts *tunerState) {
 	if next == c.meterInputs || ts.reading.Stale {
 		return
 	}
-	if c.meterInputs = next; next.hasQuota {
+	c.meterInputs = next
+	if next.hasQuota {
 		c.throttle = ts.sys.Reader.Process.ThrottleMeter(c.throttle)
 	} else {
 		c.throttle = nil
 	}
 }
 
-func inForce(s *apply.Setting) policy.InForce {
-	return policy.InForce{Value: s.Value(), State: s.State()}
-}
-
-func (ts *tunerState) textInputs(stopped bool) textInputs {
-	in := textInputs{
-		decisions: ts.decisions, procs: inForce(ts.procs), memory: inForce(ts.memory), ceiling: ts.ceiling(),
-		adapting: ts.adaptive.Active, cannotAdapt: ts.adaptive.Err != nil, narrow: ts.adaptive.Narrow, wide: ts.adaptive.Wide,
-		thrashing: ts.thrashing, stopped: stopped, published: true, budget: ts.budget.Value,
-	}
-	if ts.gogc.State().IsSetByUser() {
-		in.gogc = inForce(ts.gogc) // changes for the heap budget do not alter the text
-	}
-	if in.adapting && in.procs.State.IsSetByTuner() {
-		in.procs.Value = 0 // nor do adaptive mode's changes
-	}
-	return in
+// publishFailure marks the Status as stopped. It relies on nothing that may have failed.
+func (c *statusCache) publishFailure(warning string) {
+	mark.Publish(mark.Record{})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.status.Stopped, c.status.Warnings = true, append(c.status.Warnings, warning)
 }

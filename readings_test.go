@@ -1,6 +1,7 @@
 package fitprocs
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -132,5 +133,22 @@ func TestNoLimitIsKeptThroughAFailedRead(t *testing.T) {
 	m.write(podMemory, "junk")
 	if m.expect(tuner, 8, ByRuntime); len(tuner.Status().Warnings) != 2 {
 		t.Errorf("%+v", tuner.Status())
+	}
+}
+
+func TestPlanTakesTheVariablesOfTheOtherProcess(t *testing.T) {
+	t.Setenv("FITPROCS_CPU_LIMIT", "1")
+	m := newMachine(t)
+	if err := os.Rename(filepath.Join(m.root, "proc/self"), filepath.Join(m.root, "proc/7")); err != nil {
+		t.Fatal(err)
+	}
+	m.write("proc/7/status", "Cpus_allowed_list:\t0-7")
+	s, _ := Plan(Target{PID: 7, Root: m.root})
+	if s.Procs.Value != 8 || !strings.Contains(fmt.Sprint(s.Warnings), "cannot read the process's environment") {
+		t.Errorf("without its environment: %+v", s)
+	}
+	m.write("proc/7/environ", "HOME=/\x00GOMAXPROCS=7\x00")
+	if s, err := Plan(Target{PID: 7, Root: m.root}); err != nil || s.Procs.Value != 7 || s.Procs.SetBy != ByEnvironment || s.Procs.Wanted != 0 {
+		t.Errorf("%v, %+v", err, s)
 	}
 }

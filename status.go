@@ -29,8 +29,9 @@ type Status struct {
 	// the value that the heap budget calls for now, or 0 for Go's default. Reason says
 	// what the heap budget is, or why there is none.
 	GOGC Setting[int]
-	// HeapBudget is the size in bytes to which fitprocs may let the heap grow, or 0 if
-	// there is no heap budget.
+	// HeapBudget is 0 if there is no heap budget. For a stated one, it is the size in bytes
+	// to which fitprocs may let the heap grow. For the default one, it is the most garbage
+	// that fitprocs may add to the heap.
 	HeapBudget int64
 	// LowerOnly means that the program was built with a Go release that can crash if
 	// GOMAXPROCS rises above its highest value so far (any before 1.23.12, and 1.24.0 to

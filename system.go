@@ -6,83 +6,84 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/apply"
+	"github.com/fitprocs/fitprocs/internal/control"
 	"github.com/fitprocs/fitprocs/internal/early"
 	"github.com/fitprocs/fitprocs/internal/goruntime"
+	"github.com/fitprocs/fitprocs/internal/goruntime/collector"
+	"github.com/fitprocs/fitprocs/internal/goruntime/live"
+	"github.com/fitprocs/fitprocs/internal/guard"
 	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/mark"
+	"github.com/fitprocs/fitprocs/internal/owner"
+	"github.com/fitprocs/fitprocs/internal/policy"
 )
 
 // system is everything that a Tuner reads or changes outside itself. Tests use a fake
 // one.
 type system struct {
 	*early.Shared
-	memory, gogc apply.Setting
+	memory, gogc owner.Setting
 	current      atomic.Pointer[Tuner]
 
 	goRules   goruntime.Go
-	libraries libraries
+	libraries policy.Libraries
 
-	readGOGC      func() int64 // safe for concurrent use, unlike gogc.Runtime.Read
+	// These two are safe for concurrent use, unlike their like in gogc and process.
+	readGOGC func() int64
+	readHeap func() goruntime.Heap
+
+	process       func() control.Process
 	releaseMemory func()
-	newHeapReader func() func() platform.Heap
-	cpuTime       func() (time.Duration, error)
+	afterEachGC   func(func())
 	now           func() time.Duration
 	afterFunc     func(time.Duration, func()) *time.Timer
 }
 
-// libraries names other libraries in the program that set GOMAXPROCS or GOMEMLIMIT, so
-// that log lines can point to them. A field is "" if there is none.
-type libraries struct{ procs, memory string }
-
 var liveSystem = sync.OnceValue(func() *system {
 	sys := &system{
-		Shared: early.Self,
-		memory: apply.Setting{Runtime: apply.Runtime{
-			Read: func() int64 { return debug.SetMemoryLimit(-1) }, Write: debug.SetMemoryLimit, Now: platform.Now,
-		}},
-		gogc: apply.Setting{Runtime: apply.Runtime{
-			Read: platform.GOGCReader(), Write: func(n int64) int64 { return int64(debug.SetGCPercent(int(n))) }, Now: platform.Now,
-		}},
-		readGOGC:      func() int64 { return platform.GOGCReader()() },
-		releaseMemory: releaseMemory,
-		newHeapReader: func() func() platform.Heap { return new(platform.HeapReader).Read },
-		cpuTime:       platform.CPUTime,
+		Shared:   early.Self,
+		memory:   owner.Setting{Access: owner.Access{Read: collector.MemoryLimit, Write: debug.SetMemoryLimit, Now: platform.Now}},
+		gogc:     owner.Setting{Access: owner.Access{Read: collector.GOGCReader(), Write: collector.SetGOGC, Now: platform.Now}},
+		readGOGC: func() int64 { return collector.GOGCReader()() },
+		readHeap: func() goruntime.Heap { return new(collector.HeapReader).Read() },
+		process: func() control.Process {
+			return control.Process{
+				Now: platform.Now, Heap: new(collector.HeapReader).Read, CPUTime: platform.CPUTime,
+				MaxOpenFiles: platform.MaxOpenFiles, Cgroups: early.Self.Reader.Process,
+			}
+		},
+		releaseMemory: collector.Release,
+		afterEachGC:   collector.AfterEach,
 		now:           platform.Now,
 		afterFunc:     time.AfterFunc,
 	}
-	if mark.DropInIsLinked {
-		sys.libraries.procs = "fitprocs/automaxprocs"
-	}
-	defaultGODEBUG := ""
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, setting := range info.Settings {
-			if setting.Key == "DefaultGODEBUG" {
-				defaultGODEBUG = setting.Value
-			}
-		}
-		for _, module := range info.Deps {
-			switch module.Path {
-			case goruntime.AutomaxprocsModule:
-				sys.libraries.procs = module.Path
-			case goruntime.AutomemlimitModule:
-				sys.libraries.memory = module.Path
-			}
-		}
-	}
-	sys.goRules = platform.Go(defaultGODEBUG)
+	// Without what the build says, Go is taken to have its usual defaults.
+	_ = guard.Run(func() {
+		sys.goRules = live.Go("")
+		sys.readBuildInfo()
+	})
 	return sys
 })
 
-var releasing atomic.Bool
-
-// releaseMemory returns unused memory to the kernel. It does so in the background,
-// because that takes a whole garbage collection.
-func releaseMemory() {
-	if releasing.CompareAndSwap(false, true) {
-		go func() {
-			defer releasing.Store(false)
-			debug.FreeOSMemory()
-		}()
+func (sys *system) readBuildInfo() {
+	if mark.DropInIsLinked {
+		sys.libraries.Procs = "fitprocs/automaxprocs"
+	}
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return
+	}
+	for _, setting := range info.Settings {
+		if setting.Key == "DefaultGODEBUG" {
+			sys.goRules = live.Go(setting.Value)
+		}
+	}
+	for _, module := range info.Deps {
+		switch module.Path {
+		case goruntime.AutomaxprocsModule:
+			sys.libraries.Procs = module.Path
+		case goruntime.AutomemlimitModule:
+			sys.libraries.Memory = module.Path
+		}
 	}
 }

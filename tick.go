@@ -1,20 +1,17 @@
 package fitprocs
 
 import (
-	"github.com/fitprocs/fitprocs/internal/apply"
-	"github.com/fitprocs/fitprocs/internal/control/adaptive"
-	"github.com/fitprocs/fitprocs/internal/control/heap"
-	"github.com/fitprocs/fitprocs/internal/goruntime"
+	"time"
+
+	"github.com/fitprocs/fitprocs/internal/control"
 	"github.com/fitprocs/fitprocs/internal/limits"
-	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/settings"
-	"github.com/fitprocs/fitprocs/internal/steer"
 )
 
-// tunerState is a Tuner's working state. Each tick takes the same steps: read the
-// limits, decide on values, check who owns each setting, and apply the values.
+// tunerState is a Tuner's working state. Every tick takes the same steps: bring the plan
+// up to date, take one sample, run the controllers, and apply the table of settings.
 // publish.go builds the Status from it afterwards, and no decision depends on that.
 type tunerState struct {
 	sys      *system
@@ -23,233 +20,239 @@ type tunerState struct {
 	// configured holds the Platform limits of this Config and of earlier ones. platform
 	// adds those that the blank imports have fetched.
 	configured, platform limits.Platform
-	procs, memory, gogc  *apply.Setting
 
-	// What was read.
 	reading    limits.Reading
 	readErrors uint64
-	readHeap   func() platform.Heap
-	thrashing  bool
-
-	// What was decided.
-	decision  policy.Decision
-	decisions uint64 // how many there have been, so that publish can tell when there is a new one
-	adaptive  steer.Procs
-	heap      steer.Heap
-	// budget is the heap budget, which was worked out for a GOMEMLIMIT of budgetFor.
-	budget    policy.Wanted
-	budgetFor int64
+	plan       *policy.Plan
 	// noGrow is the highest GOMAXPROCS that FITPROCS_GROW=off allows. It is the value from
 	// before the Tuner started until fitprocs first sets one, and that one from then on.
 	noGrow      int64
 	noGrowIsSet bool
+
+	sampler     control.Sampler
+	sample      control.Sample
+	controllers []control.Controller
+	wants       control.Wants
 }
 
-func newTunerState(sys *system, s settings.Settings, problems settings.Problems, configured limits.Platform) *tunerState {
-	ts := &tunerState{
-		sys: sys, settings: s, problems: problems, configured: configured,
-		procs: &sys.Procs, memory: &sys.memory, gogc: &sys.gogc, readHeap: sys.newHeapReader(),
-	}
-	ts.adaptive = steer.Procs{CPUTime: sys.cpuTime, ReadHeap: ts.readHeap, Now: sys.now}
-	ts.heap = steer.Heap{Read: ts.readHeap, CPUTime: sys.cpuTime, Now: sys.now}
-	if s.Mode.Acts() {
-		ts.heap.Release = sys.releaseMemory
-	}
-	return ts
+// row ties one of the runtime's settings to its place in the plan, the sample and the wants.
+type row struct {
+	*owner.Setting
+	plan   *policy.Setting
+	sample *control.Setting
+	want   *control.Want
 }
 
-// takeOverFrom carries over what is needed from the Tuner that this one replaces.
-func (ts *tunerState) takeOverFrom(old *tunerState) {
-	ts.configured = ts.configured.FilledFrom(old.configured)
-	if ts.procs.State().IsSetByUser() || ts.memory.State().IsSetByUser() || ts.gogc.State().IsSetByUser() {
-		// Look once more, so that a value which the program has changed again still counts
-		// as the program's.
-		old.observe()
-	}
-	if !ts.settings.Mode.Acts() {
-		old.restore()
-	} else if old.settings.Mode.Acts() {
-		ts.heap = old.heap // it knows how much memory may have to be returned to the kernel
-	}
-	if ts.settings.NoGrow && old.noGrowIsSet {
-		ts.noGrow, ts.noGrowIsSet = old.noGrow, true
+func (ts *tunerState) table() [3]row {
+	return [...]row{
+		{&ts.sys.Procs, &ts.plan.Procs, &ts.sample.Procs, &ts.wants.Procs},
+		{&ts.sys.memory, &ts.plan.Memory, &ts.sample.Memory, &ts.wants.Memory},
+		{&ts.sys.gogc, &ts.plan.GOGC, &ts.sample.GOGC, &ts.wants.GOGC},
 	}
 }
 
-// start is the first tick.
-func (ts *tunerState) start() {
-	if !ts.settings.Mode.Acts() && ts.procs.InUse() {
+// start prepares the first tick. old is the Tuner that this one replaces, or nil.
+func (ts *tunerState) start(old *tunerState) {
+	if old != nil {
+		ts.takeOverFrom(old)
+	}
+	if !ts.settings.Mode.Acts() && ts.sys.Procs.InUse() {
 		ts.restore() // undoes the GOMAXPROCS that a blank import set during initialisation
 		ts.end()
 	}
-	if ts.settings.Mode == settings.Off {
-		// Without the limits, who owns each setting is only a guess. Work on copies, so that
-		// a later Tuner does not inherit the guess.
-		procs, memory, gogc := *ts.procs, *ts.memory, *ts.gogc
-		ts.procs, ts.memory, ts.gogc = &procs, &memory, &gogc
+	ts.sampler.Process = ts.sys.process()
+	if ts.settings.Mode.Polls() {
+		ts.controllers = newControllers()
 	}
-	r := ts.read()
-	ts.procs.Start(ts.settings.GOMAXPROCS, policy.ProcsDefaults(ts.sys.goRules, &r))
-	ts.memory.Start(ts.settings.GOMEMLIMIT, policy.MemoryDefaults)
-	ts.gogc.Start(ts.settings.GOGC, policy.GOGCDefaults)
-	ts.tick(r, true)
+	ts.read()
+	if ts.settings.Mode != settings.Off {
+		for _, r := range ts.table() {
+			r.Start(r.plan.Variable, r.plan.Defaults)
+		}
+	}
 }
 
-// refit is a tick that decides again even if the limits look the same.
-func (ts *tunerState) refit() { ts.tick(ts.read(), true) }
+// takeOverFrom ends the Tuner that this one replaces. That one leaves GOMAXPROCS and
+// GOMEMLIMIT as they are, or they would jump to Go's defaults and back.
+func (ts *tunerState) takeOverFrom(old *tunerState) {
+	ts.configured = ts.configured.FilledFrom(old.configured)
+	if ts.settings.NoGrow && old.noGrowIsSet {
+		ts.noGrow, ts.noGrowIsSet = old.noGrow, true
+	}
+	if ts.sys.Procs.State().IsSetByUser() || ts.sys.memory.State().IsSetByUser() || ts.sys.gogc.State().IsSetByUser() {
+		// Look once more, so that a value which the program has changed again still counts
+		// as the program's.
+		old.observe(control.Poll)
+	}
+	if ts.settings.Mode.Acts() {
+		old.restoreGOGC()
+	} else {
+		old.restore()
+	}
+	old.end()
+}
 
-// poll is the regular tick, which allocates nothing if nothing has changed.
+// read reads the limits and makes a new plan. Unlike poll, it does not wait for a second
+// read to confirm them.
+func (ts *tunerState) read() {
+	ts.platform = ts.configured.FilledFrom(ts.sys.Platform)
+	if ts.settings.Mode == settings.Off {
+		ts.record(limits.NotRead(ts.sys.goRules.NumCPU))
+	} else {
+		ts.sys.Reader.Process.Refresh()
+		ts.record(ts.sys.Reader.Read(&ts.settings, &ts.platform))
+	}
+	ts.decide(ts.settings)
+}
+
+// poll reads the limits for the next tick, and allocates nothing.
 //
-// It returns false, and does nothing, if it found a new cgroup v1 limit that may be half
-// written. Go's own updater may have acted on that limit already, and its value would be
-// mistaken for the program's.
+// It returns false if it found a new cgroup v1 limit that may be half written.
 func (ts *tunerState) poll() bool {
 	r, confirmed := ts.sys.Reader.Poll(&ts.settings, &ts.platform)
 	if confirmed {
-		ts.tick(r, r != ts.reading)
+		ts.record(r)
 	}
 	return confirmed
 }
 
-// sample is a tick between polls. It runs adaptive mode and the heap budget without
-// reading the limits.
-func (ts *tunerState) sample() {
-	ts.observe()
-	ts.applyGOGC(ts.decideGOGC(false))
-	ts.applyProcs(ts.decideProcs(false), false)
-}
-
-// read returns the current limits. Unlike poll, it does not wait for a second read to
-// confirm them.
-func (ts *tunerState) read() limits.Reading {
-	ts.platform = ts.configured.FilledFrom(ts.sys.Platform)
-	if ts.settings.Mode == settings.Off {
-		return limits.NotRead(ts.sys.goRules.NumCPU)
-	}
-	ts.sys.Reader.Process.Refresh()
-	return ts.sys.Reader.Read(&ts.settings, &ts.platform)
-}
-
-func (ts *tunerState) tick(r limits.Reading, isNew bool) {
-	if ts.reading = r; r.Failed() {
+func (ts *tunerState) record(r limits.Reading) {
+	ts.reading = r
+	if r.Failed() {
 		ts.readErrors++
 	}
-	ts.observe()
-
-	if isNew {
-		ts.decision = policy.Decide(ts.settings, &ts.reading, &ts.platform)
-		ts.decisions++
-	}
-	procs := ts.decideProcs(true)
-
-	// GOMAXPROCS is applied last, because changing it may wait for a garbage collection.
-	if ts.settings.Mode.Acts() {
-		ts.memory.Apply(owner.Request{Value: ts.decision.Memory.Value, Override: ts.settings.Override})
-	}
-	ts.applyGOGC(ts.decideGOGC(isNew))
-	ts.applyProcs(procs, isNew)
-
-	limit := ts.memory.Value()
-	ts.thrashing = limit != goruntime.NoMemoryLimit && ts.settings.Mode != settings.Off && policy.IsThrashing(ts.readHeap(), limit)
 }
 
-func (ts *tunerState) observe() {
-	ts.procs.Observe(policy.ProcsDefaults(ts.sys.goRules, &ts.reading))
-	ts.memory.Observe(policy.MemoryDefaults)
-	ts.gogc.Observe(policy.GOGCDefaults)
+func (ts *tunerState) decide(s settings.Settings) {
+	ts.plan = policy.Decide(policy.Inputs{
+		Settings: s, Problems: ts.problems, Reading: ts.reading, Platform: ts.platform, Go: ts.sys.goRules, Ceiling: ts.ceiling(),
+	})
 }
 
 func (ts *tunerState) ceiling() policy.Ceiling {
-	return policy.ProcsCeiling(ts.sys.goRules, &ts.settings, ts.procs.Highest, ts.noGrow)
+	return policy.ProcsCeiling(ts.sys.goRules, &ts.settings, ts.sys.Procs.Highest, ts.noGrow)
 }
 
-// decideProcs returns adaptive mode's choice if that is active, and otherwise the
-// GOMAXPROCS that fits the limit. Adaptive mode can stop on any tick, but starts only on
-// a poll.
-func (ts *tunerState) decideProcs(isPoll bool) int64 {
-	var params adaptive.Params
-	if !ts.settings.Mode.Acts() || ts.procs.Accepts(ts.settings.Override) {
-		params = steer.Params(&ts.settings, &ts.reading, ts.decision.CPUReserve, ts.ceiling())
+// tick returns the longest time until the next. If nothing has changed it allocates nothing.
+func (ts *tunerState) tick(cause control.Cause) time.Duration {
+	if ts.reading != ts.plan.Reading || ts.ceiling() != ts.plan.Ceiling {
+		ts.decide(ts.settings)
 	}
-	if isPoll || params == (adaptive.Params{}) {
-		ts.adaptive.Configure(params, &ts.reading, ts.sys.Reader.Process)
+	isNewPlan := ts.sample.Plan != ts.plan
+	ts.sample.Plan, ts.wants = ts.plan, control.Planned(ts.plan)
+	if ts.settings.Mode == settings.Off {
+		return control.Never
 	}
-	if ts.adaptive.Sample() != nil {
-		ts.readErrors++
+	ts.observe(cause)
+	ts.sampler.Take(&ts.sample, cause)
+
+	next := control.Never
+	for _, c := range ts.controllers {
+		next = min(next, c.Step(&ts.sample, &ts.wants))
 	}
-	if ts.adaptive.Active {
-		return int64(ts.adaptive.Width)
+
+	if ts.settings.Mode.Acts() {
+		ts.apply(isNewPlan)
 	}
-	return ts.decision.Procs.Value
+	return next
 }
 
-func (ts *tunerState) applyProcs(wanted int64, isNew bool) {
-	if !ts.settings.Mode.Acts() {
+// observe looks for values that others have set.
+func (ts *tunerState) observe(cause control.Cause) {
+	if ts.settings.Mode == settings.Off {
 		return
 	}
-	request := policy.ProcsRequest(ts.sys.goRules, &ts.settings, &ts.reading, ts.ceiling(), wanted)
-	if isAdaptiveStep := ts.adaptive.Active && ts.procs.State().IsSetByTuner() && !isNew; !isAdaptiveStep {
-		ts.procs.Apply(request)
-	} else if began := ts.sys.now(); ts.procs.Step(request) {
-		ts.adaptive.TimeChanging += ts.sys.now() - began
-	}
-	if held := ts.procs.State().IsSetByTuner(); ts.settings.NoGrow && !ts.noGrowIsSet && (held || ts.noGrow == 0) {
-		ts.noGrow, ts.noGrowIsSet = ts.procs.Value(), held
+	for _, r := range ts.table() {
+		// Go's updater may have acted on a limit that only the next poll will see, and its
+		// value would be mistaken for the program's.
+		if cause == control.Poll || !r.plan.Defaults.Updates || !r.State().MayBeUpdatedByGo() {
+			r.Observe(r.plan.Defaults)
+		}
+		*r.sample = control.Setting{Report: r.Report(), IsOurs: r.Accepts(r.plan.Override)}
 	}
 }
 
-// decideGOGC returns the GOGC that the heap budget calls for, or 0. Call it after
-// GOMEMLIMIT has been applied, because the budget depends on that value.
-// FITPROCS_OVERRIDE does not apply to GOGC.
-func (ts *tunerState) decideGOGC(isNew bool) int64 {
-	gomemlimit := ts.memory.Value()
-	if !ts.settings.Mode.Acts() && !ts.memory.State().IsSetByUser() && ts.decision.Memory.Value > 0 {
-		gomemlimit = ts.decision.Memory.Value // what would have been set outside the observe modes
+// apply sets the wanted values. A change of GOMAXPROCS is left for finish.
+func (ts *tunerState) apply(isNewPlan bool) {
+	for _, r := range ts.table() {
+		request := r.plan.Request(r.want.Value)
+		request.WithLoad = r.want.WithLoad && r.State().IsSetByTuner() && !isNewPlan
+		r.Apply(request)
 	}
-	if isNew || gomemlimit != ts.budgetFor {
-		ts.budget, ts.budgetFor = policy.HeapBudget(&ts.settings, &ts.reading, gomemlimit), gomemlimit
+	if ts.wants.Release {
+		ts.releaseMemory()
 	}
-	var l heap.Limits
-	if ts.budget.Value > 0 && ts.gogc.Accepts(owner.Override{}) {
-		l = heap.Limits{Budget: ts.budget.Value, Memory: ts.reading.Memory.Bytes, GOMEMLIMIT: gomemlimit}
-	}
-	ts.heap.Sample(l, ts.sys.Reader.Process)
-	return int64(ts.heap.GOGC)
 }
 
-func (ts *tunerState) applyGOGC(wanted int64) {
-	if ts.settings.Mode.Acts() {
-		ts.gogc.Apply(owner.Request{Value: wanted})
+// finish makes the change of GOMAXPROCS that apply has left, if any. That waits for a
+// running garbage collection, and meanwhile the lock is free and other ticks go on.
+func (ts *tunerState) finish() {
+	procs := &ts.sys.Procs
+	procs.Finish(ts.sys)
+	if isOurs := procs.State().IsSetByTuner(); ts.settings.NoGrow && !ts.noGrowIsSet && (isOurs || ts.noGrow == 0) {
+		ts.noGrow, ts.noGrowIsSet = procs.Value(), isOurs
 	}
-	ts.heap.Applied(ts.gogc.Value())
+}
+
+// releaseMemory forces a garbage collection, so not if the program has turned those off.
+func (ts *tunerState) releaseMemory() {
+	if ts.sys.gogc.Value() >= 0 {
+		ts.sys.releaseMemory()
+	}
+}
+
+// fallBack goes back to the plan's values. Those of the controllers are safe only while
+// they keep running.
+func (ts *tunerState) fallBack() {
+	ts.restoreGOGC()
+	if ts.plan != nil && ts.settings.Mode.Acts() {
+		ts.wants = control.Planned(ts.plan)
+		ts.observe(control.Clock)
+		ts.apply(true)
+		ts.finish()
+	}
 }
 
 // restore undoes every value that fitprocs has set and still owns.
 func (ts *tunerState) restore() {
-	ts.gogc.Observe(policy.GOGCDefaults)
-	if ts.gogc.Apply(owner.Request{Stop: true}); ts.heap.GOGC > 0 {
-		ts.heap.Sample(heap.Limits{}, ts.sys.Reader.Process)
-		ts.heap.Applied(ts.gogc.Value())
+	ts.restoreGOGC()
+	procs, memory := &ts.sys.Procs, &ts.sys.memory
+	var plan policy.Plan
+	if procs.State().IsSetByTuner() || memory.State().IsSetByTuner() {
+		// What Go will choose depends on the limits as they are now, and not on the settings.
+		ts.sys.Reader.Process.Refresh()
+		reading := ts.sys.Reader.Read(&ts.settings, &ts.platform)
+		plan = *policy.Decide(policy.Inputs{Settings: settings.Defaults(), Reading: reading, Go: ts.sys.goRules, Ceiling: ts.ceiling()})
+		procs.Observe(plan.Procs.Defaults)
+		memory.Observe(plan.Memory.Defaults)
 	}
-	if !ts.procs.State().IsSetByTuner() && !ts.memory.State().IsSetByTuner() {
-		return
-	}
-	unbounded := settings.Defaults()
-	ts.sys.Reader.Process.Refresh()
-	ts.reading = ts.sys.Reader.Read(&ts.settings, &ts.platform)
-	ts.observe()
-	if request := policy.ProcsRequest(ts.sys.goRules, &unbounded, &ts.reading, ts.ceiling(), 0); ts.procs.State().IsSetByTuner() {
+	ts.sys.gogc.Apply(owner.Request{Stop: true})
+	memory.Apply(owner.Request{Stop: true})
+	request := owner.Request{Stop: true}
+	if procs.State().IsSetByTuner() {
+		request = plan.Procs.Request(0)
 		request.Stop = true
-		ts.procs.Apply(request)
 	}
-	ts.memory.Apply(owner.Request{Stop: true})
+	procs.Apply(request)
+	procs.Finish(ts.sys)
+}
+
+// restoreGOGC lowers a raised GOGC, and returns the memory that it let the heap take.
+func (ts *tunerState) restoreGOGC() {
+	gogc := &ts.sys.gogc
+	wasRaised := gogc.State().IsSetByTuner()
+	ts.wants.GOGC = control.Want{}
+	gogc.Apply(owner.Request{})
+	if wasRaised {
+		ts.releaseMemory()
+	}
 }
 
 // end closes the files that polls keep open, and resets the counts for the next Tuner.
 func (ts *tunerState) end() {
+	ts.wants.Adaptive.Active = false
+	ts.sys.Procs.End()
+	ts.sys.memory.End()
+	ts.sys.gogc.End()
 	ts.sys.Reader.Process.Close()
-	ts.adaptive.Stop()
-	ts.procs.End()
-	ts.memory.End()
-	ts.gogc.End()
 }

@@ -1,11 +1,13 @@
 package fitprocs
 
 import (
-	"fmt"
+	"errors"
+	"log/slog"
 	"time"
 
+	"github.com/fitprocs/fitprocs/internal/control"
+	"github.com/fitprocs/fitprocs/internal/guard"
 	"github.com/fitprocs/fitprocs/internal/logging"
-	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
@@ -20,15 +22,20 @@ type Tuner struct {
 	statusCache statusCache
 
 	// The lock in sys guards these fields.
-	state    *tunerState
-	stopped  bool
-	timer    *time.Timer
-	nextPoll time.Duration
+	state   *tunerState
+	stopped bool
+	timer   *time.Timer
+	// nextPoll is when the limits are read again, and nextTick when the timer fires.
+	nextPoll, nextTick time.Duration
+	ticksAfterGC       bool
 }
 
 // maxDeliveryWait is the longest that a blocked logger or OnChange can delay Start or a blank
 // import.
 const maxDeliveryWait = time.Second
+
+// minTickGap keeps a controller that asks for a tick at once from taking a whole CPU.
+const minTickGap = time.Millisecond
 
 // Current returns the running Tuner, whether [Start] or a blank import started it. It
 // returns nil if none is running; the Tuner's methods are safe to call on nil.
@@ -42,70 +49,140 @@ func Current() *Tuner { return liveSystem().current.Load() }
 // part of its Config. The defaults and logging of any blank imports still apply where
 // config does not override them.
 //
-// Start always returns a running Tuner, even with an error. The error wraps a
+// Start returns a running Tuner even with an error. The error wraps a
 // [*SettingError] for each bad setting, which has been logged and ignored. A limit that
-// cannot be read is not an error, but is listed in [Status.Warnings].
+// cannot be read is not an error, but is listed in [Status.Warnings]. Only after a bug in
+// this library does the error say something else, and the Tuner has then stopped.
 func Start(config Config) (*Tuner, error) { return start(config, liveSystem()) }
 
-func start(config Config, sys *system) (t *Tuner, err error) {
-	t = &Tuner{sys: sys}
+func start(config Config, sys *system) (*Tuner, error) {
+	t := &Tuner{sys: sys, state: &tunerState{sys: sys, settings: settings.Defaults(), configured: config.platform()}}
 	defer t.notifier.deliverWithin(maxDeliveryWait)
 	sys.Lock()
 	defer sys.Unlock()
+	sys.Procs.AwaitFinish()
 
-	s, problems := settings.Resolve(sys.Defaults, config.code(), sys.Env())
 	t.notifier.onChange = config.OnChange
-	if config.Logger != nil {
-		t.notifier.logger = logging.Through(config.Logger)
-	} else if sys.Imported {
-		t.notifier.logger = logging.Default(&s)
-	}
-	t.state = newTunerState(sys, s, problems, config.platform())
-	defer t.recoverFromPanic()
-
-	if old := sys.current.Swap(t); old != nil && !old.stopped {
-		// The old Tuner does not restore its values, or GOMAXPROCS would jump to Go's
-		// default and back.
-		t.state.takeOverFrom(old.state)
+	t.chooseLogger(config.Logger) // for a failure to read the settings
+	var replaced *tunerState
+	old := sys.current.Swap(t)
+	if old != nil && !old.stopped {
 		old.halt()
+		replaced = old.state
 	}
 	sys.PlatformChanged = t.refit
-	t.state.start()
-	t.publish()
-	if s.Mode.Polls() {
-		t.nextPoll = sys.now() + s.Interval
-		t.timer = sys.afterFunc(t.wait(), t.tick)
+
+	var badSettings error
+	bug := t.run(func() {
+		ts := t.state
+		ts.settings, ts.problems = settings.Resolve(sys.Defaults, config.code(), sys.Env())
+		t.chooseLogger(config.Logger)
+		ts.start(replaced)
+		if replaced != nil {
+			old.publish()
+		}
+		badSettings = settingErrors(ts.plan.Problems.Errors)
+		t.nextPoll = sys.now() + ts.settings.Interval
+		t.tick(control.Poll)
+	})
+	if bug != nil {
+		return t, errors.Join(badSettings, bug)
 	}
-	return t, settingErrors(problems.Errors, t.state.decision.Errors)
+	return t, badSettings
 }
 
-// run calls work with the lock held and then publishes the new state. It does nothing
-// once the Tuner has stopped.
-func (t *Tuner) run(work func()) {
-	t.sys.Lock()
-	defer t.sys.Unlock()
-	defer t.recoverFromPanic()
+func (t *Tuner) chooseLogger(own *slog.Logger) {
+	if own != nil {
+		t.notifier.logger = logging.Through(own)
+	} else if t.sys.Imported {
+		t.notifier.logger = logging.Default(&t.state.settings)
+	}
+}
+
+// run calls work, unless the Tuner has stopped. The lock must be held. If a bug in this
+// library makes work panic, the Tuner stops and the program goes on.
+func (t *Tuner) run(work func()) error {
+	if t.stopped {
+		return nil
+	}
+	bug := guard.Run(work)
+	if bug == nil {
+		return nil
+	}
+	t.halt()
+	// The clean-up may hit the same bug, so each step has a chance of its own.
+	_ = guard.Run(t.state.fallBack)
+	_ = guard.Run(t.state.end)
+	_ = guard.Run(t.publish)
+	warning := "stopped, so GOMAXPROCS and GOMEMLIMIT will not follow the limits, after " + bug.Error()
+	t.statusCache.publishFailure(warning)
+	t.notifier.logFailure(warning)
+	return bug
+}
+
+// tick runs one tick. It sets the timer before anything that may block, so that ticks go
+// on while GOMAXPROCS waits for a garbage collection.
+func (t *Tuner) tick(cause control.Cause) {
+	next := t.state.tick(cause)
+	if t.state.settings.Mode.Polls() {
+		t.schedule(next, cause)
+	}
+	if t.sys.Procs.IsBehind() {
+		t.publish() // the rest of the Status need not wait
+	}
+	t.state.finish()
 	if !t.stopped {
-		work()
 		t.publish()
 	}
 }
 
-// tick is called by the timer. It resets the timer after the work, so that slow ticks
-// cannot pile up, and before calling the logger and OnChange, so that ticks go on if
-// those block.
-func (t *Tuner) tick() {
+func (t *Tuner) schedule(next time.Duration, cause control.Cause) {
+	now := t.sys.now()
+	due := min(t.nextPoll, now+max(next, minTickGap))
+	switch {
+	case t.timer == nil:
+		t.nextTick, t.timer = due, t.sys.afterFunc(due-now, t.onTimer)
+	case cause != control.AfterGC || due < t.nextTick: // or a run of collections could put it off for ever
+		t.nextTick = due
+		t.timer.Reset(due - now)
+	}
+	t.setTicksAfterGC(t.state.wants.TickAfterGC)
+}
+
+func (t *Tuner) setTicksAfterGC(on bool) {
+	switch {
+	case on == t.ticksAfterGC:
+	case on:
+		t.sys.afterEachGC(t.afterGC)
+	default:
+		t.sys.afterEachGC(nil)
+	}
+	t.ticksAfterGC = on
+}
+
+// background runs work on a goroutine of the library's. The logger and OnChange are
+// called last and without the lock, so that ticks go on if those block.
+func (t *Tuner) background(work func()) {
 	defer t.notifier.deliver()
-	t.run(func() {
-		now, interval := t.sys.now(), t.state.settings.Interval
+	t.sys.Lock()
+	defer t.sys.Unlock()
+	_ = t.run(work) // it has been logged
+}
+
+func (t *Tuner) afterGC() { t.background(func() { t.tick(control.AfterGC) }) }
+
+func (t *Tuner) onTimer() {
+	t.background(func() {
+		now, interval, cause := t.sys.now(), t.state.settings.Interval, control.Clock
 		// Waking the process costs more than a poll does, so a poll that is nearly due is
 		// done now rather than in a tick of its own.
-		if now < t.nextPoll-interval/8 {
-			t.state.sample()
-		} else if t.nextPoll = now + interval; !t.state.poll() {
-			t.nextPoll = now + interval/2
+		if now >= t.nextPoll-min(interval, time.Second)/8 {
+			t.nextPoll, cause = now+interval, control.Poll
+			if confirmed := t.state.poll(); !confirmed {
+				t.nextPoll, cause = now+interval/2, control.Clock
+			}
 		}
-		t.timer.Reset(t.wait())
+		t.tick(cause)
 	})
 }
 
@@ -113,24 +190,13 @@ func (t *Tuner) tick() {
 // next poll.
 func (t *Tuner) refit() {
 	defer t.notifier.deliverWithin(maxDeliveryWait)
-	t.run(func() {
-		if t.state.refit(); t.timer != nil {
-			t.timer.Reset(t.wait())
-		}
+	t.sys.Lock()
+	defer t.sys.Unlock()
+	t.sys.Procs.AwaitFinish()
+	_ = t.run(func() { // it has been logged
+		t.state.read()
+		t.tick(control.Poll)
 	})
-}
-
-// wait returns the time until the next poll of the limits, or the next sample for
-// adaptive mode or the heap budget if that is sooner.
-func (t *Tuner) wait() time.Duration {
-	next := t.nextPoll
-	if adaptive := &t.state.adaptive; adaptive.Active {
-		next = min(next, adaptive.NextSample())
-	}
-	if heap := &t.state.heap; heap.GOGC > 0 {
-		next = min(next, heap.NextSample())
-	}
-	return next - t.sys.now()
 }
 
 // Stop ends the Tuner and restores the values from before it started. If the Go runtime
@@ -145,36 +211,25 @@ func (t *Tuner) Stop() {
 	if t == nil {
 		return
 	}
+	defer t.notifier.deliverWithin(maxDeliveryWait)
 	t.sys.Lock()
 	defer t.sys.Unlock()
-	defer t.recoverFromPanic()
-	if t.sys.current.CompareAndSwap(t, nil); !t.stopped {
-		t.state.restore()
+	t.sys.Procs.AwaitFinish()
+	t.sys.current.CompareAndSwap(t, nil)
+	_ = t.run(func() { // it has been logged
 		t.halt()
-	}
+		t.state.restore()
+		t.state.end()
+		t.publish()
+	})
 }
 
-// halt ends all activity and leaves the values as they are.
+// halt ends all ticks, and leaves the values as they are.
 func (t *Tuner) halt() {
 	t.stopped = true
 	if t.timer != nil {
 		t.timer.Stop()
 	}
-	t.state.end()
+	t.setTicksAfterGC(false)
 	t.notifier.close()
-	t.publish()
-}
-
-// recoverFromPanic stops the Tuner after a bug in this library, so that the bug cannot
-// crash the program. Defer it while holding the lock.
-func (t *Tuner) recoverFromPanic() {
-	if cause := recover(); cause != nil {
-		warning := fmt.Sprintf("stopped after an internal error, so GOMAXPROCS and GOMEMLIMIT keep their current values and will not follow the limits; please report this bug: %v", cause)
-		t.notifier.warn(warning)
-		t.state.problems.Warnf("%s", warning)
-		defer func() { _ = recover() }() // the clean-up may hit the same bug
-		defer t.halt()
-		// A raised GOGC is safe only while something lowers it when memory runs short.
-		t.state.gogc.Apply(owner.Request{Stop: true})
-	}
 }

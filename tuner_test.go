@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fitprocs/fitprocs/internal/control"
 	"github.com/fitprocs/fitprocs/internal/goruntime"
 )
 
@@ -268,7 +269,7 @@ func TestLimitsOutsideTheCgroup(t *testing.T) {
 }
 
 func TestModesThatChangeNothing(t *testing.T) {
-	for mode, wanted := range map[Mode]int{ModeOff: 0, ModeObserve: 1, ModeObserveAdaptive: 8} {
+	for mode, wanted := range map[Mode]int{ModeOff: 0, ModeObserve: 1, ModeObserveAdaptive: 2} {
 		m := newMachine(t)
 		m.write(parentQuota, "100000 100000")
 		m.write(podMemory, gigabyte)
@@ -368,6 +369,55 @@ func TestAdaptive(t *testing.T) {
 	}
 }
 
+func TestASavedGOMAXPROCSThatIsPutBackIsOursAgain(t *testing.T) {
+	m := newMachine(t)
+	m.write(parentQuota, "200000 100000")
+	tuner := m.start(Config{Mode: ModeAdaptive})
+	saved := m.maxProcs(1)
+	m.expect(tuner, 1, ByProgram)
+	m.maxProcs(saved)
+	m.expect(tuner, 4, ByFitprocs)
+
+	// This time it saves the wide value without changing it, and puts it back under load.
+	saved = m.maxProcs(0)
+	m.advance(tuner, 3*time.Second, 1)
+	m.maxProcs(saved)
+	if m.advance(tuner, time.Second, 1); m.procs != 2 || !tuner.Status().Adaptive.Active {
+		t.Errorf("under load, GOMAXPROCS is %d", m.procs)
+	}
+}
+
+func TestWaitingForACollectionHoldsUpNothingElse(t *testing.T) {
+	m := newMachineWithHeap(t)
+	m.write(parentQuota, "400000 100000")
+	tuner := m.start(Config{})
+	m.duringWait = func() {
+		m.duringWait = func() { t.Error("a second change queued behind the first") }
+		m.write(podMemory, "500000000")
+		m.write(parentQuota, "200000 100000")
+		m.advance(tuner, 3*time.Second, 0)
+		if s := tuner.Status(); m.memory != 450e6 || s.Limits.Memory.Bytes != 500e6 || m.procs != 4 {
+			t.Errorf("during the wait: %+v", s)
+		}
+	}
+	m.write(parentQuota, "300000 100000")
+	if m.expect(tuner, 2, ByFitprocs); !slices.Equal(m.history, []int{4, 2}) {
+		t.Errorf("set %v", m.history)
+	}
+	m.expectLog("fitprocs:", 2)
+	m.duringWait = func() {}
+}
+
+func TestGosUpdaterIsNotTheProgramBetweenPolls(t *testing.T) {
+	m := newMachineWithHeap(t) // the memory limit brings a tick every second
+	tuner := m.start(Config{Interval: time.Minute})
+	m.write(leafQuota, "100000 100000")
+	m.goQuota = 1
+	m.runGoUpdater()
+	m.advance(tuner, time.Minute, 0)
+	m.expect(tuner, 1, ByFitprocs)
+}
+
 func TestAQuietPollAllocatesNothingAndLeavesMountinfo(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("other systems read copied trees through package os")
@@ -375,6 +425,10 @@ func TestAQuietPollAllocatesNothingAndLeavesMountinfo(t *testing.T) {
 	m := newMachine(t)
 	m.write(parentQuota, "200000 100000")
 	m.write("request", "1")
+	m.write(podMemory, gigabyte)
+	m.write("cg/pod/memory.current", "430000000")
+	m.write("cg/pod/memory.stat", "file 0")
+	m.env["FITPROCS_HEAP_BUDGET"] = "on"
 	tuner := m.start(Config{Mode: ModeAdaptive, CPURequestFile: filepath.Join(m.root, "request")})
 	m.write("proc/self/mountinfo", "reading this again would make the quota unknown")
 	if n := testing.AllocsPerRun(10, func() { m.advance(tuner, time.Second, 0) }); n != 0 || tuner.Status().ReadErrors != 0 {
@@ -389,6 +443,9 @@ func BenchmarkPoll(b *testing.B) {
 	b.ReportAllocs()
 	b.ResetTimer()
 	for i := 0; i < b.N; i++ {
-		tuner.run(func() { tuner.state.poll() })
+		tuner.background(func() {
+			tuner.state.poll()
+			tuner.tick(control.Poll)
+		})
 	}
 }

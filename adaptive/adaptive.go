@@ -1,19 +1,16 @@
-// Package adaptive does all that package auto does, and also tunes the program to get
-// more throughput from the same CPU limit, at the cost of more memory. Import it for its
-// side effect:
+// Package adaptive does all that package heapbudget does, and also changes GOMAXPROCS
+// with the load. It suits a service whose work comes in parallel bursts. Import it for
+// its side effect:
 //
 //	import _ "github.com/fitprocs/fitprocs/adaptive"
 //
-// It adds two things:
-//
-//   - Adaptive mode. GOMAXPROCS is high ("wide") under light load, so that bursts finish
-//     sooner, and close to the CPU limit ("narrow") under heavy load, so that the
-//     program is not throttled.
-//   - A heap budget. While garbage collection costs a noticeable amount of CPU, GOGC is
-//     raised so that the heap may grow to a quarter of the memory limit.
+// GOMAXPROCS is twice the CPU limit ("wide") under light load, so that bursts finish
+// sooner, and close to the limit ("narrow") under heavy load, so that the program is not
+// throttled. It starts wide, so a pool that is sized by it can get twice as many workers
+// as without the import.
 //
 // The import only changes two defaults, to FITPROCS_MODE=adaptive and
-// FITPROCS_HEAP_BUDGET=25%. Those environment variables and
+// FITPROCS_HEAP_BUDGET=on. Those environment variables and
 // [github.com/fitprocs/fitprocs.Start] can still override them.
 //
 // On Amazon ECS, import [github.com/fitprocs/fitprocs/ecs/auto] as well.

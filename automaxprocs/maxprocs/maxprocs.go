@@ -13,6 +13,7 @@ import (
 	"runtime"
 
 	"github.com/fitprocs/fitprocs/internal/goruntime"
+	"github.com/fitprocs/fitprocs/internal/guard"
 	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 	"github.com/fitprocs/fitprocs/internal/mark"
 )
@@ -84,7 +85,10 @@ func set(self func() *cgroup.Process, options []Option) (undo func(), err error)
 		s.printf("maxprocs: Honoring GOMAXPROCS=%q as set in environment", value)
 		return nothingToUndo, nil
 	}
-	quota, err := readQuota(self())
+	var quota float64
+	if bug := guard.Run(func() { quota, err = readQuota(self()) }); bug != nil {
+		err = bug
+	}
 	if err != nil {
 		return nothingToUndo, fmt.Errorf("maxprocs: cannot read the CPU limit: %w", err)
 	}

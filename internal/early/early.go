@@ -13,27 +13,26 @@
 package early
 
 import (
-	"os"
 	"sync"
 
-	"github.com/fitprocs/fitprocs/internal/apply"
-	"github.com/fitprocs/fitprocs/internal/control/adaptive"
 	"github.com/fitprocs/fitprocs/internal/goruntime"
+	"github.com/fitprocs/fitprocs/internal/goruntime/live"
+	"github.com/fitprocs/fitprocs/internal/guard"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/limits/platform"
+	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/settings"
-	"github.com/fitprocs/fitprocs/internal/steer"
 )
 
 // Shared is the state that lasts from one tuner to the next.
 type Shared struct {
-	// The lock guards the other fields, and the working state of every tuner. It is held
-	// while GOMAXPROCS changes, which can mean waiting for a garbage collection.
+	// The lock guards the other fields, and the working state of every tuner. It is never
+	// held while waiting for a garbage collection.
 	sync.Mutex
 	Env    func() settings.Env
 	Reader *limits.Reader
-	Procs  apply.Setting
+	Procs  owner.Setting
 
 	// The blank imports set these.
 	Imported bool
@@ -45,46 +44,50 @@ type Shared struct {
 	PlatformChanged func()
 }
 
-// Self is this process. It is set up during initialisation, so that its Reader records
-// the cgroup that the process started in, which is the one that Go keeps reading after a
-// move.
-var Self = &Shared{Env: Env, Reader: limits.Self(), Procs: apply.Setting{Runtime: apply.Procs()}, Defaults: settings.Defaults()}
+// Self is this process.
+var Self = &Shared{
+	Env: settings.OwnEnv, Defaults: settings.Defaults(),
+	Procs: owner.Setting{Access: owner.Access{
+		Read: live.Procs, Write: live.SetProcs, Reset: live.ResetProcs, Wait: new(live.GCDetector).Wait, Now: platform.Now,
+	}},
+}
 
-// Env returns this process's environment.
-func Env() settings.Env { return settings.Env{Get: os.Getenv, Entries: os.Environ()} }
+// The Reader is made this early so that it records the cgroup that the process started
+// in, which is the one that Go keeps reading after a move.
+func init() {
+	_ = guard.Run(func() { Self.Reader = limits.Self() }) // without a Reader the tuner fails, and reports that
+}
 
 // Import is called by each blank import's early package. It lets declare change the
 // defaults, and then sets GOMAXPROCS. It logs nothing; the tuner does that when it
 // starts.
 func Import(declare func(*Shared)) {
-	defer func() { _ = recover() }() // the tuner will hit the same bug, and report it
 	Self.Lock()
 	defer Self.Unlock()
 	Self.Imported = true
 	declare(Self)
 	// Whether Go reads the CPU limit depends on the build's settings, which only
 	// runtime/debug can tell. Assume that it may.
-	Self.FitProcs(platform.Go(""))
+	_ = guard.Run(func() { Self.FitProcs(live.Go("")) }) // the tuner takes the same steps, and reports a bug in them
 }
 
 // FitProcs sets GOMAXPROCS as a tuner's first tick would, if the limits call for a value.
+// The lock must be held.
 func (p *Shared) FitProcs(g goruntime.Go) {
 	s, _ := settings.Resolve(p.Defaults, settings.Code{}, p.Env())
 	if !s.Mode.Acts() {
 		return
 	}
-	r := p.Reader.Read(&s, &p.Platform)
-	decision := policy.Decide(s, &r, &p.Platform)
-	wanted := decision.Procs.Value
-	if wanted == 0 {
+	plan := policy.Decide(policy.Inputs{
+		Settings: s, Reading: p.Reader.Read(&s, &p.Platform), Platform: p.Platform,
+		Go: g, Ceiling: policy.ProcsCeiling(g, &s, max(p.Procs.Highest, p.Procs.Access.Read()), 0),
+	})
+	if plan.Procs.Value == 0 {
 		return
 	}
-	p.Procs.Start(s.GOMAXPROCS, policy.ProcsDefaults(g, &r))
-	ceiling := policy.ProcsCeiling(g, &s, p.Procs.Highest, 0)
-	if params := steer.Params(&s, &r, decision.CPUReserve, ceiling); params != (adaptive.Params{}) {
-		wanted = int64(params.Widest()) // arrays that are sized now must be large enough for the highest value
-	}
-	p.Procs.Apply(policy.ProcsRequest(g, &s, &r, ceiling, wanted))
+	p.Procs.Start(plan.Procs.Variable, plan.Procs.Defaults)
+	p.Procs.Apply(plan.Procs.Request(plan.FirstProcs()))
+	p.Procs.Finish(p)
 }
 
 // AddPlatform records limits that a blank import has fetched.

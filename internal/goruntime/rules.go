@@ -1,5 +1,6 @@
-// Package goruntime knows how Go and automaxprocs read their variables and choose
-// their defaults, version by version.
+// Package goruntime holds what is known of Go's runtime, version by version: how it and
+// automaxprocs read their variables and choose their defaults, and how it paces garbage
+// collection. It does no I/O; packages live and collector touch the running program.
 package goruntime
 
 import (

@@ -25,14 +25,15 @@ type Flags uint32
 
 // The flags. A process without a tuner has none.
 const (
-	Running       Flags = 1 << iota // a tuner runs, in any mode
-	SetsProcs                       // it has set GOMAXPROCS and still holds it
-	SetsMemory                      // it has set GOMEMLIMIT and still holds it
-	Follows                         // it follows changes of limit
-	Adapts                          // it moves GOMAXPROCS between Narrow and Wide with the load
-	MemoryIsOff                     // it was told to leave memory alone
-	HasHeapBudget                   // the record has HeapBudgetKiB, which older programs lack
-	SetsGOGC                        // it has raised GOGC and still holds it
+	Running          Flags = 1 << iota // a tuner runs, in any mode
+	SetsProcs                          // it has set GOMAXPROCS and still holds it
+	SetsMemory                         // it has set GOMEMLIMIT and still holds it
+	Follows                            // it follows changes of limit
+	Adapts                             // it moves GOMAXPROCS between Narrow and Wide with the load
+	MemoryIsOff                        // it was told to leave memory alone
+	HasHeapBudget                      // the record has HeapBudgetKiB, which older programs lack
+	SetsGOGC                           // it has raised GOGC and still holds it
+	FollowsMemoryUse                   // it moves GOMEMLIMIT with the memory that is really in use
 )
 
 // Record is what a tuner publishes.
@@ -41,7 +42,7 @@ type Record struct {
 	// Narrow and Wide are the lowest and highest GOMAXPROCS that the tuner means to set.
 	// They differ only in adaptive mode.
 	Narrow, Wide int
-	// HeapBudgetKiB is how far the tuner may let the heap grow, or 0.
+	// HeapBudgetKiB is the heap budget, or 0.
 	HeapBudgetKiB int64
 }
 

@@ -39,7 +39,7 @@ var Table = []Metric{
 		Read: func(s *status) []Point { return positive(s.GOGC.Wanted) },
 	},
 	{
-		Name: "fitprocs.heap.budget", Unit: bytes, Help: "The heap budget: the size to which fitprocs may let the heap grow by raising GOGC.",
+		Name: "fitprocs.heap.budget", Unit: bytes, Help: "The most garbage that the heap budget may add or, for a stated budget, the size that the heap may reach.",
 		Read: func(s *status) []Point { return positive(s.HeapBudget) },
 	},
 	{

@@ -3,15 +3,18 @@
 // avoids overwriting a value that the user chose. The runtime does not record who set a
 // value, so the owner is inferred from the values that are seen.
 //
-// It is a state machine, and table.go lists the states and all transitions. It does no
-// I/O and reads no clock: observations come in as arguments, and what to do comes out as
-// an [Action].
+// [Machine] is a state machine, and table.go lists the states and all transitions. It
+// does no I/O and reads no clock: observations come in as arguments, and what to do comes
+// out as an [Action]. [Setting] joins one to the runtime.
 //
 // "Go's updater" is the part of the runtime, since Go 1.25, that changes GOMAXPROCS when
 // the CPU limit changes. Setting the value in any way turns it off.
 package owner
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Variable is the setting's environment variable, as Go read it.
 type Variable struct {
@@ -28,8 +31,6 @@ type Defaults struct {
 	Fixed    bool  // the default is always Now, so writing that value restores it
 	Updates  bool  // Go's updater is on
 	Hidden   bool  // Go may read a limit that fitprocs cannot, so Now is only a guess
-	// OursAreDistinctive means that the tuner writes values that no program would choose.
-	OursAreDistinctive bool
 }
 
 // FixedDefault describes a setting whose default is a constant.
@@ -49,6 +50,12 @@ type Request struct {
 	Pin int64
 	// Ceiling, if not 0, is the highest value that may be written.
 	Ceiling int64
+	// Distinctive means that a program would hardly set Value unless it had saved it. If
+	// it does so later, even after the tuner has moved on, the setting stays the tuner's.
+	Distinctive bool
+	// WithLoad means that the request is one of adaptive mode's steps, which are timed
+	// rather than counted.
+	WithLoad bool
 	// Stop says that the tuner is ending, and its value should be undone.
 	Stop bool
 }
@@ -70,10 +77,33 @@ type Machine struct {
 	value            int64         // as last seen or written
 	before           int64         // the value that the last write expects to replace
 	beforeWasDefault bool          // before was the runtime's own choice
-	written          int64         // the tuner's last value
 	original         int64         // the value that the tuner's replaced, to put back later
 	deadline         time.Duration // when an unclear value starts to count as the program's
 	takenBack        int           // times that the program has replaced an overriding value
+
+	saved savedValues
+}
+
+// Remembered is how many of the tuner's distinctive values are recognised later.
+const Remembered = 96
+
+// savedValues are the values that the program may have saved, to put them back later.
+type savedValues struct {
+	// displaced is the value that the program's first call replaced, in the state
+	// displacedFrom.
+	displaced     int64
+	displacedFrom State
+	// distinctive holds the tuner's distinctive values, the latest first.
+	distinctive [Remembered]int64
+}
+
+func (s *savedValues) addDistinctive(value int64) {
+	end := slices.Index(s.distinctive[:], value)
+	if end < 0 {
+		end = len(s.distinctive) - 1
+	}
+	copy(s.distinctive[1:], s.distinctive[:end])
+	s.distinctive[0] = value
 }
 
 // State returns who controls the setting.
@@ -87,6 +117,7 @@ func (m *Machine) Start(v Variable, value int64, d Defaults, now time.Duration) 
 	m.variable, m.takenBack = v, 0
 	if value != m.value || m.state == UnclearChange {
 		m.step(restarted)
+		m.saved.displacedFrom = 0
 	}
 	m.Observe(value, d, now)
 }
@@ -106,6 +137,7 @@ func (m *Machine) see(value int64, justChosen bool, now time.Duration) {
 	// limits may explain it.
 	if changed || from == New || from == UnclearChange {
 		m.step(m.classify(value, justChosen))
+		m.noteDisplaced(from, m.value)
 		m.value = value
 	}
 	if changed || m.state != from || m.defaults.Hidden {
@@ -115,13 +147,22 @@ func (m *Machine) see(value int64, justChosen bool, now time.Duration) {
 	}
 }
 
+// noteDisplaced remembers a state and its value, if the program may just have ended it.
+func (m *Machine) noteDisplaced(from State, value int64) {
+	if from&(anySet|Runtime) != 0 && m.state&(Program|UnclearChange) != 0 {
+		m.saved.displaced, m.saved.displacedFrom = value, from
+	}
+}
+
 // classify returns the event for a value that the tuner did not write. justChosen means
 // that Go has chosen a default since the last look, which it does at the start and on a
 // reset even if its updater is off.
 func (m *Machine) classify(value int64, justChosen bool) event {
 	v, d, isNew := m.variable, m.defaults, m.State() == New
 	switch {
-	case m.state == Program && d.OursAreDistinctive && m.written > 0 && value == m.written:
+	case m.state == Program && m.saved.displacedFrom != 0 && value == m.saved.displaced:
+		return sawPutBack
+	case m.state&(anyHeld|Runtime|Program) != 0 && value > 0 && slices.Contains(m.saved.distinctive[:], value):
 		return sawOurOwn
 	case isNew && v.Set && value == v.Value && v.FromExec:
 		return sawExecVariable
@@ -139,6 +180,9 @@ func (m *Machine) classify(value int64, justChosen bool) event {
 
 // Ask returns what to do about a request.
 func (m *Machine) Ask(r Request) Action {
+	if r.Stop {
+		m.saved = savedValues{} // the next tuner cannot know what was saved from this one
+	}
 	from := m.State()
 	event, value := m.interpret(r)
 	to, effect := next(from, event)
@@ -161,6 +205,9 @@ func (m *Machine) Ask(r Request) Action {
 	case !from.IsSetByTuner():
 		// Write even if the value is the same, because that turns Go's updater off.
 		m.original = m.value
+	}
+	if r.Distinctive && value == r.Value {
+		m.saved.addDistinctive(value)
 	}
 	m.before, m.value, m.beforeWasDefault = m.value, value, from == Runtime
 	return Action{Write: true, Value: value}
@@ -203,12 +250,11 @@ func (m *Machine) mayOverride(o Override) bool {
 // did, the Action puts the program's value back.
 func (m *Machine) Wrote(replaced int64) Action {
 	if replaced == m.before || m.beforeWasDefault && m.defaults.Updates && replaced == m.defaults.Now {
-		if m.state.IsSetByTuner() {
-			m.written = m.value
-		}
 		return Action{}
 	}
+	from := m.state
 	m.step(overwrote)
+	m.noteDisplaced(from, m.before)
 	m.before, m.value, m.beforeWasDefault = m.value, replaced, false
 	return Action{Write: true, Value: replaced}
 }
@@ -222,7 +268,11 @@ func (m Machine) Accepts(o Override) bool {
 // step makes the transition for an event that was observed, rather than requested.
 func (m *Machine) step(on event) {
 	from := m.State()
-	if m.state, _ = next(from, on); from == HeldOverProgram && m.state == Program {
+	m.state, _ = next(from, on)
+	if m.state == asDisplaced {
+		m.state = m.saved.displacedFrom
+	}
+	if from == HeldOverProgram && m.state == Program {
 		m.takenBack++
 	}
 }

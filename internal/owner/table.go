@@ -52,10 +52,12 @@ const (
 	// Setting a value in any way stops Go's updater, so from these states a
 	// change can only be the program's.
 	anySet = anyHeld | Environment | Exec
+	// asDisplaced stands for the state that the program's first call ended.
+	asDisplaced State = 0
 )
 
 // event is something that was observed, or that the tuner asks for. Events are bits too.
-type event uint16
+type event uint32
 
 const (
 	// restarted means that a new tuner finds a different value from the one last seen, and
@@ -69,7 +71,8 @@ const (
 	sawExecVariable // the value of a variable from "fitprocs exec"
 	sawDefault      // Go's choice under the current limits or, at the first look, under none
 	sawPlausible    // what Go could have chosen under a limit that no poll saw
-	sawOurOwn       // the tuner's last value, and one that nobody else would choose
+	sawPutBack      // the value that the program's first call replaced
+	sawOurOwn       // an earlier value of the tuner's, and one that nobody else would choose
 	sawOther        // anything else
 
 	// graceExpired means that an unclear value has lasted for updaterGrace, and that for
@@ -129,10 +132,12 @@ var transitions = [...]struct {
 	{New | Runtime | UnclearChange | UnclearAtStart, sawOther, Program, nothing},
 	{UnclearChange | UnclearAtStart, graceExpired, Program, nothing},
 	{anySet, sawChange, Program, nothing},
-	// The program saved the tuner's value, set its own, and has now put the saved one
-	// back. Take that over again, or it would never be updated.
-	{Program, sawOurOwn, Held, nothing},
 	{anySet | Runtime | Program, overwrote, Program, restore},
+
+	// The program puts back a value that it saved. That may have suited only the moment,
+	// so the setting must not stay the program's.
+	{Program, sawPutBack, asDisplaced, nothing},
+	{Program | Runtime, sawOurOwn, Held, nothing},
 
 	// The limits call for a value.
 	{Runtime | Held, wantValue, Held, write},
@@ -171,3 +176,6 @@ func (s State) IsSetByTuner() bool { return s&anyHeld != 0 }
 func (s State) IsSetByUser() bool {
 	return s&(Environment|UnclearAtStart|Program|OverrideAbandoned) != 0
 }
+
+// MayBeUpdatedByGo reports whether nothing is known to have turned Go's updater off.
+func (s State) MayBeUpdatedByGo() bool { return s&(Runtime|UnclearChange|UnclearAtStart) != 0 }

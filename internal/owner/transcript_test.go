@@ -50,7 +50,7 @@ func (s *transcript) run(t *testing.T, command, arg string) string {
 	case "go-reads-a-hidden-limit":
 		s.defaults.Hidden = true
 	case "ours-are-distinctive":
-		s.defaults.OursAreDistinctive = true
+		s.request.Distinctive = true
 	case "default-is-fixed":
 		s.defaults, s.value = FixedDefault(n), n
 	case "override":

@@ -7,11 +7,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// MemoryDefaults describes the GOMEMLIMIT that Go chooses by itself.
-var MemoryDefaults = owner.FixedDefault(goruntime.NoMemoryLimit)
-
-// ProcsDefaults describes the GOMAXPROCS that Go may have chosen by itself.
-func ProcsDefaults(g goruntime.Go, r *limits.Reading) owner.Defaults {
+// procsDefaults describes the GOMAXPROCS that Go may have chosen by itself.
+func procsDefaults(g goruntime.Go, r *limits.Reading) owner.Defaults {
 	if !g.Toolchain.CanReadCPULimit() {
 		return owner.FixedDefault(int64(g.NumCPU))
 	}
@@ -53,18 +50,16 @@ func (c Ceiling) Limit(procs int) int {
 	return procs
 }
 
-// ProcsRequest builds the request for GOMAXPROCS. wanted is 0 if the limits call for no
-// value.
-func ProcsRequest(g goruntime.Go, s *settings.Settings, r *limits.Reading, c Ceiling, wanted int64) owner.Request {
-	request := owner.Request{Value: wanted, Override: s.Override, Ceiling: c.Value}
-	// With no limit the choice would go back to Go, but Go can get it wrong: it keeps
-	// reading the cgroup that the process started in, and before 1.25 it misses a changed
-	// cpuset. It could also go above the ceiling. In those cases, hold the right value for
-	// it.
+// procsPin returns the GOMAXPROCS to hold when there is no limit, or 0. The choice would
+// go back to Go, but Go can get it wrong: it keeps reading the cgroup that the process
+// started in, and before 1.25 it misses a changed cpuset. It could also go above the
+// ceiling.
+func (p *Plan) procsPin() int64 {
+	g, r := p.Go, &p.Reading
 	goWouldBeWrong := r.Moved && g.ReadsQuota || !g.Toolchain.CanReadCPULimit() && r.CPUs != g.NumCPU
 	most := max(r.CPUs, g.NumCPU)
-	if wanted == 0 && (goWouldBeWrong || c.Limit(most) < most) {
-		request.Pin = int64(Bound(s, r.CPUs))
+	if goWouldBeWrong || p.Ceiling.Limit(most) < most {
+		return int64(Bound(&p.Settings, r.CPUs))
 	}
-	return request
+	return 0
 }

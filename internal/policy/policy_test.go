@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/fitprocs/fitprocs/internal/limits"
-	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
@@ -51,6 +50,12 @@ func TestProcsIsBoundedAndRisesWithTheQuota(t *testing.T) {
 
 const mib = 1 << 20
 
+func memory(s settings.Settings, limit int64, problems *settings.Problems) Wanted {
+	p := Decide(Inputs{Settings: s, Reading: limits.Reading{Memory: limits.Memory{State: limits.Limited, Bytes: limit}}})
+	*problems = p.Problems
+	return p.Memory.Wanted
+}
+
 func TestMemory(t *testing.T) {
 	for _, c := range []struct {
 		ratio                float64
@@ -73,7 +78,7 @@ func TestMemory(t *testing.T) {
 		{1, 1e9, 1 << 30, 1<<30 - 1e9, "GOMEMLIMIT is only 70.3MiB"},
 	} {
 		var p settings.Problems
-		got := Memory(settings.Settings{MemoryRatio: c.ratio, MemoryReserve: c.reserve}, c.limit, &p)
+		got := memory(settings.Settings{MemoryRatio: c.ratio, MemoryReserve: c.reserve}, c.limit, &p)
 		if warnings := strings.Join(p.Warnings, "\n"); got.Value != c.want || !strings.HasPrefix(warnings, c.warning) || (warnings == "") != (c.warning == "") {
 			t.Errorf("%+v: %d, %q", c, got.Value, warnings)
 		}
@@ -86,7 +91,7 @@ func TestNoSettingsGiveATinyGOMEMLIMIT(t *testing.T) {
 		limit := rng.Int63n(1 << (20 + rng.Intn(16)))
 		s := settings.Settings{MemoryRatio: 1 / (1 + rng.ExpFloat64()*float64(rng.Intn(100))), MemoryReserve: max(limit-rng.Int63n(1<<(10+rng.Intn(26))), 0)}
 		var p settings.Problems
-		got := Memory(s, limit, &p).Value
+		got := memory(s, limit, &p).Value
 		if got > limit || got != 0 && got < minGOMEMLIMIT || got < limit/11 && p.Warnings == nil {
 			t.Fatalf("%+v under %d: %d, %q", s, limit, got, p.Warnings)
 		}
@@ -102,26 +107,45 @@ func TestMillicoresWithoutTheirUnit(t *testing.T) {
 	} {
 		s := settings.Defaults()
 		set(&s, 500)
-		d := Decide(s, &r, &limits.Platform{})
-		if d.Procs.Value != 4 || len(d.Warnings) != 1 || !strings.HasPrefix(d.Warnings[0], variable) || !strings.Contains(d.Warnings[0], "divisor: 1m") {
+		p := Decide(Inputs{Settings: s, Reading: r})
+		d := p.Problems
+		if p.Procs.Value != 4 || len(d.Warnings) != 1 || !strings.HasPrefix(d.Warnings[0], variable) || !strings.Contains(d.Warnings[0], "divisor: 1m") {
 			t.Errorf("%s=500: %+v", variable, d)
 		}
-		if set(&s, 3); Decide(s, &r, &limits.Platform{}).Warnings != nil {
+		if set(&s, 3); Decide(Inputs{Settings: s, Reading: r}).Problems.Warnings != nil {
 			t.Errorf("%s=3 was warned of", variable)
 		}
 	}
 }
 
-func TestIsThrashing(t *testing.T) {
-	for heap, want := range map[platform.Heap]bool{
-		{Live: 300, Goal: 300, Mapped: 320}: true,
-		{Live: 90, Goal: 94, Mapped: 100}:   true,
-		{Live: 5, Goal: 5, Mapped: 140}:     true, // stacks fill the limit
-		{Live: 60, Goal: 94, Mapped: 100}:   false,
-		{Live: 20, Goal: 21, Mapped: 26}:    false, // a low GOGC
+func TestAdaptiveModesRange(t *testing.T) {
+	for _, c := range []struct {
+		limit, reserve   float64
+		min, max, usable int
+		narrow, wide     int
+	}{
+		{0.2, 0, 1, 0, 64, 1, 2},
+		{1, 0, 1, 0, 64, 1, 2},
+		{1.5, 0, 1, 0, 64, 1, 3},
+		{8, 0, 1, 0, 12, 8, 12},
+		{2.3, 0.3, 1, 0, 64, 2, 4},
+		{1, 3, 1, 0, 64, 1, 2},
+		{2, 0, 3, 0, 64, 3, 4},
+		{1, 0, 1, 6, 64, 1, 6},
+		{1.5, 0, 1, 100, 64, 1, 12},
+		// No choice to make.
+		{1, 0, 1, 0, 1, 0, 0},
+		{1, 0, 3, 0, 64, 0, 0},
 	} {
-		if got := IsThrashing(heap, 100); got != want {
-			t.Errorf("%+v: %v", heap, got)
+		s := settings.Defaults()
+		s.Mode, s.CPUReserve, s.Min, s.Max = settings.Adaptive, c.reserve, c.min, c.max
+		p := Decide(Inputs{Settings: s, Reading: limits.Reading{CPU: limits.CPU{State: limits.Limited, Cores: c.limit}, CPUs: c.usable}})
+		narrow, wide := 0, 0
+		if p.Adaptive != (Adaptive{}) {
+			narrow, wide = p.Adaptive.Narrowest(), int(p.FirstProcs())
+		}
+		if narrow != c.narrow || wide != c.wide {
+			t.Errorf("%+v: %d to %d", c, narrow, wide)
 		}
 	}
 }

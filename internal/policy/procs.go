@@ -4,9 +4,50 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
+
+func (p *Plan) decideProcs() {
+	s, r := &p.Settings, &p.Reading
+	wanted := Wanted{Reason: "the CPU limit could not be read"}
+	if r.CPU.State != limits.Unknown {
+		procs, reason := Procs(*s, CPU{Quota: r.CPU.Cores, Request: r.Request, Usable: r.CPUs})
+		wanted = Wanted{int64(procs), reason}
+	}
+	if s.OnECS && r.CPU.State != limits.Limited && p.Platform.CPU.State == "" {
+		wanted.Reason += " (on ECS the task's limits are hidden from the container; import github.com/fitprocs/fitprocs/ecs/auto to fetch them)"
+	}
+	if r.CPU.State == limits.Limited && s.CPUReserve >= r.CPU.Cores {
+		p.Problems.Warnf("%s is %s, which leaves nothing of the CPU limit of %s, so GOMAXPROCS is at its minimum; lower the reserve or raise the limit",
+			settings.CPUReserveVariable, quantity.FormatNumber(s.CPUReserve), quantity.FormatNumber(r.CPU.Cores))
+	}
+	p.Procs = Setting{
+		Wanted: wanted, Variable: s.GOMAXPROCS, Defaults: procsDefaults(p.Go, r), Override: s.Override,
+		pin: p.procsPin(), ceiling: p.Ceiling.Value, lowerIsUsual: true,
+	}
+	p.Adaptive = p.adaptive()
+}
+
+// WhyProcsDiffers returns what to add to the reason for GOMAXPROCS when fitprocs holds
+// another value than the wanted one, or "".
+func (p *Plan) WhyProcsDiffers() string {
+	uncapped := int(p.Procs.Value)
+	if uncapped == 0 {
+		uncapped = p.Reading.CPUs
+	}
+	switch {
+	case p.Ceiling.Limit(uncapped) < uncapped:
+		return "; " + p.Ceiling.Reason
+	case p.Procs.Value == 0:
+		return ", so this is the number of usable CPUs, which the Go runtime would get wrong"
+	}
+	return ""
+}
+
+// MostProcs returns the highest GOMAXPROCS that the usable CPUs and the settings allow.
+func (p *Plan) MostProcs() int { return p.Ceiling.Limit(Bound(&p.Settings, p.Reading.CPUs)) }
 
 // CPU is what is known about a process's CPU. In each field, 0 means none or unknown.
 type CPU struct {

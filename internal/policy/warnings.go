@@ -3,10 +3,10 @@ package policy
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
-	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 	"github.com/fitprocs/fitprocs/internal/settings"
@@ -16,10 +16,28 @@ import (
 // a warning. At 3, a busy process is throttled for two thirds of every period.
 const dangerousProcsFactor = 3
 
-// ProcsDanger returns a warning if the environment or the program has set a harmful
+// Libraries names other libraries in the program that set GOMAXPROCS or GOMEMLIMIT, so
+// that messages can point to them. A field is "" if there is none.
+type Libraries struct{ Procs, Memory string }
+
+// Warnings returns the plan's warnings, and those for harmful values in force.
+func (p *Plan) Warnings(v Values, linked Libraries) []string {
+	warnings := slices.Clone(p.Problems.Warnings)
+	for _, danger := range []string{
+		procsDanger(&p.Settings, &p.Reading, v.Procs, linked.Procs),
+		memoryDanger(&p.Settings, &p.Reading, v.Memory, linked.Memory),
+	} {
+		if danger != "" {
+			warnings = append(warnings, danger)
+		}
+	}
+	return warnings
+}
+
+// procsDanger returns a warning if the environment or the program has set a harmful
 // GOMAXPROCS, and otherwise "". library names a library in the program that may have set
 // it.
-func ProcsDanger(s *settings.Settings, r *limits.Reading, f InForce, library string) string {
+func procsDanger(s *settings.Settings, r *limits.Reading, f owner.InForce, library string) string {
 	if f.State == owner.OverrideAbandoned {
 		return overrideAbandonedWarning("GOMAXPROCS")
 	}
@@ -30,8 +48,8 @@ func ProcsDanger(s *settings.Settings, r *limits.Reading, f InForce, library str
 		f.Value, quantity.FormatNumber(r.CPU.Cores), Remedy(s.GOMAXPROCS, f.State, library))
 }
 
-// MemoryDanger is [ProcsDanger] for GOMEMLIMIT.
-func MemoryDanger(s *settings.Settings, r *limits.Reading, f InForce, library string) string {
+// memoryDanger is procsDanger for GOMEMLIMIT.
+func memoryDanger(s *settings.Settings, r *limits.Reading, f owner.InForce, library string) string {
 	if f.State == owner.OverrideAbandoned {
 		return overrideAbandonedWarning("GOMEMLIMIT")
 	}
@@ -64,17 +82,4 @@ func Remedy(v owner.Variable, state owner.State, library string) string {
 		remedy = library + " is in this program and may have set it; " + remedy
 	}
 	return remedy
-}
-
-// IsThrashing reports whether GOMEMLIMIT leaves the heap less than a tenth of its size
-// to grow into. Each garbage collection then frees next to nothing, and the next one
-// follows at once.
-func IsThrashing(h platform.Heap, limit int64) bool {
-	return h.Goal <= h.Live+h.Live/10 && h.Mapped >= limit-limit/5
-}
-
-// Thrashing returns the warning for a GOMEMLIMIT that the program has outgrown.
-func Thrashing(limit int64) string {
-	return fmt.Sprintf("the memory that the program keeps in use has reached GOMEMLIMIT=%s, so the garbage collector runs almost nonstop and can take half of the CPU; "+
-		"raise the memory limit, or run without GOMEMLIMIT (%s=off)", quantity.FormatBytes(limit), settings.MemoryRatioVariable)
 }

@@ -125,6 +125,18 @@ func parseReserve(text string) (int64, error) {
 	return parseMemory(text)
 }
 
+// bytesInCode returns the parser of a Config field that counts bytes. Unlike a variable,
+// such a field cannot have lost its unit.
+func bytesInCode(least int64) parser[int64] {
+	return func(text string) (int64, error) {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || n < least {
+			return 0, fmt.Errorf("want a number of bytes from %d up, such as 512 << 20", least)
+		}
+		return n, nil
+	}
+}
+
 func parseMemoryRatio(text string) (float64, error) {
 	ratio, err := quantity.ParseRatio(text)
 	if err != nil {
@@ -138,21 +150,23 @@ func parseHeapRatio(text string) (HeapBudget, error) {
 	return HeapBudget{Ratio: ratio}, err
 }
 
-func parseHeapBytes(text string) (HeapBudget, error) {
-	bytes, err := parseMemory(text)
-	return HeapBudget{Bytes: bytes}, err
+func heapBytes(parse parser[int64]) parser[HeapBudget] {
+	return func(text string) (HeapBudget, error) {
+		bytes, err := parse(text)
+		return HeapBudget{Bytes: bytes}, err
+	}
 }
 
 func parseHeapBudget(text string) (HeapBudget, error) {
 	if isOn(text) {
-		return UsualHeapBudget, nil
+		return HeapBudget{Default: true}, nil
 	}
 	budget, err := parseHeapRatio(text)
 	if err != nil {
-		budget, err = parseHeapBytes(text)
+		budget, err = heapBytes(parseMemory)(text)
 	}
 	if err != nil {
-		err = errors.New("want a share of the memory limit such as 25%, an amount such as 128Mi, or off")
+		err = errors.New("want on, off, a share of the memory limit such as 25%, or an amount such as 128Mi")
 	}
 	return budget, err
 }
@@ -183,13 +197,13 @@ func parseLogFormat(text string) (json bool, err error) {
 
 // unit says how amounts of CPU, or of memory, and their divisors are written.
 type unit struct {
-	parse, parseDivisor parser[float64]
-	example             string
+	parse, parseField, parseDivisor parser[float64]
+	example                         string
 }
 
 var (
-	cpuUnit    = unit{quantity.ParseCPU, quantity.ParseCPU, "/etc/podinfo/cpu:1m"}
-	memoryUnit = unit{asFloat(parseMemory), asFloat(parseMemoryDivisor), "/etc/podinfo/memory:1Mi"}
+	cpuUnit    = unit{quantity.ParseCPU, quantity.ParseCPU, quantity.ParseCPU, "/etc/podinfo/cpu:1m"}
+	memoryUnit = unit{asFloat(parseMemory), asFloat(bytesInCode(MinMemory)), asFloat(parseMemoryDivisor), "/etc/podinfo/memory:1Mi"}
 )
 
 func asFloat(parse parser[int64]) parser[float64] {

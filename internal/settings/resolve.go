@@ -2,6 +2,7 @@ package settings
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,22 @@ type Env struct {
 	Get func(name string) string
 	// Entries lists it as NAME=VALUE, so that misspelt names can be found. It may be nil.
 	Entries []string
+}
+
+// OwnEnv returns this process's environment.
+func OwnEnv() Env { return Env{Get: os.Getenv, Entries: os.Environ()} }
+
+// EnvOf returns the environment with those NAME=VALUE entries. As in Go, the first entry
+// for a name counts.
+func EnvOf(entries []string) Env {
+	return Env{Entries: entries, Get: func(name string) string {
+		for _, entry := range entries {
+			if value, ok := strings.CutPrefix(entry, name+"="); ok {
+				return value
+			}
+		}
+		return ""
+	}}
 }
 
 // resolver applies Config fields and environment variables to the settings. A bad value
@@ -42,17 +59,7 @@ func Resolve(defaults Settings, c Code, env Env) (Settings, Problems) {
 	amount(r, &s.CPURequest, c.CPURequest, c.CPURequestFile, "CPURequest", CPURequestVariable, cpuUnit)
 	amount(r, &s.MemoryLimit, c.MemoryLimit, c.MemoryLimitFile, "MemoryLimit", MemoryLimitVariable, memoryUnit)
 	setting(r, &s.RequestFactor, c.RequestFactor, "RequestFactor", "FITPROCS_REQUEST_FACTOR", parseFactor)
-	s.MemoryReserveText = setting(r, &s.MemoryReserve, c.MemoryReserve, "MemoryReserve", MemoryReserveVariable, offOr(0, parseReserve))
-	if c.MemoryRatio == MemoryOff {
-		s.MemoryRatio, c.MemoryRatio = MemoryOff, 0
-	}
-	s.MemoryRatioText = setting(r, &s.MemoryRatio, c.MemoryRatio, "MemoryRatio", MemoryRatioVariable, offOr(MemoryOff, parseMemoryRatio))
-	if c.HeapBudgetRatio == MemoryOff {
-		s.HeapBudget, c.HeapBudgetRatio = HeapBudget{}, 0
-	}
-	field(r, &s.HeapBudget, c.HeapBudgetRatio, "HeapBudgetRatio", parseHeapRatio)
-	field(r, &s.HeapBudget, c.HeapBudget, "HeapBudget", parseHeapBytes)
-	variable(r, &s.HeapBudget, HeapBudgetVariable, offOr(HeapBudget{}, parseHeapBudget))
+	r.memorySettings(&s, c)
 	setting(r, &s.Interval, c.Interval, "Interval", "FITPROCS_INTERVAL", parseInterval)
 	variable(r, &s.Log, "FITPROCS_LOG", offOr(LogOff, parseLogLevel))
 	variable(r, &s.LogJSON, "FITPROCS_LOG_FORMAT", parseLogFormat)
@@ -71,18 +78,42 @@ func Resolve(defaults Settings, c Code, env Env) (Settings, Problems) {
 	return s, r.Problems
 }
 
-// setting applies a Config field and then its variable. It returns the text of the one
-// that was used.
-func setting[T any, F comparable](r *resolver, value *T, inCode F, fieldName, variableName string, parse parser[T]) string {
-	field(r, value, inCode, fieldName, parse)
-	if variable(r, value, variableName, parse) {
-		return r.env.Get(variableName)
+// memorySettings applies the reserve, the ratio and the heap budget.
+func (r *resolver) memorySettings(s *Settings, c Code) {
+	s.MemoryReserveText, s.MemoryRatioText = fmt.Sprint(c.MemoryReserve), fmt.Sprint(c.MemoryRatio)
+	field(r, &s.MemoryReserve, c.MemoryReserve, "MemoryReserve", bytesInCode(0))
+	if variable(r, &s.MemoryReserve, MemoryReserveVariable, offOr(0, parseReserve)) {
+		s.MemoryReserveText = r.env.Get(MemoryReserveVariable)
 	}
-	return fmt.Sprint(inCode)
+
+	var ratio float64
+	if c.MemoryRatio == MemoryOff {
+		ratio, c.MemoryRatio = MemoryOff, 0
+	}
+	field(r, &ratio, c.MemoryRatio, "MemoryRatio", parseMemoryRatio)
+	if variable(r, &ratio, MemoryRatioVariable, offOr(MemoryOff, parseMemoryRatio)) {
+		s.MemoryRatioText = r.env.Get(MemoryRatioVariable)
+	}
+	if ratio != 0 {
+		s.MemoryRatio, s.MemoryRatioIsStated = ratio, true
+	}
+
+	if c.HeapBudgetRatio == MemoryOff {
+		s.HeapBudget, c.HeapBudgetRatio = HeapBudget{}, 0
+	}
+	field(r, &s.HeapBudget, c.HeapBudgetRatio, "HeapBudgetRatio", parseHeapRatio)
+	field(r, &s.HeapBudget, c.HeapBudget, "HeapBudget", heapBytes(bytesInCode(MinMemory)))
+	variable(r, &s.HeapBudget, HeapBudgetVariable, offOr(HeapBudget{}, parseHeapBudget))
+}
+
+// setting applies a Config field and then its variable.
+func setting[T any, F comparable](r *resolver, value *T, inCode F, fieldName, variableName string, parse parser[T]) {
+	field(r, value, inCode, fieldName, parse)
+	variable(r, value, variableName, parse)
 }
 
 // field applies a value from code. It formats the value and parses it again, so that
-// fields and variables are checked by the same rules.
+// a field can share its variable's rules.
 func field[T any, F comparable](r *resolver, value *T, inCode F, name string, parse parser[T]) {
 	var zero F
 	if inCode != zero {
@@ -112,7 +143,7 @@ func store[T any](r *resolver, value *T, name, text string, parse parser[T]) (st
 // amount applies two Config fields, a number and a file, and one variable that takes
 // either.
 func amount[F comparable](r *resolver, value *Amount, number F, file, fieldName, variableName string, u unit) {
-	field(r, &value.Value, number, fieldName, u.parse)
+	field(r, &value.Value, number, fieldName, u.parseField)
 	field(r, &value.File, file, fieldName+"File", u.parseFile)
 	variable(r, value, variableName, offOr(Amount{}, u.parseAmount))
 }

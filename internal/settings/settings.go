@@ -95,6 +95,7 @@ type Settings struct {
 	CPUReserve           float64
 	RequestFactor        float64
 	MemoryRatio          float64 // or MemoryOff
+	MemoryRatioIsStated  bool
 	MemoryReserve        int64
 	HeapBudget           HeapBudget
 	// These keep the text that the user wrote, to quote it if the value turns out to be
@@ -111,15 +112,15 @@ type Settings struct {
 	OnECS bool
 }
 
-// HeapBudget is a share of the memory limit, or else an amount. The zero value is off.
+// HeapBudget says how far the heap may grow between garbage collections. One field is
+// set, and the zero value is off.
 type HeapBudget struct {
+	// Default adds a bounded amount of garbage to whatever heap Go would allow.
+	Default bool
+	// Ratio, a share of the memory limit, and Bytes state a size for the whole heap.
 	Ratio float64
 	Bytes int64
 }
-
-// UsualHeapBudget is the budget of the import fitprocs/adaptive. A quarter leaves room
-// for the memory limit to be halved, or for another process to take half of it.
-var UsualHeapBudget = HeapBudget{Ratio: 0.25}
 
 // Amount is a number, or a file that holds one. If both are given, the number is used
 // until the file has been read.

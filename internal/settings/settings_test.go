@@ -10,16 +10,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/owner"
 )
 
-func environ(entries ...string) Env {
-	return Env{Entries: entries, Get: func(name string) string {
-		for _, entry := range entries {
-			if value, ok := strings.CutPrefix(entry, name+"="); ok {
-				return value
-			}
-		}
-		return ""
-	}}
-}
+func environ(entries ...string) Env { return EnvOf(entries) }
 
 // resolve leaves out the fields that repeat the user's text.
 func resolve(c Code, entries ...string) (Settings, Problems) {
@@ -52,10 +43,11 @@ var settingCases = []struct {
 	{"MEMORY_LIMIT", func(s *Settings) { s.MemoryLimit.Value = 512 << 20 }, []string{"512Mi", "512MiB", "512mi", "0.5Gi", "536870912"}, []string{"512", "lots", "1.5", "/memory:1m"}},
 	{"MEMORY_LIMIT", func(s *Settings) { s.MemoryLimit.Value = 512e6 }, []string{"512M", "512m", "512 MB"}, nil},
 	{"MEMORY_LIMIT", func(s *Settings) { s.MemoryLimit.File = File{"/pod/memory", 1 << 20} }, []string{"/pod/memory:1Mi"}, nil},
-	{"MEMORY_RATIO", func(s *Settings) { s.MemoryRatio = 0.8 }, []string{"0.8", "80%", " 80 % "}, []string{"80", "120%"}},
+	{"MEMORY_RATIO", func(s *Settings) { s.MemoryRatio, s.MemoryRatioIsStated = 0.8, true }, []string{"0.8", "80%", " 80 % "}, []string{"80", "120%"}},
 	{"MEMORY_RESERVE", func(s *Settings) { s.MemoryReserve = 64 << 20 }, []string{"64Mi"}, []string{"10%", "128"}},
 	{"MEMORY_RESERVE", func(*Settings) {}, []string{"0Mi"}, nil},
-	{"HEAP_BUDGET", func(s *Settings) { s.HeapBudget.Ratio = 0.25 }, []string{"25%", "0.25", "on"}, []string{"25", "150%", "big"}},
+	{"HEAP_BUDGET", func(s *Settings) { s.HeapBudget.Ratio = 0.25 }, []string{"25%", "0.25"}, []string{"25", "150%", "big"}},
+	{"HEAP_BUDGET", func(s *Settings) { s.HeapBudget.Default = true }, []string{"on", "True", "1"}, nil},
 	{"HEAP_BUDGET", func(s *Settings) { s.HeapBudget.Bytes = 128 << 20 }, []string{"128Mi", "134217728"}, nil},
 	{"INTERVAL", func(s *Settings) { s.Interval = 1500 * time.Millisecond }, []string{"1.5s", "1500MS", "1.5 s"}, []string{"5", "0", "-1s", "1us", "2562047h"}},
 	{"LOG", func(s *Settings) { s.Log = LogWarn }, []string{"WARN", "warning"}, []string{"loud"}},
@@ -123,6 +115,16 @@ func TestBadFieldsAreDropped(t *testing.T) {
 	got, p := resolve(Code{Mode: "fast", Min: -1, CPULimit: math.NaN(), MemoryRatio: 90, MemoryReserve: -1, Interval: 5})
 	if got != Defaults() || len(p.Errors) != 6 || p.Errors[0].Name != "Config.Mode" {
 		t.Errorf("%+v, %v", got, p.Errors)
+	}
+}
+
+func TestAFieldOfBytesNeedsNoUnit(t *testing.T) {
+	if got, p := resolve(Code{MemoryReserve: 512 << 10}); got.MemoryReserve != 512<<10 || p.Errors != nil {
+		t.Errorf("%+v, %v", got, p.Errors)
+	}
+	_, p := resolve(Code{MemoryLimit: 512, HeapBudget: 128})
+	if text := strings.Join(p.Warnings, ""); strings.Count(text, "want a number of bytes from 1000000 up") != 2 {
+		t.Error(text)
 	}
 }
 

@@ -20,229 +20,79 @@
 package adaptive
 
 import (
-	"math"
+	"fmt"
 	"time"
+
+	"github.com/fitprocs/fitprocs/internal/control"
+	"github.com/fitprocs/fitprocs/internal/policy"
 )
 
-// Params describe the CPU limit and the bounds on GOMAXPROCS.
-type Params struct {
-	Quota         float64 // the CPU limit, in CPUs
-	Reserve       float64 // the part of Quota that is left to other processes
-	Period, Burst time.Duration
-	Min, Max      int // Max is the lower of the usable CPUs and the user's maximum
-}
-
-// Widest returns the highest GOMAXPROCS that the controller uses. It is low enough that
-// a period's quota cannot be used up between two samples.
-func (p Params) Widest() int { return p.bound(max(int(0.8*samplesPerCycle*p.available()+epsilon), 2)) }
-
-// Narrowest returns GOMAXPROCS under full load, when no other process shares the CPU
-// limit.
-func (p Params) Narrowest() int { return p.bound(int(p.available() + epsilon)) }
-
-// available returns the CPU limit minus the reserve.
-func (p Params) available() float64 { return max(p.Quota-p.Reserve, 0.01) }
-
-func (p Params) bound(width int) int { return max(min(width, p.Max), p.Min, 1) }
-
-const epsilon = 1e-6
-
-// Sample holds the counters that the controller reads. All are running totals.
-type Sample struct {
-	At        time.Duration // on a monotonic clock
-	Own       time.Duration // CPU time of this process
-	Group     time.Duration // CPU time of all processes under the same limit; equal to Own if unknown
-	Work      uint64        // objects allocated, as a measure of the work done
-	Throttled time.Duration // time throttled, summed over CPUs; stays zero if unknown
-	Changing  time.Duration // time spent changing GOMAXPROCS
-}
-
-// Step is what to do until the next sample.
-type Step struct {
-	Width  int
-	Wait   time.Duration
-	Narrow bool
-}
-
-// The thresholds for switching between wide and narrow.
-const (
-	// widenBelowShare is the share of the CPU limit that demand must stay under for the
-	// controller to go wide again. Load arrives unevenly, so above this share many periods
-	// would be throttled.
-	widenBelowShare = 0.9
-	// maxExcessShare is the excess at which the controller goes narrow, as a share of one
-	// cycle's quota. An overload therefore begins with at most about this share of a
-	// period spent throttled.
-	maxExcessShare = 0.6
-)
-
-// How often the controller takes samples and makes changes.
-const (
-	// The controller plans in cycles. A cycle is one period, or several if a period is
-	// shorter than minCycle.
-	minCycle        = 100 * time.Millisecond
-	samplesPerCycle = 10
-	// The averages of CPU usage cover about this many cycles.
-	recentCycles = 5
-	// MinWait is the shortest time between samples. It is about one kernel tick, since the
-	// usage counters do not change more often than that.
-	MinWait = 4 * time.Millisecond
-	// IdleWait is the longest time between samples. It is long because just waking an idle
-	// Go process can cost 0.4 ms of CPU.
-	IdleWait = time.Second
-	// While usage is below the share lightUse of the CPU limit, one sample a cycle is
-	// enough. Below idleUse CPUs, the time between samples grows to IdleWait.
-	lightUse, idleUse = 0.1, 0.02
-	// ChangeGap is the shortest time between two increases of GOMAXPROCS. A decrease never
-	// waits.
-	ChangeGap = 50 * time.Millisecond
-)
-
-// Controller holds the state that is kept between samples.
+// Controller runs adaptive mode whenever the plan calls for it and GOMAXPROCS may be set.
+// The zero value is ready.
 type Controller struct {
-	Params
-	cycle time.Duration
-	step  Step
-	last  Sample
+	chooser *chooser // nil while inactive
+	plan    *policy.Plan
+	due     time.Duration
+	totals  control.Adaptive
 
-	costs  costModel
-	excess time.Duration
-	narrow narrowState
-
-	// Recent averages, in CPUs: this process's usage, that of one of its Ps, and that of
-	// other processes beyond the reserve.
-	own, perP, others float64
-	changeCost        time.Duration // recent average time that a change took
-
-	busyAt    time.Duration // when the process was last seen to be busy
-	widenFrom time.Duration // the earliest time for the next increase
-	started   bool
+	note    string
+	err     error // the last that was warned of
+	warning string
 }
 
-// New returns a controller that starts wide.
-func New(p Params) *Controller {
-	if p.Period <= 0 {
-		p.Period = minCycle
+// Step implements [control.Controller].
+func (c *Controller) Step(s *control.Sample, w *control.Wants) time.Duration {
+	if !s.Adapts() || s.CPU.Err != nil {
+		c.chooser, c.totals.Active = nil, false
+		w.Adaptive = c.totals
+		c.warnOf(s.CPU.Err, w)
+		return control.Never
 	}
-	c := &Controller{Params: p, cycle: (minCycle + p.Period - 1) / p.Period * p.Period}
-	c.own = p.available() // assume a busy process, so that the first samples come quickly
-	c.step = Step{Width: p.Widest(), Wait: c.cycle / samplesPerCycle}
-	return c
+	switch {
+	case c.chooser == nil || c.plan != s.Plan || c.chooser.Burst != s.CPU.Burst:
+		c.restart(s)
+		c.choose(s)
+	// During a long wait it also chooses early, so that in an idle process its samples
+	// come to coincide with polls, and cause no wake-ups of their own.
+	case s.CPU.At >= min(c.due, c.chooser.last.At+IdleWait/4):
+		if c.chooser.step.Narrow {
+			c.totals.TimeNarrow += s.CPU.At - c.chooser.last.At
+		} else {
+			c.totals.TimeWide += s.CPU.At - c.chooser.last.At
+		}
+		before := c.totals.Width
+		c.choose(s)
+		if c.totals.Width != before {
+			c.totals.Changes++
+		}
+	}
+	w.Procs, w.Adaptive = control.Want{Value: int64(c.totals.Width), Note: c.note, WithLoad: true}, c.totals
+	return c.due - s.Now
 }
 
-// usage is what happened between two samples.
-type usage struct {
-	span, own, others time.Duration
-	work              uint64
-	throttled         time.Duration
+func (c *Controller) restart(s *control.Sample) {
+	params := s.Plan.Adaptive
+	params.Burst = s.CPU.Burst
+	c.chooser, c.plan = newChooser(params), s.Plan
+	c.totals.Active, c.totals.Narrow, c.totals.Wide = true, params.Narrowest(), params.Widest()
+	c.note = fmt.Sprintf("adaptive mode changes it with the load, between %d and %d", c.totals.Narrow, c.totals.Wide)
 }
 
-// Next takes a sample and returns the step that follows from it.
-func (c *Controller) Next(s Sample) Step {
-	if !c.started {
-		c.started, c.last, c.busyAt = true, s, s.At
-	}
-	if s.At <= c.last.At {
-		return c.step
-	}
-	u := c.record(s)
-	c.updateExcess(u, s.At)
-
-	var width int
-	var wait time.Duration
-	if c.step.Narrow {
-		width, wait = c.runNarrow(u, s.At)
-	} else {
-		width, wait = c.runWide()
-	}
-	if c.own < lightUse*c.available() && !c.step.Narrow || s.At-c.busyAt > c.cycle*samplesPerCycle {
-		wait = max(s.At-c.busyAt, c.cycle)
-	}
-	if width > c.step.Width && s.At < c.widenFrom {
-		// It is too soon to widen again. The change is not queued: the next sample decides
-		// anew.
-		width, wait = c.step.Width, min(wait, c.widenFrom-s.At)
-	} else if width > c.step.Width {
-		c.widenFrom = s.At + ChangeGap
-	}
-	c.step.Width, c.step.Wait = width, min(max(wait, MinWait), IdleWait)
-	return c.step
+func (c *Controller) choose(s *control.Sample) {
+	step := c.chooser.Next(Sample{
+		At: s.CPU.At, Own: s.CPU.Own, Group: s.CPU.Group, Throttled: s.CPU.Throttled,
+		Work: s.Heap.Objects, Changing: s.Procs.TimeChanging,
+	})
+	c.totals.Width, c.due = step.Width, s.CPU.At+step.Wait
 }
 
-// record updates the averages with a new sample. A counter that has gone backwards
-// counts as unchanged.
-func (c *Controller) record(s Sample) usage {
-	last := c.last
-	u := usage{span: s.At - last.At, own: max(s.Own-last.Own, 0), work: max(s.Work, last.Work) - last.Work, throttled: max(s.Throttled-last.Throttled, 0)}
-	// The process's and the cgroup's counters are updated at different moments, so the
-	// difference may be a little below zero.
-	u.others = max(max(s.Group-last.Group, 0)-u.own-scale(u.span, c.Reserve), -min(u.own, MinWait))
-	if c.Reserve > 0 {
-		u.others = max(u.others, 0)
+func (c *Controller) warnOf(err error, w *control.Wants) {
+	if err == nil {
+		return
 	}
-
-	weight := 1 - math.Exp(-rate(u.span, recentCycles*c.cycle))
-	c.own += weight * (rate(u.own, u.span) - c.own)
-	c.perP += weight * (rate(u.own, u.span)/float64(c.step.Width) - c.perP)
-	c.others += weight * (rate(u.others, u.span) - c.others)
-	if rate(u.own, u.span) > idleUse {
-		c.busyAt = s.At
+	if err != c.err { //nolint:errorlint // the same value has the same text, which need not be made again
+		c.err = err
+		c.warning = "adaptive mode is paused and GOMAXPROCS follows the CPU limit, because CPU usage cannot be read: " + err.Error()
 	}
-	if cost := s.Changing - last.Changing; cost > 0 {
-		c.changeCost += (min(cost, c.cycle/2) - c.changeCost) / 8
-	} else {
-		c.changeCost -= scale(c.changeCost, weight/20) // decays, so that a few slow changes are forgotten in time
-	}
-	c.costs.update(u, s.At, !c.step.Narrow)
-	c.last = s
-	return u
+	w.Warn(c.warning)
 }
-
-// updateExcess adds what the work cost when wide, or would have cost, to the excess, and
-// switches state if the excess has reached either end.
-func (c *Controller) updateExcess(u usage, now time.Duration) {
-	cost, allowed := u.own, c.available()
-	if c.step.Narrow {
-		cost, allowed = scale(cost, c.costs.ratio(now)), widenBelowShare*allowed
-	}
-	// Time spent throttled is demand too. It also reveals a process that uses the quota
-	// but is not counted in Group.
-	demand := cost + u.others + u.throttled
-	// A sample that comes late suggests that the process was throttled, even where that
-	// counter is unknown. So the extra time does not count as CPU time that was on offer.
-	supply := scale(min(u.span, c.step.Wait+MinWait), allowed)
-	c.excess = min(max(c.excess+demand-supply, 0), c.maxExcess())
-
-	if c.excess == c.maxExcess() && !c.step.Narrow {
-		c.step.Narrow, c.narrow = true, narrowState{from: now, cycleEnd: now + c.cycle}
-	} else if c.excess == 0 {
-		c.step.Narrow = false
-	}
-}
-
-// runWide returns the highest width that cannot use up the rest of the quota before the
-// next sample, and a wait short enough that the excess cannot pass its maximum.
-func (c *Controller) runWide() (int, time.Duration) {
-	least := c.cycle / samplesPerCycle
-	width := c.Widest()
-	// Halving, rather than stepping down by one, keeps the number of changes small.
-	for left := c.cycleQuota() + c.Burst - c.excess; width >= 4 && time.Duration(width)*least > left; {
-		width /= 2
-	}
-	width = c.bound(width)
-	untilMaxExcess := scale(c.maxExcess()-c.excess, 1/max(float64(width)+c.others-c.available(), epsilon))
-	return width, min(max(untilMaxExcess, least), c.cycle)
-}
-
-// cycleQuota returns the CPU time that the process may use in one cycle.
-func (c *Controller) cycleQuota() time.Duration { return scale(c.cycle, c.available()) }
-
-// maxExcess returns the excess at which the controller goes narrow.
-func (c *Controller) maxExcess() time.Duration {
-	return scale(c.cycleQuota(), maxExcessShare) + c.Burst
-}
-
-func scale(d time.Duration, by float64) time.Duration { return time.Duration(float64(d) * by) }
-
-// rate returns CPU time over a span, in CPUs.
-func rate(cpu, span time.Duration) float64 { return float64(cpu) / float64(max(span, 1)) }

@@ -4,30 +4,12 @@ import (
 	"math/rand"
 	"testing"
 	"time"
+
+	"github.com/fitprocs/fitprocs/internal/policy"
 )
 
-func TestNarrowestAndWidest(t *testing.T) {
-	for _, c := range []struct {
-		Params
-		narrow, wide int
-	}{
-		{Params{Quota: 0.2, Max: 64}, 1, 2},
-		{Params{Quota: 1, Max: 64}, 1, 8},
-		{Params{Quota: 1, Max: 1}, 1, 1},
-		{Params{Quota: 1.5, Max: 64}, 1, 12},
-		{Params{Quota: 8, Max: 12}, 8, 12},
-		{Params{Quota: 2.3, Reserve: 0.3, Max: 64}, 2, 16},
-		{Params{Quota: 1, Reserve: 3, Max: 64}, 1, 2},
-		{Params{Quota: 2, Min: 3, Max: 64}, 3, 16},
-	} {
-		if narrow, wide := c.Narrowest(), c.Widest(); narrow != c.narrow || wide != c.wide {
-			t.Errorf("%+v: %d to %d", c, narrow, wide)
-		}
-	}
-}
-
-func randomParams(rng *rand.Rand) Params {
-	p := Params{Quota: 0.01 + rng.Float64()*10, Period: time.Duration(1+rng.Intn(300)) * ms, Max: 1 + rng.Intn(32)}
+func randomParams(rng *rand.Rand) policy.Adaptive {
+	p := policy.Adaptive{Quota: 0.01 + rng.Float64()*10, Period: time.Duration(1+rng.Intn(300)) * ms, Max: 1 + rng.Intn(32)}
 	p.Min = rng.Intn(p.Max + 1)
 	if rng.Intn(3) == 0 {
 		p.Reserve, p.Burst = rng.Float64()*2, time.Duration(rng.Intn(100))*ms
@@ -57,7 +39,7 @@ func TestBoundsAndRateHoldOnAnySamples(t *testing.T) {
 	for seed := int64(0); seed < 300; seed++ {
 		rng := rand.New(rand.NewSource(seed))
 		p := randomParams(rng)
-		c, twin := New(p), New(p)
+		c, twin := newChooser(p), newChooser(p)
 		var s Sample
 		var changes []time.Duration
 		width := p.Widest()
@@ -90,7 +72,7 @@ func TestBoundsAndRateHoldOnAnySamples(t *testing.T) {
 func TestAnIdleProcessEndsWideAndQuiet(t *testing.T) {
 	for seed := int64(0); seed < 300; seed++ {
 		rng := rand.New(rand.NewSource(seed))
-		c := New(randomParams(rng))
+		c := newChooser(randomParams(rng))
 		var s Sample
 		step := c.Next(s)
 		for i := 0; i < 200; i++ {
@@ -108,8 +90,8 @@ func TestAnIdleProcessEndsWideAndQuiet(t *testing.T) {
 }
 
 // run feeds the controller a load for a while, and counts the changes.
-func run(length time.Duration, p Params, load func(s *Sample, step Step, changed bool)) (changes int) {
-	c := New(p)
+func run(length time.Duration, p policy.Adaptive, load func(s *Sample, step Step, changed bool)) (changes int) {
+	c := newChooser(p)
 	var s Sample
 	step, changed := c.Next(s), false
 	for s.At < length {
@@ -129,7 +111,7 @@ func spend(s *Sample, span time.Duration, cpus float64) {
 
 func TestTriesAWidthThatCostsTooMuchOnlyNowAndThen(t *testing.T) {
 	// The work fits when narrow and not when wide.
-	changes := run(time.Minute, Params{Quota: 1, Max: 2}, func(s *Sample, step Step, _ bool) {
+	changes := run(time.Minute, policy.Adaptive{Quota: 1, Max: 2}, func(s *Sample, step Step, _ bool) {
 		spend(s, step.Wait, [...]float64{1: 0.7, 2: 1.1}[step.Width])
 		s.Work += uint64(step.Wait / (10 * time.Microsecond))
 	})
@@ -141,7 +123,7 @@ func TestTriesAWidthThatCostsTooMuchOnlyNowAndThen(t *testing.T) {
 
 func TestBacksOffWhenChangesAreSlow(t *testing.T) {
 	changesAt := func(cost time.Duration) int {
-		return run(time.Minute, Params{Quota: 1.5, Max: 2}, func(s *Sample, step Step, changed bool) {
+		return run(time.Minute, policy.Adaptive{Quota: 1.5, Max: 2}, func(s *Sample, step Step, changed bool) {
 			if changed {
 				s.Changing += cost
 				step.Wait = max(step.Wait, cost)
@@ -155,7 +137,7 @@ func TestBacksOffWhenChangesAreSlow(t *testing.T) {
 }
 
 func TestThrottlingAloneMakesItNarrow(t *testing.T) {
-	c := New(Params{Quota: 2, Max: 8})
+	c := newChooser(policy.Adaptive{Quota: 2, Max: 8})
 	var s Sample
 	step := c.Next(s)
 	for s.At < 2*time.Second && !step.Narrow {
@@ -170,7 +152,7 @@ func TestThrottlingAloneMakesItNarrow(t *testing.T) {
 
 func TestBurstAllowanceDelaysGoingNarrow(t *testing.T) {
 	narrowAfter := func(burst time.Duration) time.Duration {
-		c := New(Params{Quota: 1, Burst: burst, Max: 2})
+		c := newChooser(policy.Adaptive{Quota: 1, Burst: burst, Max: 2})
 		var s Sample
 		for step := c.Next(s); !step.Narrow && s.At < time.Second; step = c.Next(s) {
 			spend(&s, step.Wait, 2)

@@ -30,24 +30,24 @@ type narrowState struct {
 }
 
 // runNarrow returns the width for now, and how long to keep it.
-func (c *Controller) runNarrow(u usage, now time.Duration) (int, time.Duration) {
+func (c *chooser) runNarrow(u usage, now time.Duration) (int, time.Duration) {
 	p := &c.narrow
 	p.left -= u.own + u.others
 	if now >= p.cycleEnd {
 		late := (now - p.cycleEnd) % c.cycle
 		// The counters lag, so a cycle tends to use a little too much. The next cycle makes
 		// up for it.
-		overdue := scale(late, narrowTargetShare*c.available())
+		overdue := scale(late, narrowTargetShare*c.Available())
 		debt := min(max(-p.left-overdue, 0), 2*MinWait)
-		p.cycleEnd, p.left = now-late+c.cycle, scale(c.cycle, narrowTargetShare*c.available())-overdue-debt
+		p.cycleEnd, p.left = now-late+c.cycle, scale(c.cycle, narrowTargetShare*c.Available())-overdue-debt
 	}
-	untilNoExcess := max(scale(c.excess, 1/(widenBelowShare*c.available())), c.cycle/samplesPerCycle)
+	untilNoExcess := max(scale(c.excess, 1/(widenBelowShare*c.Available())), c.cycle/samplesPerCycle)
 
 	others := max(c.others, 0)
-	base := c.bound(int(c.available() - others + negligibleCPU))
+	base := c.Bound(int(c.Available() - others + negligibleCPU))
 	extra := min(base+1, c.Widest())
-	unused := c.available() - others - float64(base)
-	if now >= p.from+recentCycles*c.cycle && others > negligibleCPU && others >= busyNeighbourShare*c.perP && float64(base)+others/c.perP > c.available() {
+	unused := c.Available() - others - float64(base)
+	if now >= p.from+recentCycles*c.cycle && others > negligibleCPU && others >= busyNeighbourShare*c.perP && float64(base)+others/c.perP > c.Available() {
 		p.from = now + busyNeighbourPause
 	}
 	switch {
@@ -60,7 +60,7 @@ func (c *Controller) runNarrow(u usage, now time.Duration) (int, time.Duration) 
 	case c.Period < c.cycle || c.changeCost > scale(c.cycle, slowChangeShare):
 		// Changes cannot keep up with the period, so keep to one width. Choose the lower one
 		// only if little of the limit then goes unused.
-		if unused > (1-widenBelowShare)*c.available() {
+		if unused > (1-widenBelowShare)*c.Available() {
 			return extra, untilNoExcess
 		}
 		return base, untilNoExcess

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/fitprocs/fitprocs/internal/policy"
 )
 
 const (
@@ -123,7 +125,7 @@ func TestAsGoodAsTheBestFixedWidth(t *testing.T) {
 }
 
 func TestAnOutdatedCostRatioIsMeasuredAgain(t *testing.T) {
-	c := New(Params{Quota: 1, Max: 2})
+	c := newChooser(policy.Adaptive{Quota: 1, Max: 2})
 	var s Sample
 	wide := func(length time.Duration, costRatio float64) (share float64) {
 		for step, end := c.Next(s), s.At+length; s.At < end; step = c.Next(s) {

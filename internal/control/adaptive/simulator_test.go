@@ -4,6 +4,8 @@ import (
 	"math/rand"
 	"slices"
 	"time"
+
+	"github.com/fitprocs/fitprocs/internal/policy"
 )
 
 // This file simulates a Go server under a CPU limit. It models the kernel's periods and
@@ -68,7 +70,7 @@ type thread struct {
 type simulation struct {
 	scenario
 	rng        *rand.Rand
-	controller *Controller
+	controller *chooser
 	now        time.Duration
 
 	pool, nextRefill          time.Duration
@@ -101,7 +103,7 @@ func simulate(sc scenario, width int, length time.Duration, seed int64) outcome 
 	s := &simulation{scenario: sc, rng: rand.New(rand.NewSource(seed)), width: width}
 	s.pool, s.nextRefill = scale(sc.period, sc.quota), scale(sc.period, s.rng.Float64())
 	if width == 0 {
-		s.controller = New(Params{Quota: sc.quota, Period: sc.period, Max: sc.cpus})
+		s.controller = newChooser(policy.Adaptive{Quota: sc.quota, Period: sc.period, Max: sc.cpus})
 		s.width = s.controller.Widest()
 	}
 	s.wanted, s.ps = s.width, make([]thread, min(s.width, sc.cpus))

@@ -9,6 +9,6 @@ import (
 
 func init() {
 	early.Import(func(p *early.Shared) {
-		p.Defaults.Mode, p.Defaults.HeapBudget = settings.Adaptive, settings.UsualHeapBudget
+		p.Defaults.Mode, p.Defaults.HeapBudget = settings.Adaptive, settings.HeapBudget{Default: true}
 	})
 }

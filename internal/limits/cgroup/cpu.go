@@ -40,6 +40,7 @@ var ErrZeroPeriod = errors.New("the period is 0")
 type cpuGroup struct {
 	chain
 	quotas, periods []kfile.File // periods on v1 only
+	bursts          []kfile.File // once they are needed
 }
 
 func (p *Process) cpuGroup() (*cpuGroup, error) {
@@ -168,7 +169,8 @@ func (p *Process) CPULevels() []CPULevel {
 	}
 	levels := make([]CPULevel, len(g.dirs))
 	for i := range levels {
-		l := CPULevel{Path: g.path(i), Dir: g.via + g.dirs[i], File: g.quotas[i].Path(), Burst: p.Burst(i), Weight: p.readOptionalNumber(g.file(i, weight))}
+		weightFile := g.file(i, weight)
+		l := CPULevel{Path: g.path(i), Dir: g.via + g.dirs[i], File: g.quotas[i].Path(), Burst: p.Burst(i), Weight: p.readOptionalNumber(&weightFile)}
 		if l.Cores, l.Period, err = g.readQuota(&p.buf, i); !g.lacksQuotaFile(i, err) {
 			l.Err = err
 		}
@@ -189,17 +191,18 @@ func (p *Process) Burst(level int) time.Duration {
 	if err != nil {
 		return 0
 	}
-	name := "cpu.max.burst"
-	if g.v1() {
-		name = "cpu.cfs_burst_us"
+	if g.bursts == nil && g.v1() {
+		g.bursts = g.files("cpu.cfs_burst_us")
+	} else if g.bursts == nil {
+		g.bursts = g.files("cpu.max.burst")
 	}
-	return time.Duration(min(p.readOptionalNumber(g.file(level, name)), 1<<40)) * time.Microsecond
+	return time.Duration(min(p.readOptionalNumber(&g.bursts[level]), 1<<40)) * time.Microsecond
 }
 
 // readOptionalNumber reads a file that holds one number, and returns 0 if that fails.
 // Not every kernel has such files.
-func (p *Process) readOptionalNumber(file kfile.File) int64 {
-	content, _ := p.buf.Read(&file)
+func (p *Process) readOptionalNumber(file *kfile.File) int64 {
+	content, _ := p.buf.Read(file)
 	n, _ := parseLimit(content)
 	return max(n, 0)
 }

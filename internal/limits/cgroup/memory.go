@@ -27,8 +27,9 @@ type memoryGroup struct {
 	chain
 	hard, high   []kfile.File // high on v2 only
 	stat         kfile.File   // on v1 only
-	usage, stats []kfile.File // once FreeMemory needs them
+	usage, stats []kfile.File // once they are needed
 	status       kfile.File   // likewise
+	outermost    *kfile.File  // of usage, for the highest level that has a limit
 }
 
 func (p *Process) memoryGroup() (*memoryGroup, error) {

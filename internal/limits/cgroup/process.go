@@ -14,6 +14,7 @@ import (
 	"bytes"
 	"runtime"
 	"strconv"
+	"strings"
 
 	"github.com/fitprocs/fitprocs/internal/limits/kfile"
 )
@@ -125,6 +126,13 @@ func (p *Process) AllowedCPUs() (int, error) {
 	// The list of online CPUs is missing, or uses a container's own numbering, as under
 	// LXCFS.
 	return countShared(allowed, allowed), nil
+}
+
+// Environ returns the NAME=VALUE entries that the process started with.
+func (p *Process) Environ() ([]string, error) {
+	file := p.host.file("", p.procDir, "environ")
+	content, err := p.buf.Read(&file)
+	return strings.FieldsFunc(string(content), func(r rune) bool { return r == 0 }), err
 }
 
 // OnlineCPUs counts the machine's CPUs, or returns 0 if it cannot.

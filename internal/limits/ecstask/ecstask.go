@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fitprocs/fitprocs/internal/guard"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
@@ -31,9 +32,16 @@ func Fetch(ctx context.Context) limits.Platform {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	task := bothInState(limits.Unknown)
-	body, err := fetch(ctx, strings.TrimSuffix(strings.TrimSpace(base), "/")+"/task")
-	if err == nil {
-		task, err = parseTask(body)
+	var err error
+	bug := guard.Run(func() {
+		var body []byte
+		body, err = fetch(ctx, strings.TrimSuffix(strings.TrimSpace(base), "/")+"/task")
+		if err == nil {
+			task, err = parseTask(body)
+		}
+	})
+	if bug != nil {
+		err = bug
 	}
 	if err != nil {
 		task.Err = fmt.Errorf("cannot read the ECS task's limits: %w; if this keeps happening, give the limits in %s and %s", err, settings.CPULimitVariable, settings.MemoryLimitVariable)
@@ -44,8 +52,11 @@ func Fetch(ctx context.Context) limits.Platform {
 // IsWanted reports whether the limits should be fetched, which is so unless the mode is
 // off. mode is the one from the Config; FITPROCS_MODE overrides it.
 func IsWanted(mode string) bool {
-	s, _ := settings.Resolve(settings.Defaults(), settings.Code{Mode: mode}, settings.Env{Get: os.Getenv})
-	return s.Mode != settings.Off
+	var s settings.Settings
+	bug := guard.Run(func() { // the tuner will hit the same bug, and report it
+		s, _ = settings.Resolve(settings.Defaults(), settings.Code{Mode: mode}, settings.OwnEnv())
+	})
+	return bug == nil && s.Mode != settings.Off
 }
 
 func bothInState(state limits.State) limits.Platform {

@@ -10,6 +10,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
 	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/mark"
+	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
@@ -144,7 +145,7 @@ func (t *target) memoryChange() fix.Change {
 		}
 		change.Advice = "there is no memory limit, so this GOMEMLIMIT is 90% of the machine's memory; choose less if other programs need some"
 	}
-	if defaultMemoryLimit(available) < held && t.memoryGroup.limit > 0 && name != memoryHighName && t.memoryGroup.File != "" {
+	if policy.DefaultMemory(available) < held && t.memoryGroup.limit > 0 && name != memoryHighName && t.memoryGroup.File != "" {
 		available = held + held/2
 		change.MemoryLimit = (t.memoryGroup.others + available*int64(t.memoryGroup.count) + mebibyte - 1) / mebibyte * mebibyte
 		change.OnParent, change.Advice = t.memoryGroup.onParent, "the memory limit must rise too, because the process already uses more than 90% of what is available to it"

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/fitprocs/fitprocs/internal/mark"
+	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
@@ -73,12 +74,17 @@ func gcOff(t *target) *Finding {
 		"GOGC is %s and there is no GOMEMLIMIT, so the garbage collector never runs, and memory use grows until the process is killed", how.annotate("off"))
 }
 
+// followsMemoryUse reports whether the library moves GOMEMLIMIT with the memory that is
+// really in use. The value is then rightly above the limit for a heap that was never
+// touched, and below the process's use beside C memory.
+func (t *target) followsMemoryUse() bool { return t.live.Mark.Flags&mark.FollowsMemoryUse != 0 }
+
 // memoryLimitTooHigh expects GOMEMLIMIT to leave at least 5% of the memory limit for
 // memory that the runtime does not count, as Go's guide to the garbage collector
 // advises.
 func memoryLimitTooHigh(t *target) *Finding {
 	soft := t.softLimit()
-	if soft == 0 {
+	if soft == 0 || t.followsMemoryUse() {
 		return nil
 	}
 	const (
@@ -120,7 +126,11 @@ func (t *target) hasOutgrownSoftLimit() bool {
 	if t.GOMEMLIMIT == nil || t.lacksSoftLimit() {
 		return false
 	}
-	return t.softLimit() < runtimeMemory || t.snapshot.Anonymous/11*10 > t.softLimit()
+	soft := t.softLimit()
+	if t.followsMemoryUse() {
+		soft = max(soft, policy.DefaultMemory(t.snapshot.Limits.Memory.Bytes))
+	}
+	return soft < runtimeMemory || t.snapshot.Anonymous/11*10 > soft
 }
 
 func memoryLimitTooLow(t *target) *Finding {

@@ -8,6 +8,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/mark"
+	"github.com/fitprocs/fitprocs/internal/policy"
 )
 
 // memoryCase describes a process on a machine with 8 GiB. Sizes are in MiB, and 0 is none.
@@ -100,7 +101,7 @@ func TestMemory(t *testing.T) {
 func TestAStaleValueFromExecNeedsOnlyARestart(t *testing.T) {
 	viaExec := func(c memoryCase) *inspect.Snapshot {
 		s := c.snapshot()
-		s.Env[mark.ExecVariable], s.Plan.Memory.Wanted = "GOMEMLIMIT="+s.Env["GOMEMLIMIT"], defaultMemoryLimit(c.max<<20)
+		s.Env[mark.ExecVariable], s.Plan.Memory.Wanted = "GOMEMLIMIT="+s.Env["GOMEMLIMIT"], policy.DefaultMemory(c.max<<20)
 		return s
 	}
 	procs := map[string]string{"GOMAXPROCS": "16", mark.ExecVariable: "GOMAXPROCS=16"}
@@ -129,6 +130,25 @@ func TestGoProcessesDivideAMemoryLimit(t *testing.T) {
 			if got := summary(p); got != want || got != "" && p.Findings[0].Change.Set["GOMEMLIMIT"] != "450MiB" {
 				t.Errorf("%v each: got %+v", soft, p.Findings)
 			}
+		}
+	}
+}
+
+func TestAGOMEMLIMITThatFollowsTheUseIsNoFault(t *testing.T) {
+	for name, c := range map[string]struct {
+		memoryCase
+		findings int
+	}{
+		"above the limit, for a ballast": {memoryCase{max: 256, soft: 470, held: 60}, 0},
+		"lowered by C memory":            {memoryCase{max: 256, soft: 110, held: 220}, 0},
+		"lowered by a neighbour":         {memoryCase{max: 1000, soft: 420, held: 10, others: 600}, 0},
+		"outgrown all the same":          {memoryCase{max: 1000, soft: 900, held: 995}, 1},
+	} {
+		s := c.snapshot()
+		delete(s.Env, "GOMEMLIMIT")
+		s.Live.Mark.Flags = mark.Running | mark.SetsMemory | mark.FollowsMemoryUse
+		if got := diagnose(s)[0].Findings; len(got) != c.findings {
+			t.Errorf("%s: %+v", name, got)
 		}
 	}
 }

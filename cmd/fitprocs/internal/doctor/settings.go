@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
-	"github.com/fitprocs/fitprocs/internal/control/heap"
 	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/policy"
@@ -139,11 +138,6 @@ func (t *target) inferProcs() *Procs {
 	return inferred(t.runtime.Procs(leaf, t.CPUs), t.defaultSetter())
 }
 
-// defaultMemoryLimit returns the GOMEMLIMIT that fitprocs sets under a limit, or 0.
-func defaultMemoryLimit(limit int64) int64 {
-	return policy.Memory(settings.Defaults(), limit, &settings.Problems{}).Value
-}
-
 func softLimit(bytes int64, how How, by Setter) *SoftLimit {
 	if bytes == goruntime.NoMemoryLimit {
 		return &SoftLimit{nil, how, by}
@@ -179,7 +173,7 @@ func (t *target) gogcSetter(gogc int) Setter {
 		return ByEnv
 	case envValid:
 		return ByProgram
-	case gogc == heap.Default:
+	case gogc == goruntime.DefaultGOGC:
 		return ByGo
 	case t.snapshot.Env == nil:
 		return ByUnknown
@@ -189,7 +183,7 @@ func (t *target) gogcSetter(gogc int) Setter {
 
 func (t *target) inferMemory() *SoftLimit {
 	plan := t.snapshot.Plan.Memory
-	byAutomemlimit := defaultMemoryLimit(t.Memory.Bytes) // its default is 90%, like ours
+	byAutomemlimit := policy.DefaultMemory(t.Memory.Bytes) // its default is 90%, like ours
 	switch limit, inEnv := t.envMemory(); {
 	case t.snapshot.Env != nil && t.libraryWouldSet(plan):
 		return softLimit(plan.AtLaunch, Inferred, ByFitprocs)

@@ -29,7 +29,8 @@ func (s *Snapshot) readChains(root string, group *cgroup.Process, w WhatIf) {
 	for i, l := range group.MemoryLevels() {
 		level := MemoryLevel{Cgroup: describe(l.Path, l.Dir, l.File, l.Max >= 0, l.Err), Max: l.Max, High: l.High}
 		if l.Max >= 0 {
-			level.Used, _ = group.UsedMemory(i) // if it cannot be read, it counts as 0
+			use, _ := group.Use(i) // if it cannot be read, it counts as 0
+			level.Used = use.Held
 		}
 		s.Limits.MemoryChain = append(s.Limits.MemoryChain, level)
 	}

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fitprocs/fitprocs/internal/control/heap"
-	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
@@ -70,29 +68,23 @@ func (s *Snapshot) plan(from sources) *limits.Reading {
 	s.Limits = Limits{CPU: r.CPU, Memory: r.Memory, CPUs: r.CPUs, Request: r.Request, LeafQuota: r.Cgroup.Leaf}
 	s.Limits.CPU.Source, s.Limits.Memory.Source = Printable(r.CPU.Source), Printable(r.Memory.Source)
 
-	d := policy.Decide(given, &r, &from.platform)
-	procs := policy.AtLaunch(given.GOMAXPROCS, given.Override, d.Procs.Value, int64(r.CPUs))
-	memory := policy.AtLaunch(given.GOMEMLIMIT, given.Override, d.Memory.Value, goruntime.NoMemoryLimit)
-	gogc := policy.AtLaunch(given.GOGC, owner.Override{}, 0, heap.Default)
-	budget := policy.HeapBudget(&given, &r, memory.Value)
-	if budget.Value > 0 && gogc.State.IsSetByUser() {
-		budget = policy.Wanted{Reason: "the heap budget is not used, because GOGC is set by the environment"}
-	}
+	p := policy.Decide(policy.Inputs{Settings: given, Problems: problems, Reading: r, Platform: from.platform})
+	values := p.AtLaunch()
+	budget := p.DescribeHeapBudget(values)
 	s.Plan = Plan{
-		Settings:   given,
-		Procs:      Value{d.Procs.Value, d.Procs.Reason, procs.Value, procs.State},
-		Memory:     Value{d.Memory.Value, d.Memory.Reason, memory.Value, memory.State},
-		GOGC:       Value{AtLaunch: gogc.Value, Owner: gogc.State},
+		Settings: given,
+		Procs:    newValue(p.Procs.Wanted, values.Procs), Memory: newValue(p.Memory.Wanted, values.Memory), GOGC: newValue(p.GOGC.Wanted, values.GOGC),
 		HeapBudget: budget.Value, HeapBudgetReason: budget.Reason,
-		BadSettings: badSettings(from.env, append(problems.Errors, d.Errors...), &r),
+		BadSettings: badSettings(from.env, p.Problems.Errors, &r),
 	}
-	dangers := []string{policy.ProcsDanger(&given, &r, procs, ""), policy.MemoryDanger(&given, &r, memory, "")}
-	for _, warning := range slices.Concat(problems.Warnings, d.Warnings, dangers) {
-		if warning != "" {
-			s.Plan.Warnings = append(s.Plan.Warnings, validUTF8(warning))
-		}
+	for _, warning := range p.Warnings(values, policy.Libraries{}) {
+		s.Plan.Warnings = append(s.Plan.Warnings, validUTF8(warning))
 	}
 	return &r
+}
+
+func newValue(wanted policy.Wanted, atLaunch owner.InForce) Value {
+	return Value{wanted.Value, wanted.Reason, atLaunch.Value, atLaunch.State}
 }
 
 var fileSettings = []struct {

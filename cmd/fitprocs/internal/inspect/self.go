@@ -11,12 +11,10 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-func ownEnv() settings.Env { return settings.Env{Get: os.Getenv, Entries: os.Environ()} }
-
 // ownSources also asks ECS for limits. That is done only for this process, so that
 // another process's environment cannot make us contact an address.
 func ownSources(ctx context.Context, w WhatIf) sources {
-	from := sources{env: ownEnv(), reader: limits.Self(), whatIf: w}
+	from := sources{env: settings.OwnEnv(), reader: limits.Self(), whatIf: w}
 	if ecstask.IsWanted("") {
 		from.platform = ecstask.Fetch(ctx)
 	}
@@ -44,7 +42,7 @@ func Self(ctx context.Context, w WhatIf) (*Snapshot, error) {
 func FromCopiedFiles(root string, w WhatIf) (*Snapshot, error) {
 	s, group := newSnapshot(0, ""), cgroup.NewHost(root).Process(0)
 	usable, err := group.AllowedCPUs()
-	s.plan(sources{env: ownEnv(), reader: limits.NewReader(group, func() int { return usable }, nil), whatIf: w})
+	s.plan(sources{env: settings.OwnEnv(), reader: limits.NewReader(group, func() int { return usable }, nil), whatIf: w})
 	if err != nil {
 		s.Plan.Warnings = append(s.Plan.Warnings, fmt.Sprintf("cannot read the usable CPUs: %v", err))
 	}

@@ -113,7 +113,7 @@ type MemoryLevel struct {
 	Cgroup
 	// The kernel kills at Max, and only slows down at High. They are negative for none.
 	Max, High int64
-	// Used is the memory of all the cgroup's processes, without cached files. It is
+	// Used is the memory that the cgroup holds and the kernel cannot take back. It is
 	// read only where there is a Max.
 	Used int64
 }

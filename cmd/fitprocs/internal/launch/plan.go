@@ -55,7 +55,7 @@ func plan(ctx context.Context, stderr io.Writer, announce bool) ([]change, error
 		p.Warnings = append(p.Warnings, "adaptive mode needs the library inside the program, so GOMAXPROCS is set only once; to use it, import github.com/fitprocs/fitprocs/adaptive")
 	}
 	if given.HeapBudget != (settings.HeapBudget{}) {
-		p.Warnings = append(p.Warnings, "a heap budget needs the library inside the program, so GOGC is left alone; to use one, import github.com/fitprocs/fitprocs/adaptive")
+		p.Warnings = append(p.Warnings, "a heap budget needs the library inside the program, so GOGC is left alone; to use one, import github.com/fitprocs/fitprocs/heapbudget")
 	}
 	for _, warning := range p.Warnings {
 		log(slog.LevelWarn, warning)

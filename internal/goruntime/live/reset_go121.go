@@ -1,6 +1,6 @@
 //go:build !go1.25
 
-package platform
+package live
 
 import "runtime"
 

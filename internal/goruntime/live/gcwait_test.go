@@ -1,11 +1,13 @@
-package apply
+package live
 
 import (
 	"regexp"
 	"runtime"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/owner"
 )
 
@@ -20,7 +22,7 @@ func tree(depth int) *node {
 
 // duringCollection starts a garbage collection, and reports whether the detector saw it
 // running.
-func duringCollection(p *gcDetector) (done chan struct{}, running bool) {
+func duringCollection(p *GCDetector) (done chan struct{}, running bool) {
 	done = make(chan struct{})
 	go func() {
 		defer close(done)
@@ -42,7 +44,7 @@ func duringCollection(p *gcDetector) (done chan struct{}, running bool) {
 // new Go release.
 func TestTheDetectorTellsWhenAGarbageCollectionRuns(t *testing.T) {
 	defer runtime.KeepAlive(tree(19))
-	var p gcDetector
+	var p GCDetector
 	seen := false
 	for try := 0; try < 100 && !seen; try++ {
 		var done chan struct{}
@@ -52,11 +54,15 @@ func TestTheDetectorTellsWhenAGarbageCollectionRuns(t *testing.T) {
 	if !seen {
 		t.Error("it never saw a collection")
 	}
-	counted := false
-	for try := 0; try < 100 && !counted; try++ {
+	counted, running := false, true
+	for try := 0; try < 100 && (!counted || running); try++ {
 		runtime.GC()
+		running, _ = p.running()
 		_, _, scannable := p.read()
 		counted = p.allocationIsCounted(scannable)
+	}
+	if running {
+		t.Error("it never saw a gap between collections")
 	}
 	if !counted {
 		t.Error("between collections, allocating does not move the count of scannable memory")
@@ -69,16 +75,19 @@ func TestACallThatWaitsBehindACollectionSurvives(t *testing.T) {
 	defaults := owner.FixedDefault(4)
 	for try := 0; try < 5; try++ {
 		runtime.GOMAXPROCS(4)
-		s := Setting{Runtime: Procs()}
+		var lock sync.Mutex
+		s := owner.Setting{Access: owner.Access{Read: Procs, Write: SetProcs, Wait: new(GCDetector).Wait, Now: platform.Now}}
 		s.Start(owner.Variable{}, defaults)
-		collected, _ := duringCollection(new(gcDetector))
+		collected, _ := duringCollection(new(GCDetector))
 		called := make(chan struct{})
 		go func() {
 			defer close(called)
 			runtime.GOMAXPROCS(7)
 		}()
 		awaitQueued(called)
+		lock.Lock()
 		s.Apply(owner.Request{Value: 3})
+		s.Finish(&lock)
 		<-called
 		<-collected
 		if s.Observe(defaults); runtime.GOMAXPROCS(0) != 7 || s.State() != owner.Program {

@@ -1,25 +1,12 @@
-package apply
+package live
 
 import (
 	"runtime"
 	"runtime/metrics"
 	"time"
-
-	"github.com/fitprocs/fitprocs/internal/limits/platform"
 )
 
-// Procs returns the functions that read and write this program's GOMAXPROCS.
-func Procs() Runtime {
-	return Runtime{
-		Read:  func() int64 { return int64(runtime.GOMAXPROCS(0)) },
-		Write: func(n int64) int64 { return int64(runtime.GOMAXPROCS(int(n))) },
-		Reset: platform.ResetProcs,
-		Wait:  new(gcDetector).wait,
-		Now:   platform.Now,
-	}
-}
-
-// gcDetector tells whether a garbage collection is running. The runtime has no call for
+// GCDetector tells whether a garbage collection is running. The runtime has no call for
 // that, so it is inferred from runtime/metrics.
 //
 // It is needed because a call that changes GOMAXPROCS waits in a queue until any running
@@ -27,7 +14,7 @@ func Procs() Runtime {
 // it would replace the program's value the moment after that was set, and nothing would
 // show what the value had been. So the tuner stays out of the queue, and writes only
 // between garbage collections.
-type gcDetector struct {
+type GCDetector struct {
 	samples []metrics.Sample
 	garbage *[1000]*byte
 	unused  runtime.MemStats
@@ -44,9 +31,9 @@ const (
 	maxWait = time.Minute
 )
 
-// wait blocks until no garbage collection is running, and any calls that were queued
+// Wait blocks until no garbage collection is running, and any calls that were queued
 // behind the last one have finished.
-func (p *gcDetector) wait() {
+func (p *GCDetector) Wait() {
 	finished := p.awaitGap()
 	if finished == p.settled {
 		return
@@ -63,7 +50,7 @@ func (p *gcDetector) wait() {
 
 // awaitGap waits for a gap between garbage collections, and returns how many have
 // finished.
-func (p *gcDetector) awaitGap() uint64 {
+func (p *GCDetector) awaitGap() uint64 {
 	running, first := p.running()
 	finished := first
 	for began := time.Now(); running; {
@@ -80,7 +67,7 @@ func (p *gcDetector) awaitGap() uint64 {
 }
 
 // running reports whether a garbage collection is running, and how many have finished.
-func (p *gcDetector) running() (running bool, finished uint64) {
+func (p *GCDetector) running() (running bool, finished uint64) {
 	// Each garbage collection stops the world twice, so exactly twice as many pauses means
 	// that none is running. Now and then one stops it a third time, and from then on only
 	// the second, slower test can tell.
@@ -90,7 +77,7 @@ func (p *gcDetector) running() (running bool, finished uint64) {
 
 // allocationIsCounted reports whether allocating changes the runtime's count of
 // scannable memory, which it does not during a garbage collection.
-func (p *gcDetector) allocationIsCounted(scannable uint64) bool {
+func (p *GCDetector) allocationIsCounted(scannable uint64) bool {
 	for i := 0; i < 2; i++ {
 		p.garbage = new([1000]*byte) // fills a span, which is counted when the next one is taken
 		if _, _, now := p.read(); now != scannable {
@@ -100,7 +87,7 @@ func (p *gcDetector) allocationIsCounted(scannable uint64) bool {
 	return false
 }
 
-func (p *gcDetector) read() (finished, pauses, scannable uint64) {
+func (p *GCDetector) read() (finished, pauses, scannable uint64) {
 	if p.samples == nil {
 		p.samples = []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/gc/pauses:seconds"}, {Name: "/gc/scan/heap:bytes"}}
 	}

@@ -1,13 +1,12 @@
-package apply
+package owner
 
 import (
 	"fmt"
 	"math/rand"
 	"strings"
+	"sync"
 	"testing"
 	"time"
-
-	"github.com/fitprocs/fitprocs/internal/owner"
 )
 
 // model is a Go runtime on 64 CPUs in which the program, Go's updater and the garbage
@@ -21,6 +20,7 @@ type model struct {
 	history []string
 	now     time.Duration
 	setting Setting
+	lock    sync.Mutex
 
 	value, goChoice     int64
 	updates, updaterOff bool
@@ -34,7 +34,7 @@ type model struct {
 func newModel(seed int64) *model {
 	m := &model{rng: rand.New(rand.NewSource(seed)), value: 64, goChoice: 64}
 	m.updates, m.programActs = m.rng.Intn(4) > 0, m.rng.Intn(4) > 0
-	m.setting.Runtime = Runtime{
+	m.setting.Access = Access{
 		Read: func() int64 { m.interfere(); return m.value },
 		Write: func(n int64) int64 {
 			if m.rng.Intn(4) == 0 {
@@ -98,8 +98,8 @@ func (m *model) update() {
 	}
 }
 
-func (m *model) defaults() owner.Defaults {
-	return owner.Defaults{Now: m.goChoice, AtStart: 64, Min: 2, Max: 64, Updates: m.updates}
+func (m *model) defaults() Defaults {
+	return Defaults{Now: m.goChoice, AtStart: 64, Min: 2, Max: 64, Updates: m.updates}
 }
 
 func (m *model) even() int64 { return 2 + 2*m.rng.Int63n(32) }
@@ -122,22 +122,29 @@ func (m *model) step(wanted *int64) {
 		m.interfere()
 	case 4:
 		m.setting.Observe(m.defaults())
-		m.setting.Apply(owner.Request{Stop: true})
-		m.setting.Start(owner.Variable{}, m.defaults())
+		m.apply(Request{Stop: true})
+		m.setting.Start(Variable{}, m.defaults())
 	default:
 		m.tick(*wanted)
 	}
 }
 
+func (m *model) apply(r Request) {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	m.setting.Apply(r)
+	m.setting.Finish(&m.lock)
+}
+
 func (m *model) tick(wanted int64) {
 	m.setting.Observe(m.defaults())
-	m.setting.Apply(owner.Request{Value: wanted})
+	m.apply(Request{Value: wanted})
 }
 
 // play returns what went wrong in one run, or "".
 func (m *model) play() string {
 	var wanted int64
-	m.setting.Start(owner.Variable{}, m.defaults())
+	m.setting.Start(Variable{}, m.defaults())
 	for i := 0; i < 60; i++ {
 		if m.step(&wanted); m.programs != 0 && m.value != m.programs {
 			return fmt.Sprintf("the program set %d, and %d is in force", m.programs, m.value)
@@ -151,9 +158,9 @@ func (m *model) play() string {
 		m.tick(wanted)
 	}
 	switch state := m.setting.State(); {
-	case m.programs != 0 && (m.value != m.programs || state != owner.Program):
+	case m.programs != 0 && (m.value != m.programs || state != Program):
 		return fmt.Sprintf("the program set %d; it ends as %d in state %b", m.programs, m.value, state)
-	case m.programs == 0 && wanted > 0 && (m.value != wanted || state != owner.Held):
+	case m.programs == 0 && wanted > 0 && (m.value != wanted || state != Held):
 		return fmt.Sprintf("nobody else set it, and it ends as %d in state %b, not %d", m.value, state, wanted)
 	case m.programs == 0 && wanted == 0 && (m.value != m.goChoice || m.updaterOff):
 		return fmt.Sprintf("it ends as %d, not as Go's %d", m.value, m.goChoice)
@@ -175,7 +182,7 @@ func TestAnyOrderKeepsTheProgramsValueAndOtherwiseFits(t *testing.T) {
 func TestTheModelCatchesAWriteThatQueuesBehindTheProgram(t *testing.T) {
 	for seed := int64(0); seed < seeds; seed++ {
 		m := newModel(seed)
-		if m.setting.Runtime.Wait = nil; m.play() != "" {
+		if m.setting.Access.Wait = func() {}; m.play() != "" {
 			return
 		}
 	}

@@ -1,0 +1,162 @@
+// Package budget is the controller of the heap budget: it raises GOGC where spare memory
+// saves CPU.
+//
+// A garbage collection costs about the same however much garbage it finds, so a heap
+// that may grow twice as far between them halves their CPU cost. The controller raises
+// GOGC until that cost is small (cost.go) or the heap has reached its budget. It gives
+// way where collections free more than Go's heap (finalizers.go).
+//
+// A budget is an amount and GOGC is a factor, so a jump in the live heap multiplies the
+// garbage. The controller therefore runs after each collection, which is when Go learns of
+// such a jump too.
+package budget
+
+import (
+	"math"
+	"time"
+
+	"github.com/fitprocs/fitprocs/internal/control"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
+	"github.com/fitprocs/fitprocs/internal/policy"
+)
+
+const (
+	// GOGC is set to use this share of what the budget allows. It rises again only when it
+	// uses less than raiseBelow of what it would be set to, so that small changes in the
+	// live heap leave it alone.
+	useShare, raiseBelow = 0.95, 0.8
+	// A stated budget stays under this share of GOMEMLIMIT and of the memory limit. The
+	// default one stops there when mapped files are counted in.
+	fullShare = 0.9
+
+	// Go counts what is allocated during a collection as live, and a raised GOGC makes
+	// that more. So the lowest live heap of the last one or two of liveSpan stands for the
+	// true one.
+	liveSpan = time.Second
+
+	// A program that sets GOGC often puts ours back within putBackWait. Starting afresh
+	// each time would cost a release.
+	putBackWait = 2 * time.Second
+
+	// Memory is released once releaseShare of the garbage that was added is no longer
+	// allowed, and that is at least one part in releaseParts of the limit.
+	releaseShare, releaseParts = 0.3, 100
+)
+
+const unknownUseNote = "not in use, because the memory in use cannot be read"
+
+// Controller holds the state that is kept between samples. The zero value is ready.
+type Controller struct {
+	cost       cost
+	finalizers finalizers
+	live       control.Recent
+	gogc       int64         // 0 for Go's default
+	grownTo    int64         // how large a raised GOGC may have let the heap grow since the last release
+	oursAt     time.Duration // when GOGC was last ours to set
+}
+
+// Step implements [control.Controller].
+func (c *Controller) Step(s *control.Sample, w *control.Wants) time.Duration {
+	if s.GOGC.IsOurs {
+		c.oursAt = s.Now
+	} else if left := c.oursAt + putBackWait - s.Now; c.gogc > 0 && left > 0 {
+		w.GOGC.Value, w.TickAfterGC = c.gogc, true
+		return left
+	}
+	budget, _ := s.Plan.HeapBudget(s.Values())
+	if budget == 0 && c.gogc == 0 {
+		*c = Controller{}
+		return control.Never
+	}
+	h := s.Heap
+	if c.gogc > 0 {
+		// If the live heap has just grown, the goal has grown with it, perhaps past the budget.
+		c.grownTo = max(c.grownTo, min(h.GoalAt(c.gogc), h.Mapped-h.Overhead))
+	}
+
+	c.cost.update(s)
+	useful := c.cost.usefulGOGC(h, c.gogc > 0)
+	var allowed int64
+	if budget > 0 {
+		allowed, w.GOGC.Note = c.allowedGoal(s, w, budget)
+	}
+	c.choose(h.GOGCFor(allowed), useful)
+	if useful <= goruntime.DefaultGOGC {
+		allowed = 0
+	}
+	w.GOGC.Value, w.TickAfterGC = c.gogc, true
+	w.Release = c.mustRelease(s, allowed) || w.Release
+
+	if c.gogc == 0 {
+		return control.Never // the collections that would make it useful bring their own ticks
+	}
+	return s.Use.StaleAt - s.Now
+}
+
+// allowedGoal returns the highest heap goal that the budget allows now, or 0 and why.
+func (c *Controller) allowedGoal(s *control.Sample, w *control.Wants, budget int64) (int64, string) {
+	if !s.Use.IsKnown {
+		return 0, unknownUseNote
+	}
+	h, use, limit := s.Heap, s.Use, s.Plan.Reading.Memory.Bytes
+	nativeGarbage, note := c.finalizers.check(s, budget, c.gogc > 0)
+	if note != "" {
+		return 0, note
+	}
+	gomemlimit := s.Memory.Value
+	if s.Memory.IsOurs && w.Memory.Value > 0 {
+		gomemlimit = w.Memory.Value
+	}
+	if !s.Plan.Settings.HeapBudget.Default {
+		// It shrinks in proportion to how much of the memory limit others have taken.
+		left := float64(max(limit-use.Outside, 0)) / float64(limit)
+		return int64(min(float64(budget)*left, fullShare*float64(min(gomemlimit, limit)))), ""
+	}
+
+	taken := use.Outside + use.MappedFiles
+	added := budget - int64(policy.DefaultBudgetShare*float64(taken)) - nativeGarbage
+	fits := min(gomemlimit, int64(fullShare*float64(limit))-taken+use.Untouched) - h.Overhead
+	if h.Cycles > 0 {
+		h.Live, _ = c.live.Add(s.Now, liveSpan, h.Live)
+	}
+	return max(min(h.GoalAt(goruntime.DefaultGOGC)+added, fits), 0), ""
+}
+
+// choose lowers GOGC at once if it exceeds the budget. If it is merely higher than is
+// useful, it is lowered only once it is twice that.
+func (c *Controller) choose(most, useful float64) {
+	const base = goruntime.DefaultGOGC
+	current := float64(c.gogc)
+	rise := min(useShare*(most-base), useful-base)
+	if current > most || current > 2*useful || current-base < raiseBelow*rise {
+		c.gogc = distinctive(rise)
+	}
+}
+
+// mustRelease reports whether the heap holds memory that only a raised GOGC let it take,
+// and that it may no longer have. What the program took for its own needs is left to Go.
+func (c *Controller) mustRelease(s *control.Sample, allowed int64) bool {
+	own := s.Heap.GoalAt(goruntime.DefaultGOGC)
+	surplus := c.grownTo - max(own, allowed)
+	must := float64(surplus) > releaseShare*float64(c.grownTo-own) && surplus > s.Plan.Reading.Memory.Bytes/releaseParts
+	if must || c.gogc == 0 && c.grownTo <= own {
+		c.grownTo = 0
+	}
+	return must
+}
+
+// distinctive returns a GOGC that is at most rise above Go's default, or 0 if that is not
+// worth having. People choose round numbers, so it is never a multiple of 5. It is one
+// of a few steps, so that package owner can remember all that were set.
+func distinctive(rise float64) int64 {
+	const minRise, maxRise, stepsToDouble = 5, 1e6, 12
+	if rise < minRise {
+		return 0
+	}
+	steps := math.Floor(stepsToDouble * math.Log2(min(rise, maxRise)))
+	gogc := goruntime.DefaultGOGC + int64(math.Exp2(steps/stepsToDouble))
+	if gogc%5 == 0 {
+		gogc--
+	}
+	return gogc
+}

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package platform
+
+// MaxOpenFiles returns 0, for unknown. Only on Linux can the open ones be counted cheaply.
+func MaxOpenFiles() int64 { return 0 }
