@@ -51,7 +51,7 @@ func run(t *testing.T, app string, env ...string) (stdout, stderr string) {
 // The package pool has the same standard imports as automaxprocs, so it is initialised
 // right after automaxprocs would be.
 func TestTheValueIsSetAsEarlyAsByAutomaxprocs(t *testing.T) {
-	for _, name := range []string{"auto", "adaptive", "ecs/auto"} {
+	for _, name := range []string{"auto", "heapbudget", "adaptive", "ecs/auto"} {
 		app := build(t, `-- pool/pool.go --
 package pool
 import (_ "bufio"; _ "fmt"; _ "log"; _ "os"; _ "path/filepath"; "runtime")
@@ -141,16 +141,16 @@ func TestLogging(t *testing.T) {
 func TestAHeapAboveTheLimitIsReported(t *testing.T) {
 	app := build(t, `-- main.go --
 package main
-import ("fmt"; "runtime"; "time"; "github.com/fitprocs/fitprocs"; _ "FITPROCS/auto")
+import ("bytes"; "fmt"; "runtime"; "time"; "github.com/fitprocs/fitprocs"; _ "FITPROCS/auto")
 func main() {
 	fmt.Print(fitprocs.Current().Status().Thrashing)
-	untouched := make([]byte, 100<<20)
+	live := bytes.Repeat([]byte{1}, 100<<20)
 	runtime.GC()
 	for i := 0; i < 6000 && !fitprocs.Current().Status().Thrashing; i++ {
 		time.Sleep(10 * time.Millisecond)
 	}
 	fmt.Print(" ", fitprocs.Current().Status().Thrashing)
-	runtime.KeepAlive(untouched)
+	runtime.KeepAlive(live)
 }
 `)
 	if out, _ := run(t, app, "FITPROCS_MEMORY_LIMIT=64Mi", "FITPROCS_INTERVAL=10ms"); out != "false true" {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/fitprocs/fitprocs/e2e/internal/guest"
@@ -66,9 +67,37 @@ func TestCgroupV2(t *testing.T) {
 			parallel(t, name+"/"+c.name, func(t *testing.T) { c.test(t, name) })
 		}
 	}
+	parallel(t, "GOMEMLIMIT follows the use", func(t *testing.T) {
+		g := testenv.NewCgroup(t, 1)
+		write(t, g, "memory.max", fmt.Sprint(256*mib))
+		must(t, os.MkdirAll("/dev/shm", 0o755)) // the guest's /dev is a tmpfs
+		testFollowsTheUse(t, launch(t, g, "auto"))
+	})
 	parallel(t, "faults", testFaults)
 	parallel(t, "partial readings", testPartialReadings)
 	parallel(t, "throttling by a parent", testParentThrottling)
+}
+
+// Where huge pages are always on, the kernel gives memory out and takes it back 2 MiB at a
+// time, and keeps charging for one that was freed in part.
+func TestHugePages(t *testing.T) {
+	if !inGuest {
+		testenv.Slow(t)
+		rerunInGuest(t, "heapbudget")
+		return
+	}
+	must(t, os.WriteFile("/sys/kernel/mm/transparent_hugepage/enabled", []byte("always"), 0))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 1 << 16, Max: 1 << 16})) // the kernel's own leaves no budget
+	g := testenv.NewCgroup(t, 1)
+	write(t, g, "memory.max", fmt.Sprint(512*mib))
+	p := launch(t, g, "heapbudget", "FITPROCS_INTERVAL=1s")
+	p.raiseGOGC(512)
+	stat, err := os.ReadFile(filepath.Join(g.Dir, "memory.stat"))
+	if must(t, err); strings.Contains(string(stat), "anon_thp 0\n") {
+		t.Fatal("the heap has no huge pages")
+	}
+	wantMemory(t, p.do("state"), 512)
+	testReleaseWhileBusy(t, p)
 }
 
 func parallel(t *testing.T, name string, test func(*testing.T)) {

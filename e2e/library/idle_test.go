@@ -14,7 +14,7 @@ import (
 // BenchmarkIdle runs idle programs side by side, each under a quota of 1, and
 // reports their CPU use in percent of a core. Give it -benchtime=60s.
 //
-// The targets are 0.05 for follow and 0.1 for adaptive, above "without".
+// The targets are 0.05 for follow and 0.1 for the other two imports, above "without".
 func BenchmarkIdle(b *testing.B) {
 	needTwoCPUs(b)
 	const memory = "FITPROCS_MEMORY_LIMIT=512Mi"
@@ -23,7 +23,8 @@ func BenchmarkIdle(b *testing.B) {
 	}
 	processes := map[string]*process{
 		"without": start("bare", ""), "follow": start("auto", "follow"),
-		"follow-with-memory": start("auto", "follow", memory), "adaptive": start("adaptive", "adaptive", memory),
+		"follow-with-memory": start("auto", "follow", memory), "heapbudget": start("heapbudget", "follow", memory),
+		"adaptive": start("adaptive", "adaptive", memory),
 	}
 	time.Sleep(3 * time.Second) // for adaptive mode to see that nothing is happening
 	before := map[string]time.Duration{}

@@ -37,7 +37,7 @@ const script = `set -e
 ip link set lo up
 echo 50000 > /proc/sys/kernel/sched_cfs_bandwidth_slice_us
 fitprocs sweep --runner cgroup --cpus 2 --period 1s --pin=false \
-	--procs 2,8,adaptive:FITPROCS_MODE=adaptive --url http://127.0.0.1:8080/ --timeout 30s \
+	--procs 2,8,adaptive:FITPROCS_MODE=adaptive,FITPROCS_MAX=8 --url http://127.0.0.1:8080/ --timeout 30s \
 	--rounds %d --duration %v --warmup %v %s --out /tmp/sweep -- spinner -cost 40ms
 echo %s
 cat /tmp/sweep/results.json

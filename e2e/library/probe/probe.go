@@ -34,6 +34,9 @@ type State struct {
 
 	Goroutines, Threads, Descriptors int
 	LiveHeap, HeapGoal               uint64 // as of the last collection
+	Cycles                           uint64
+	// Resident is the anonymous memory in use now, and Peak the most of all kinds so far.
+	Resident, Peak int64
 }
 
 var commands = map[string]func(arg string) error{
@@ -54,6 +57,11 @@ var commands = map[string]func(arg string) error{
 	"cycles":          withNumber(awaitCycles),
 	"pointers":        withNumber(pointers),
 	"fill":            withNumber(fill),
+	"unfill":          unfill,
+	"tmpfs":           withNumber(writeToTmpfs),
+	"ballast":         withNumber(ballast),
+	"jump":            withNumber(jump),
+	"spin":            withNumber(spin),
 	"exhaust":         exhaustDescriptors,
 	"release":         releaseDescriptors,
 	"unmount":         unmount,
@@ -96,13 +104,14 @@ func run(line string) error {
 }
 
 func currentState() State {
-	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/goal:bytes"}}
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/goal:bytes"}, {Name: "/gc/cycles/total:gc-cycles"}}
 	metrics.Read(heap)
 	s := State{
 		PID: os.Getpid(), Procs: runtime.GOMAXPROCS(0), MemoryLimit: debug.SetMemoryLimit(-1),
 		Status:     fitprocs.Current().Status(),
 		Goroutines: runtime.NumGoroutine(), Threads: countEntries("/proc/self/task"),
 		Descriptors: countEntries("/proc/self/fd"), LiveHeap: heap[0].Value.Uint64(), HeapGoal: heap[1].Value.Uint64(),
+		Cycles: heap[2].Value.Uint64(), Resident: statusBytes("RssAnon:"), Peak: statusBytes("VmHWM:"),
 	}
 	if last := notified.Load(); last != nil {
 		s.Notified = *last
@@ -114,4 +123,13 @@ func currentState() State {
 func countEntries(dir string) int {
 	entries, _ := os.ReadDir(dir)
 	return len(entries)
+}
+
+// statusBytes returns a size from /proc/self/status, or 0 if that cannot be read.
+func statusBytes(key string) int64 {
+	status, _ := os.ReadFile("/proc/self/status")
+	_, rest, _ := strings.Cut(string(status), key)
+	var kib int64
+	_, _ = fmt.Sscan(rest, &kib)
+	return kib << 10
 }

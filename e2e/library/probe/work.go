@@ -4,6 +4,7 @@ package probe
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -117,5 +118,47 @@ func fill(mib int) error {
 	for i := 0; i < len(memory); i += 4096 {
 		memory[i] = 1
 	}
+	filled = memory
 	return err
+}
+
+var filled []byte
+
+// unfill frees the memory of the last fill.
+func unfill(string) error { return syscall.Munmap(filled) }
+
+// writeToTmpfs leaves a file of so many MiB in memory.
+func writeToTmpfs(mib int) error {
+	file, err := os.Create("/dev/shm/probe")
+	if err != nil {
+		return err
+	}
+	return errors.Join(syscall.Fallocate(int(file.Fd()), 0, 0, int64(mib)<<20), file.Close())
+}
+
+// ballast adds so many MiB to the live heap, and never touches them.
+func ballast(mib int) error {
+	kept = append(kept, make([]byte, mib<<20))
+	return nil
+}
+
+// jump adds so many MiB to the live heap as fast as it can.
+func jump(mib int) error {
+	const blockSize = 4 << 10
+	for i := 0; i < mib<<20/blockSize; i++ {
+		kept = append(kept, bytes.Repeat([]byte{1}, blockSize))
+	}
+	return nil
+}
+
+// spin starts n goroutines that never rest and never allocate.
+func spin(n int) error {
+	for ; n > 0; n-- {
+		go func() {
+			for block := make([]byte, 64<<10); ; {
+				sha256.Sum256(block)
+			}
+		}()
+	}
+	return nil
 }

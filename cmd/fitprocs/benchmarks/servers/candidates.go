@@ -19,6 +19,7 @@ const (
 	goDefault    = "default"
 	automaxprocs = "automaxprocs"
 	automemlimit = "automemlimit"
+	heapBudget   = "heapbudget"
 	adaptive     = "adaptive"
 	full         = "full"
 	twin         = "twin" // the same settings as full, to show how noisy the machine is
@@ -30,13 +31,15 @@ type candidate struct{ name, env string }
 func (c candidate) String() string { return c.name }
 
 var (
-	adaptiveEnv = fmt.Sprintf("TUNER=fitprocs,FITPROCS_MEMORY_LIMIT=%dMi,FITPROCS_MODE=adaptive", memoryMiB)
-	fullEnv     = adaptiveEnv + ",FITPROCS_HEAP_BUDGET=25%"
+	fitprocsEnv = fmt.Sprintf("TUNER=fitprocs,FITPROCS_MEMORY_LIMIT=%dMi", memoryMiB)
+	adaptiveEnv = fitprocsEnv + ",FITPROCS_MODE=adaptive"
+	fullEnv     = adaptiveEnv + ",FITPROCS_HEAP_BUDGET=on"
 
 	candidates = []candidate{
 		{goDefault, ""},
 		{automaxprocs, "TUNER=automaxprocs"},
 		{automemlimit, "TUNER=automemlimit"},
+		{heapBudget, fitprocsEnv + ",FITPROCS_HEAP_BUDGET=on"},
 		{adaptive, adaptiveEnv + ",FITPROCS_HEAP_BUDGET=off"},
 		{full, fullEnv},
 		{twin, fullEnv},

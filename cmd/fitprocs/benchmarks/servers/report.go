@@ -50,7 +50,7 @@ func (p *plan) writeSetting(page *bench.Markdown, rows []row, example *results.R
 	m := example.Machine
 	page.Paragraph("Measured on %d CPUs (%s) with %s and %s. Figures are medians of %s interleaved runs of %v s, after a warm-up of %v s; ratios have 95%% intervals from %d runs up.",
 		m.CPUs, m.CPUModel, m.GoVersion, m.Runner, count, example.Plan.DurationS, example.Plan.WarmupS, analysis.MinRounds)
-	page.Paragraph("fitprocs and automemlimit are told of a memory limit of %d MiB, which no cgroup enforces. The candidate automemlimit also uses automaxprocs. The candidate adaptive is adaptive mode alone, and full adds the heap budget. The percentage in a load's name is its share of the server's capacity multiplied by the CPU limit.", memoryMiB)
+	page.Paragraph("fitprocs and automemlimit are told of a memory limit of %d MiB, which no cgroup enforces. The candidate automemlimit also uses automaxprocs. The candidate heapbudget is the heap budget alone, adaptive is adaptive mode alone, and full is both. The percentage in a load's name is its share of the server's capacity multiplied by the CPU limit.", memoryMiB)
 	page.Table("Server", "Version", "Each request", "Capacity: requests/s with GOMAXPROCS=1 and a CPU limit of 1")
 	for _, s := range p.servers {
 		if capacity, err := p.capacity(s); err == nil {

@@ -54,14 +54,14 @@ func (c Config) validate() error {
 var candidatesUnderLimit = []results.Candidate{
 	{Name: "default"},
 	{Name: "automaxprocs", Env: []string{workload.AutomaxprocsVariable + "=1"}},
-	{Name: "fitprocs", Env: []string{results.AdaptiveMode, "FITPROCS_HEAP_BUDGET=25%", "FITPROCS_MEMORY_LIMIT=512Mi"}},
+	{Name: "fitprocs", Env: []string{results.AdaptiveMode, "FITPROCS_HEAP_BUDGET=on", "FITPROCS_MEMORY_LIMIT=512Mi"}},
 }
 
 const introduction = `Demo: a JSON service with a small live heap, with a CPU limit of %v, run in three ways.
   default       Go's own settings
   automaxprocs  this project's drop-in for Uber's automaxprocs, which follows the same rule
   fitprocs      as with the import fitprocs/adaptive: GOMAXPROCS follows the load, and the heap
-                may grow to 25%% of a memory limit of 512MiB (which the kernel does not enforce here)
+                may grow by 10%% of a memory limit of 512MiB (which the kernel does not enforce here)
 Each is sent light bursts of requests, and then full load: as many requests as it can answer.
 `
 

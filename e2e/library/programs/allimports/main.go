@@ -8,6 +8,7 @@ import (
 	_ "github.com/fitprocs/fitprocs/auto"
 	"github.com/fitprocs/fitprocs/e2e/library/probe"
 	_ "github.com/fitprocs/fitprocs/ecs/auto"
+	_ "github.com/fitprocs/fitprocs/heapbudget"
 )
 
 func main() { probe.Main() }
