@@ -11,7 +11,7 @@ VERSION_SYMBOL = github.com/fitprocs/fitprocs/cmd/fitprocs/internal/version
 # builds them, checking them shares its build cache.
 IN_SERVERS = cd cmd/fitprocs/benchmarks/servers/programs && CGO_ENABLED=0
 
-.PHONY: build test test-kube kube-up kube-down demo example bench-servers vet lint tidy fuzz api manifests dist clean
+.PHONY: build test test-kube kube-up kube-down differential demo example bench-servers vet lint tidy fuzz api manifests dist clean
 .NOTPARALLEL: # tests and demos measure CPU time
 
 build: bin/fitprocs bin/kubectl-fitprocs
@@ -36,6 +36,11 @@ test:
 # The tests mostly wait for the cluster, so more of them run at once than there are CPUs.
 test-kube: build bin/testcluster
 	CGO_ENABLED=0 bin/testcluster run go test -timeout=60m -parallel=6 $(TESTFLAGS) ./e2e/kube
+
+# A machine that lacks Docker or QEMU must not pass by skipping.
+differential:
+	CGO_ENABLED=0 TEST_REQUIRE='docker qemu' go test -vet=off -count=1 -timeout=0 -v -run '^TestMany$$' \
+		./e2e/differential -args -many $(DIFFFLAGS)
 
 kube-up kube-down: bin/testcluster
 	bin/testcluster $(@:kube-%=%)

@@ -1,0 +1,5 @@
+//go:build linux && adaptive
+
+package main
+
+import _ "github.com/fitprocs/fitprocs/adaptive"

@@ -1,0 +1,5 @@
+//go:build linux && auto
+
+package main
+
+import _ "github.com/fitprocs/fitprocs/auto"
