@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/settings"
@@ -125,7 +126,8 @@ func wanted(pod *corev1.Pod, c *corev1.Container) (procs, memory int64) {
 		procs = int64(n)
 	}
 	if bytes := tighter(float64(limit(pod, c, corev1.ResourceMemory).Value()&^4095), s.MemoryLimit.Value); bytes > 0 {
-		memory = policy.Memory(s, int64(bytes), new(settings.Problems)).Value
+		reading := limits.Reading{Memory: limits.Memory{State: limits.Limited, Bytes: int64(bytes)}}
+		memory = policy.Decide(policy.Inputs{Settings: s, Reading: reading}).Memory.Value
 	}
 	return procs, memory
 }
