@@ -10,7 +10,7 @@ import (
 
 func ExampleStart() {
 	// In a container, an empty Config is enough. These limits stand in for a container's.
-	tuner, err := fitprocs.Start(fitprocs.Config{CPULimit: 0.01, MemoryLimit: 200 << 20})
+	tuner, err := fitprocs.Start(fitprocs.Config{CPULimit: 0.01, MemoryLimit: 200 << 20, MemoryRatio: 0.9})
 	if err != nil {
 		log.Print(err) // a setting was bad, and fitprocs runs without it
 	}
