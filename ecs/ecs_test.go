@@ -101,7 +101,7 @@ func TestFailuresGiveUnknown(t *testing.T) {
 
 func TestStartAsksOnce(t *testing.T) {
 	calls := fakeEndpoint(t, reply(task))
-	tuner, err := Start(context.Background(), fitprocs.Config{Mode: fitprocs.ModeObserve, Interval: 10 * time.Millisecond})
+	tuner, err := Start(context.Background(), fitprocs.Config{Mode: fitprocs.ModeObserve, MemoryRatio: 0.9, Interval: 10 * time.Millisecond})
 	defer tuner.Stop()
 	time.Sleep(100 * time.Millisecond)
 	s := tuner.Status()

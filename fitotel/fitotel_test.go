@@ -65,7 +65,7 @@ func TestInstrumentsReadTheCurrentTuner(t *testing.T) {
 	}
 	check("before Start", idle)
 
-	tuner, err := fitprocs.Start(fitprocs.Config{Mode: fitprocs.ModeObserveAdaptive, CPULimit: 0.05, MemoryLimit: 100e6})
+	tuner, err := fitprocs.Start(fitprocs.Config{Mode: fitprocs.ModeObserveAdaptive, CPULimit: 0.05, MemoryLimit: 100e6, MemoryRatio: 0.9})
 	defer tuner.Stop()
 	if err != nil {
 		t.Fatal(err)

@@ -70,7 +70,7 @@ func TestCollectorReadsTheCurrentTuner(t *testing.T) {
 	check("before Start", idle)
 	start(t, fitprocs.Config{Mode: fitprocs.ModeObserve, CPULimit: 0.05})
 	check("first tuner", map[string]float64{"fitprocs_info mode=observe": 1, "fitprocs_cpu_quota_cores": 0.05})
-	second := start(t, fitprocs.Config{Mode: fitprocs.ModeObserve, CPULimit: 0.02, MemoryLimit: 100e6})
+	second := start(t, fitprocs.Config{Mode: fitprocs.ModeObserve, CPULimit: 0.02, MemoryLimit: 100e6, MemoryRatio: 0.9})
 	check("second tuner", map[string]float64{
 		"fitprocs_cpu_quota_cores": 0.02, "fitprocs_gomemlimit_wanted_bytes": 90e6,
 		"fitprocs_limit_state resource=memory state=limited": 1,
