@@ -102,7 +102,7 @@ func (ts *tunerState) read() {
 		ts.sys.Reader.Process.Refresh()
 		ts.record(ts.sys.Reader.Read(&ts.settings, &ts.platform))
 	}
-	ts.decide(ts.settings)
+	ts.decide()
 }
 
 // poll reads the limits for the next tick, and allocates nothing.
@@ -123,9 +123,10 @@ func (ts *tunerState) record(r limits.Reading) {
 	}
 }
 
-func (ts *tunerState) decide(s settings.Settings) {
+func (ts *tunerState) decide() {
 	ts.plan = policy.Decide(policy.Inputs{
-		Settings: s, Problems: ts.problems, Reading: ts.reading, Platform: ts.platform, Go: ts.sys.goRules, Ceiling: ts.ceiling(),
+		Settings: ts.settings, Problems: ts.problems, Reading: ts.reading, Platform: ts.platform,
+		Go: ts.sys.goRules, Ceiling: ts.ceiling(),
 	})
 }
 
@@ -136,7 +137,7 @@ func (ts *tunerState) ceiling() policy.Ceiling {
 // tick returns the longest time until the next. If nothing has changed it allocates nothing.
 func (ts *tunerState) tick(cause control.Cause) time.Duration {
 	if ts.reading != ts.plan.Reading || ts.ceiling() != ts.plan.Ceiling {
-		ts.decide(ts.settings)
+		ts.decide()
 	}
 	isNewPlan := ts.sample.Plan != ts.plan
 	ts.sample.Plan, ts.wants = ts.plan, control.Planned(ts.plan)

@@ -48,12 +48,12 @@ type sources struct {
 }
 
 func envOf(variables map[string]string) settings.Env {
-	env := settings.Env{Get: func(name string) string { return variables[name] }}
+	var entries []string
 	for name, value := range variables {
-		env.Entries = append(env.Entries, name+"="+value)
+		entries = append(entries, name+"="+value)
 	}
-	slices.Sort(env.Entries)
-	return env
+	slices.Sort(entries)
+	return settings.EnvOf(entries)
 }
 
 func resolve(env settings.Env) (settings.Settings, settings.Problems) {
