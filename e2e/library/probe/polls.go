@@ -3,9 +3,11 @@
 package probe
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"os"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -35,7 +37,8 @@ var watchMembership = sync.OnceValues(func() (watch, error) {
 	return watch{fd, os.NewFile(uintptr(fd), "inotify")}, err
 })
 
-// awaitPolls returns when the tuner has begun n more polls.
+// awaitPolls returns when the tuner has begun n more polls, and has carried out what those
+// before the last decided.
 func awaitPolls(n int) error {
 	w, err := watchMembership()
 	if err != nil {
@@ -60,5 +63,16 @@ func awaitPolls(n int) error {
 			n--
 		}
 	}
+	for isChangingProcs() {
+		time.Sleep(time.Millisecond)
+	}
 	return nil
 }
+
+// isChangingProcs reports whether a change of GOMAXPROCS is under way. Polls do not wait for
+// one, and on an emulated machine it can outlast several.
+func isChangingProcs() bool {
+	return bytes.Contains(stacks[:runtime.Stack(stacks[:], true)], []byte("owner.(*Setting).Finish"))
+}
+
+var stacks [256 << 10]byte
