@@ -9,7 +9,7 @@ VERSION ?= $(shell scripts/version)
 VERSION_SYMBOL = github.com/fitprocs/fitprocs/cmd/fitprocs/internal/version.linked
 # The real servers are a workspace of their own. Without cgo, as the benchmark
 # builds them, checking them shares its build cache.
-IN_SERVERS = cd cmd/fitprocs/benchmarks/servers/programs && CGO_ENABLED=0
+IN_SERVERS = cd cmd/fitprocs/benchmarks/programs && CGO_ENABLED=0
 
 .PHONY: build test test-kube kube-up kube-down differential demo example bench-servers vet lint tidy fuzz api manifests dist clean
 .NOTPARALLEL: # tests and demos measure CPU time
@@ -59,7 +59,7 @@ example: examples/app
 	docker run --rm --cpus=1 --memory=256m $(EXAMPLE_IMAGE)
 
 bench-servers:
-	go run ./cmd/fitprocs/benchmarks/servers $(BENCHFLAGS)
+	go run ./cmd/fitprocs/benchmarks $(BENCHFLAGS)
 
 vet:
 	go vet work

@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"sync"
 	"time"
@@ -71,6 +72,19 @@ func (b *builtin) addConn() *conn {
 	return c
 }
 
+// do sends one request. The status is 0 if there was no answer.
+func (b *builtin) do(ctx context.Context, c *conn, req *request, now, deadline time.Time) (status int, err error) {
+	if b.job.Call == nil {
+		return c.do(ctx, req, now, deadline)
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	if err := b.job.Call(ctx); err != nil {
+		return 0, err
+	}
+	return http.StatusOK, nil
+}
+
 func (b *builtin) fullLoad(ctx context.Context, end time.Time) {
 	for len(b.conns) < b.job.Spec.Connections {
 		b.addConn()
@@ -79,7 +93,7 @@ func (b *builtin) fullLoad(ctx context.Context, end time.Time) {
 	for _, c := range b.conns {
 		clients.Go(func() {
 			for sent := time.Now(); sent.Before(end) && ctx.Err() == nil; sent = time.Now() {
-				status, err := c.do(ctx, b.mix.next(), sent, sent.Add(b.job.Target.Timeout))
+				status, err := b.do(ctx, c, b.mix.next(), sent, sent.Add(b.job.Target.Timeout))
 				b.stats.add(sent, time.Now(), end, status, err)
 				if status == 0 {
 					time.Sleep(time.Millisecond) // do not spin on a refused connection
@@ -138,7 +152,7 @@ func (b *builtin) fixedRate(ctx context.Context, d time.Duration) error {
 		req := b.mix.next()
 		inFlight.Go(func() {
 			sent := time.Now()
-			status, err := c.do(ctx, req, sent, due.Add(timeout))
+			status, err := b.do(ctx, c.conn, req, sent, due.Add(timeout))
 			done := time.Now()
 			idle <- idleConn{c.conn, done}
 			b.stats.addLag(c.lag(sent, due))

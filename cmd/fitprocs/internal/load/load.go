@@ -45,7 +45,10 @@ type Job struct {
 	Target Target
 	// Mix, if it is not empty, is sent instead. Only the built-in generator takes
 	// one, and all its requests go to Target's address.
-	Mix  []Weighted
+	Mix []Weighted
+	// Call, if it is not nil, is what the built-in generator does in place of sending a
+	// request, for a protocol that it does not speak. Target still gives the time-out.
+	Call func(context.Context) error `json:"-"`
 	Spec results.LoadSpec
 	// Seed fixes the arrival times at a fixed rate.
 	Seed uint64
