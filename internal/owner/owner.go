@@ -85,7 +85,7 @@ type Machine struct {
 }
 
 // Remembered is how many of the tuner's distinctive values are recognised later.
-const Remembered = 96
+const Remembered = 192
 
 // savedValues are the values that the program may have saved, to put them back later.
 type savedValues struct {

@@ -3,7 +3,7 @@
 //
 // A garbage collection costs about the same however much garbage it finds, so a heap
 // that may grow twice as far between them halves their CPU cost. The controller raises
-// GOGC until that cost is small (cost.go) or the heap has reached its budget. It gives
+// GOGC until the heap has reached its budget, or that cost is next to nothing (cost.go). It gives
 // way where collections free more than Go's heap (finalizers.go).
 //
 // A budget is an amount and GOGC is a factor, so a jump in the live heap multiplies the
@@ -21,10 +21,11 @@ import (
 )
 
 const (
-	// GOGC is set to use this share of what the budget allows. It rises again only when it
-	// uses less than raiseBelow of what it would be set to, so that small changes in the
-	// live heap leave it alone.
-	useShare, raiseBelow = 0.95, 0.8
+	// GOGC is set to use this share of what is allowed, and rises again when it uses less
+	// than raiseBelow of that. The band is narrow because GOGC multiplies any change in the
+	// live heap. Once the goal swings by a tenth, Go gives memory back to the kernel on the
+	// way down, and requests wait for the page faults on the way up.
+	useShare, raiseBelow = 0.98, 0.95
 	// A stated budget stays under this share of GOMEMLIMIT and of the memory limit. The
 	// default one stops there when mapped files are counted in.
 	fullShare = 0.9
@@ -75,15 +76,15 @@ func (c *Controller) Step(s *control.Sample, w *control.Wants) time.Duration {
 	}
 
 	c.cost.update(s)
-	useful := c.cost.usefulGOGC(h, c.gogc > 0)
+	useful := c.cost.usefulGarbage(h, c.gogc > 0)
 	var allowed int64
 	if budget > 0 {
 		allowed, w.GOGC.Note = c.allowedGoal(s, w, budget)
 	}
-	c.choose(h.GOGCFor(allowed), useful)
-	if useful <= goruntime.DefaultGOGC {
+	if useful == 0 {
 		allowed = 0
 	}
+	c.choose(h.GOGCFor(min(allowed, h.Live+useful)))
 	w.GOGC.Value, w.TickAfterGC = c.gogc, true
 	w.Release = c.mustRelease(s, allowed) || w.Release
 
@@ -122,13 +123,11 @@ func (c *Controller) allowedGoal(s *control.Sample, w *control.Wants, budget int
 	return max(min(h.GoalAt(goruntime.DefaultGOGC)+added, fits), 0), ""
 }
 
-// choose lowers GOGC at once if it exceeds the budget. If it is merely higher than is
-// useful, it is lowered only once it is twice that.
-func (c *Controller) choose(most, useful float64) {
+// choose keeps GOGC just under the most that it may be.
+func (c *Controller) choose(most float64) {
 	const base = goruntime.DefaultGOGC
-	current := float64(c.gogc)
-	rise := min(useShare*(most-base), useful-base)
-	if current > most || current > 2*useful || current-base < raiseBelow*rise {
+	current, rise := float64(c.gogc), useShare*(most-base)
+	if current > most || current-base < raiseBelow*rise {
 		c.gogc = distinctive(rise)
 	}
 }
@@ -149,7 +148,7 @@ func (c *Controller) mustRelease(s *control.Sample, allowed int64) bool {
 // worth having. People choose round numbers, so it is never a multiple of 5. It is one
 // of a few steps, so that package owner can remember all that were set.
 func distinctive(rise float64) int64 {
-	const minRise, maxRise, stepsToDouble = 5, 1e6, 12
+	const minRise, maxRise, stepsToDouble = 5, 1e6, 24
 	if rise < minRise {
 		return 0
 	}

@@ -23,7 +23,6 @@ type program struct {
 	Controller
 	*control.Sample
 	wants    control.Wants
-	useful   float64       // CPUs that it spends on other work
 	rate     float64       // bytes a second
 	perCycle time.Duration // CPU
 	garbage  float64
@@ -34,7 +33,7 @@ type program struct {
 }
 
 func busy(limit int64, budget string) *program {
-	p := &program{Sample: controltest.NewSample(limit, budget), useful: 0.1, rate: 300 * mib, perCycle: 10 * time.Millisecond}
+	p := &program{Sample: controltest.NewSample(limit, budget), rate: 300 * mib, perCycle: 10 * time.Millisecond}
 	p.Heap = goruntime.Heap{Live: 8 * mib, Roots: mib}
 	return p
 }
@@ -51,13 +50,13 @@ func (p *program) run(length time.Duration) {
 		h.Allocated += uint64(p.rate * span.Seconds())
 		p.garbage += p.rate * span.Seconds()
 		for room := float64(p.goal() - h.Live); p.garbage >= room; p.garbage -= room {
-			h.Cycles, h.CollectorCPU, p.CPU.Own = h.Cycles+1, h.CollectorCPU+p.perCycle, p.CPU.Own+p.perCycle
+			h.Cycles, h.CollectorCPU = h.Cycles+1, h.CollectorCPU+p.perCycle
 			h.Finalizers += int64(p.finalizersPerMiB * room / mib)
 		}
 		if p.nativePerMiB > 0 {
 			p.Use.Native = int64(p.nativePerMiB * p.garbage / mib)
 		}
-		h.Mapped, p.CPU.Own = p.goal(), p.CPU.Own+time.Duration(p.useful*float64(span))
+		h.Mapped = p.goal()
 		p.step(span)
 	}
 }
@@ -82,7 +81,7 @@ func TestCostlyCollectionsGetTheBudget(t *testing.T) {
 	p.wantBetween(t, p.goal(), 100, 128)
 	first := p.gogc()
 	for i := 0; i < 100; i++ {
-		p.Heap.Live = 8*mib + int64(i%3)*mib/8
+		p.Heap.Live = 8*mib + int64(i%3)*mib/16
 		if p.run(100 * time.Millisecond); p.gogc() != first || p.releases > 0 {
 			t.Fatalf("a small change in the live heap moved GOGC from %d to %d, with %d releases", first, p.gogc(), p.releases)
 		}
@@ -120,18 +119,36 @@ func TestWhatIsAllocatedDuringACollectionEarnsNoMoreGarbage(t *testing.T) {
 }
 
 func TestCheapCollectionsGetLessOrNothing(t *testing.T) {
-	p := busy(512*mib, quarter)
+	p := busy(64<<30, tenth)
 	p.rate = 5 * mib // 0.6% of a CPU
 	if p.run(time.Minute); p.gogc() != 0 {
 		t.Errorf("GOGC=%d", p.gogc())
 	}
-	p.rate, p.useful = 120*mib, 0.9 // 13% of a CPU, which a GOGC of 400 brings to 3.5%
+	p.rate = 27 * mib // 3% of a CPU, which 30 times the 9 MiB of garbage brings to 0.1%
 	p.run(time.Minute)
-	p.wantBetween(t, p.goal(), 35, 50)
+	p.wantBetween(t, p.goal(), 210, 280)
 
 	p.Heap.CollectorCPU += 100 * time.Millisecond // as if throttled in the middle of one
-	p.run(time.Second)
-	p.wantBetween(t, p.goal(), 35, 55)
+	p.run(20 * time.Second)
+	p.wantBetween(t, p.goal(), 210, 280)
+}
+
+// A goal that swings by a tenth has Go return memory, and take it again, in every few cycles.
+func TestTheGoalStaysSteadyWhileTheLiveHeapVaries(t *testing.T) {
+	for _, limit := range []int64{1 << 30, 64 << 30} {
+		p, rng := busy(limit, tenth), rand.New(rand.NewSource(1))
+		p.rate = 100 * mib
+		p.run(20 * time.Second)
+		lowest, highest := p.goal(), p.goal()
+		for i := 0; i < 200; i++ {
+			p.Heap.Live = 8*mib + rng.Int63n(3*mib)
+			p.run(100 * time.Millisecond)
+			lowest, highest = min(lowest, p.goal()), max(highest, p.goal())
+		}
+		if highest > lowest*11/10 || p.releases > 0 {
+			t.Errorf("under %d MiB it went from %d to %d MiB, with %d releases", limit/mib, lowest/mib, highest/mib, p.releases)
+		}
+	}
 }
 
 func TestAnIdleProgramReturnsToTheDefault(t *testing.T) {
@@ -271,7 +288,7 @@ func TestNoSamplesTakeTheHeapPastItsBudget(t *testing.T) {
 		for h, i := &p.Heap, 0; i < 200; i++ {
 			h.Live, h.Roots, h.Mapped, p.Use.Outside, p.Use.MappedFiles = size()/8, size()/64, size(), size(), size()
 			h.Allocated, h.Cycles = h.Allocated+uint64(size()), h.Cycles+uint64(rng.Intn(3))
-			h.CollectorCPU, p.CPU.Own = h.CollectorCPU+time.Duration(size()), p.CPU.Own+time.Duration(size())
+			h.CollectorCPU += time.Duration(size())
 			if p.step(time.Duration(rng.Int63n(int64(time.Second)))); p.gogc() == 0 {
 				continue
 			}
