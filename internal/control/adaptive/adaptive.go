@@ -16,7 +16,7 @@
 // and when it is back at zero, wide. A heavy overload gets there within one period and a
 // slight one only after many, and the same holds for recovery. While narrow, demand is
 // multiplied by the cost ratio (cost.go), which estimates what the same work would cost
-// when wide.
+// when wide. The same ratio tells how much CPU running wide wastes, which counts against it.
 package adaptive
 
 import (
@@ -81,7 +81,7 @@ func (c *Controller) restart(s *control.Sample) {
 func (c *Controller) choose(s *control.Sample) {
 	step := c.chooser.Next(Sample{
 		At: s.CPU.At, Own: s.CPU.Own, Group: s.CPU.Group, Throttled: s.CPU.Throttled,
-		Work: s.Heap.Objects, Changing: s.Procs.TimeChanging,
+		Work: s.Heap.Objects, Mapped: s.Heap.Mapped, Changing: s.Procs.TimeChanging,
 	})
 	c.totals.Width, c.due = step.Width, s.CPU.At+step.Wait
 }

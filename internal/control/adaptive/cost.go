@@ -12,6 +12,8 @@ const (
 	// Below minWork objects the count is too coarse to use, because the runtime counts
 	// them a span at a time.
 	minWork = 4000
+	// A sample counts only if Go's memory has grown by no more than this many bytes.
+	negligibleGrowth = 256 << 10
 	// A ratio above maxCostRatio means that the work itself has changed, not that running
 	// wide costs that much.
 	maxCostRatio = 2

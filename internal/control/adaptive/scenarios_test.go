@@ -38,8 +38,8 @@ func realServer(load float64, burst int) scenario {
 	return scenario{cpus: 2, quota: 1, work: lighter, costRatio: 1.22, load: load * rate(lighter, fullLoad), burst: burst}
 }
 
-// The simulator is useful only as long as it reproduces real measurements. These come
-// from the measured table in docs/benchmarks-adaptive.md.
+// The simulator is useful only as long as it reproduces real measurements. These were
+// taken on 2 cores, of etcd and of a handler that hashes for 1.3 ms.
 func TestSimulatorMatchesRealRuns(t *testing.T) {
 	etcd := realServer(0, 0)
 	etcd.connections = 8
@@ -124,21 +124,58 @@ func TestAsGoodAsTheBestFixedWidth(t *testing.T) {
 	}
 }
 
-func TestAnOutdatedCostRatioIsMeasuredAgain(t *testing.T) {
-	c := newChooser(policy.Adaptive{Quota: 1, Max: 2})
-	var s Sample
-	wide := func(length time.Duration, costRatio float64) (share float64) {
-		for step, end := c.Next(s), s.At+length; s.At < end; step = c.Next(s) {
-			spend(&s, step.Wait, [...]float64{1: 0.7, 2: 0.7 * costRatio}[step.Width])
-			s.Work += uint64(step.Wait / (10 * time.Microsecond))
-			share += float64(step.Width-1) * rate(step.Wait, length)
-		}
-		return share
+// steady is a process under a CPU limit of 1, whose work would take load CPUs on one P.
+type steady struct {
+	*chooser
+	Sample
+	load float64
+}
+
+func newSteady(load float64) *steady {
+	return &steady{chooser: newChooser(policy.Adaptive{Quota: 1, Max: 2}), load: load}
+}
+
+// timeWide runs it for a while, and returns the share of that time for which it was wide.
+func (p *steady) timeWide(length time.Duration, costRatio float64) (share float64) {
+	for step, end := p.Next(p.Sample), p.At+length; p.At < end; step = p.Next(p.Sample) {
+		spend(&p.Sample, step.Wait, [...]float64{1: p.load, 2: p.load * costRatio}[step.Width])
+		p.Work += uint64(p.load * float64(step.Wait/(10*time.Microsecond)))
+		share += float64(step.Width-1) * rate(step.Wait, length)
 	}
-	costly := wide(5*time.Minute, 1.5)
-	wide(30*time.Second, 1.05)
-	if cheap := wide(time.Minute, 1.05); costly > 0.1 || cheap < 0.99 {
+	return share
+}
+
+func TestAnOutdatedCostRatioIsMeasuredAgain(t *testing.T) {
+	p := newSteady(0.7)
+	costly := p.timeWide(5*time.Minute, 1.5)
+	p.timeWide(2*time.Minute, 1.05)
+	if cheap := p.timeWide(time.Minute, 1.05); costly > 0.1 || cheap < 0.99 {
 		t.Errorf("wide for %.2f of the time while that was costly, and %.2f once it was cheap", costly, cheap)
+	}
+}
+
+func TestWhatRunningWideWastesCountsAgainstIt(t *testing.T) {
+	for _, c := range []struct {
+		load, costRatio float64
+		isWide          bool
+	}{{0.65, 1.25, false}, {0.3, 1.25, true}, {0.65, 1, true}} { // all of them fit within the limit
+		p := newSteady(0.95) // a busy spell, in which it learns the cost
+		p.timeWide(time.Second, c.costRatio)
+		p.load = c.load
+		if wide := p.timeWide(time.Minute, c.costRatio); c.isWide && wide < 0.95 || !c.isWide && wide > 0.2 {
+			t.Errorf("%+v: wide for %.2f of the time", c, wide)
+		}
+	}
+}
+
+func TestAColdStartIsNotTakenForTheCostOfRunningWide(t *testing.T) {
+	p := newSteady(0.6)
+	for step := p.Next(p.Sample); !step.Narrow; step = p.Next(p.Sample) {
+		spend(&p.Sample, step.Wait, 2)
+		p.Work, p.Mapped = p.Work+1000, p.Mapped+4<<20
+	}
+	if wide := p.timeWide(5*time.Second, 1); wide < 0.9 {
+		t.Errorf("wide for %.2f of the time", wide)
 	}
 }
 

@@ -15,6 +15,7 @@ type Sample struct {
 	Own       time.Duration // CPU time of this process
 	Group     time.Duration // CPU time of all processes under the same limit; equal to Own if unknown
 	Work      uint64        // objects allocated, as a measure of the work done
+	Mapped    int64         // Go's memory, which alone is not a running total
 	Throttled time.Duration // time throttled, summed over CPUs; stays zero if unknown
 	Changing  time.Duration // time spent changing GOMAXPROCS
 }
@@ -36,6 +37,10 @@ const (
 	// cycle's quota. An overload therefore begins with at most about this share of a
 	// period spent throttled.
 	maxExcessShare = 0.6
+	// The CPU that running wide wastes is taken off the limit wasteWeight times. Where a
+	// quarter more is spent, that keeps it narrow from about half of the limit up. Under such
+	// a load more Ps gain little, and they would use up what the heap budget has saved.
+	wasteWeight = 2
 )
 
 // How often the controller takes samples and makes changes.
@@ -155,7 +160,10 @@ func (c *chooser) record(s Sample) usage {
 	} else {
 		c.changeCost -= scale(c.changeCost, weight/20) // decays, so that a few slow changes are forgotten in time
 	}
-	c.costs.update(u, s.At, !c.step.Narrow)
+	// Memory is slow when it is first touched, whatever the width.
+	if hasGrown := s.Mapped-last.Mapped > negligibleGrowth; !hasGrown {
+		c.costs.update(u, s.At, !c.step.Narrow)
+	}
 	c.last = s
 	return u
 }
@@ -163,10 +171,12 @@ func (c *chooser) record(s Sample) usage {
 // updateExcess adds what the work cost when wide, or would have cost, to the excess, and
 // switches state if the excess has reached either end.
 func (c *chooser) updateExcess(u usage, now time.Duration) {
-	cost, allowed := u.own, c.Available()
+	ratio := c.costs.ratio(now)
+	cost, allowed, waste := u.own, c.Available(), c.own*(1-1/ratio)
 	if c.step.Narrow {
-		cost, allowed = scale(cost, c.costs.ratio(now)), widenBelowShare*allowed
+		cost, allowed, waste = scale(cost, ratio), widenBelowShare*allowed, waste*ratio
 	}
+	allowed = max(allowed-wasteWeight*waste, 0)
 	// Time spent throttled is demand too. It also reveals a process that uses the quota
 	// but is not counted in Group.
 	demand := cost + u.others + u.throttled
