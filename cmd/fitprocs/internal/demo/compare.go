@@ -73,5 +73,5 @@ func explanation(s *analysis.Sweep, cpus int) string {
 	case throttled.Value < 25:
 		return "The service seldom reached its CPU limit, so this demo shows little. Stop other work and run it again."
 	}
-	return fmt.Sprintf("With a CPU limit of 1, Go sets GOMAXPROCS to 2, and at full load the service was throttled in %.0f%% of periods.\nautomaxprocs sets GOMAXPROCS to 1. fitprocs changes it with the load, and uses spare memory to\ncollect garbage less often.", throttled.Value)
+	return fmt.Sprintf("With a CPU limit of 1, Go sets GOMAXPROCS to 2, and at full load the service was throttled in %.0f%% of periods.\nautomaxprocs sets it to 1. So does fitprocs, which also uses spare memory to collect garbage less\noften. One thread is slower than two in light bursts; the import fitprocs/adaptive is for those.", throttled.Value)
 }

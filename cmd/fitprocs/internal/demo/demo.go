@@ -48,19 +48,19 @@ func (c Config) validate() error {
 	return nil
 }
 
-// The last candidate has the settings of the import fitprocs/adaptive. Its memory
+// The last candidate has the settings of the import fitprocs/heapbudget. Its memory
 // limit is given in a variable, because many users who can set a CPU limit cannot
 // set a memory limit.
 var candidatesUnderLimit = []results.Candidate{
 	{Name: "default"},
 	{Name: "automaxprocs", Env: []string{workload.AutomaxprocsVariable + "=1"}},
-	{Name: "fitprocs", Env: []string{results.AdaptiveMode, "FITPROCS_HEAP_BUDGET=on", "FITPROCS_MEMORY_LIMIT=512Mi"}},
+	{Name: "fitprocs", Env: []string{"FITPROCS_MODE=follow", "FITPROCS_HEAP_BUDGET=on", "FITPROCS_MEMORY_LIMIT=512Mi"}},
 }
 
 const introduction = `Demo: a JSON service with a small live heap, with a CPU limit of %v, run in three ways.
   default       Go's own settings
   automaxprocs  this project's drop-in for Uber's automaxprocs, which follows the same rule
-  fitprocs      as with the import fitprocs/adaptive: GOMAXPROCS follows the load, and the heap
+  fitprocs      as with the import fitprocs/heapbudget: GOMAXPROCS fits the limit, and the heap
                 may grow by 10%% of a memory limit of 512MiB (which the kernel does not enforce here)
 Each is sent light bursts of requests, and then full load: as many requests as it can answer.
 `
