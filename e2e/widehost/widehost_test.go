@@ -38,9 +38,11 @@ ip link set lo up
 echo 50000 > /proc/sys/kernel/sched_cfs_bandwidth_slice_us
 fitprocs sweep --runner cgroup --cpus 2 --period 1s --pin=false \
 	--procs 2,8,adaptive:FITPROCS_MODE=adaptive,FITPROCS_MAX=8 --url http://127.0.0.1:8080/ --timeout 30s \
-	--rounds %d --duration %v --warmup %v %s --out /tmp/sweep -- spinner -cost 40ms
-echo %s
+	--rounds %d --duration %v --warmup %v %s --out /tmp/sweep -- spinner -cost 40ms -narrow /tmp/narrow
+echo %[5]s
 cat /tmp/sweep/results.json
+echo %[5]s
+sort -n /tmp/narrow | uniq -c
 `
 
 const resultsMark = "RESULTS:"
@@ -84,6 +86,8 @@ func sweep(b *testing.B, programs []string, loadFlags string) []run {
 	if result.Status != 0 || !found {
 		b.Fatalf("the sweep failed with status %d:\n%s", result.Status, result.Output)
 	}
+	saved, narrow, _ := strings.Cut(saved, resultsMark)
+	fmt.Printf("\nRequests that found adaptive mode below its highest GOMAXPROCS, warm-ups included, and the value that they found:%s", narrow)
 	var results struct{ Runs []run }
 	if err := json.Unmarshal([]byte(saved), &results); err != nil {
 		b.Fatalf("%v in\n%s", err, saved)

@@ -6,6 +6,7 @@ package main
 
 import (
 	"flag"
+	"fmt"
 	"log"
 	"net/http"
 	"os"
@@ -21,8 +22,14 @@ import (
 func main() {
 	addr := flag.String("addr", "127.0.0.1:8080", "address to listen on")
 	cost := flag.Duration("cost", 40*time.Millisecond, "CPU time of a request")
+	narrow := flag.String("narrow", os.DevNull, "`file` that gets a line for each request that finds adaptive mode below its highest GOMAXPROCS")
 	flag.Parse()
-	if os.Getenv("FITPROCS_MODE") != "" {
+	adapts := os.Getenv("FITPROCS_MODE") != ""
+	narrowLog, err := os.OpenFile(*narrow, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		log.Fatal(err)
+	}
+	if adapts {
 		tuner, err := fitprocs.Start(fitprocs.Config{})
 		if err != nil {
 			log.Fatal(err)
@@ -34,7 +41,12 @@ func main() {
 			}
 		})
 	}
-	log.Fatal(http.ListenAndServe(*addr, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { spin(*cost) })))
+	log.Fatal(http.ListenAndServe(*addr, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		if procs := runtime.GOMAXPROCS(0); adapts && procs < runtime.NumCPU() {
+			fmt.Fprintln(narrowLog, procs)
+		}
+		spin(*cost)
+	})))
 }
 
 func spin(cost time.Duration) {
