@@ -128,6 +128,12 @@ type Config struct {
 	HeapBudget      int64
 	HeapBudgetRatio float64
 
+	// NoNetworkPolling turns network polling off. With a GOMAXPROCS of 1, Go hardly reads
+	// the network while it frees the garbage after a collection, so requests wait. By
+	// default fitprocs has it read the network meanwhile. Variable:
+	// FITPROCS_NETWORK_POLLING=off.
+	NoNetworkPolling bool
+
 	// Interval is how often the limits are read again, from 10ms to 24h. It defaults to
 	// one second. Variable: FITPROCS_INTERVAL.
 	Interval time.Duration
@@ -172,7 +178,7 @@ func (c *Config) code() settings.Code {
 		CPULimit: c.CPULimit, CPURequest: c.CPURequest, CPUReserve: c.CPUReserve, RequestFactor: c.RequestFactor,
 		MemoryLimit: c.MemoryLimit, MemoryReserve: c.MemoryReserve, MemoryRatio: c.MemoryRatio,
 		CPULimitFile: c.CPULimitFile, CPURequestFile: c.CPURequestFile, MemoryLimitFile: c.MemoryLimitFile,
-		HeapBudget: c.HeapBudget, HeapBudgetRatio: c.HeapBudgetRatio, Interval: c.Interval,
+		HeapBudget: c.HeapBudget, HeapBudgetRatio: c.HeapBudgetRatio, NoNetworkPolling: c.NoNetworkPolling, Interval: c.Interval,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/control/budget"
 	"github.com/fitprocs/fitprocs/internal/control/gomemlimit"
 	"github.com/fitprocs/fitprocs/internal/control/outrun"
+	"github.com/fitprocs/fitprocs/internal/control/sweeppoll"
 	"github.com/fitprocs/fitprocs/internal/control/thrashing"
 )
 
@@ -17,6 +18,7 @@ func newControllers() []control.Controller {
 		new(budget.Controller),
 		new(adaptive.Controller),
 		new(outrun.Controller),
+		new(sweeppoll.Controller),
 		new(thrashing.Controller),
 	}
 }

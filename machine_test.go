@@ -36,6 +36,9 @@ type machine struct {
 	history      []int // every value given to GOMAXPROCS
 	memory, gogc int64
 	releases     int
+	hasSockets   bool
+	socketReads  int
+	sweepsPolled uint64
 	afterGC      func() // what the tuner wants called after each collection, or nil
 	duringWait   func() // runs while a change of GOMAXPROCS waits for a collection
 	maxOpenFiles int64
@@ -117,9 +120,12 @@ func (m *machine) system() *system {
 				Now: now, Heap: m.sys.readHeap, Cgroups: m.sys.Reader.Process,
 				CPUTime:      func() (time.Duration, error) { return m.cpuTime, m.cpuTimeErr },
 				MaxOpenFiles: func() int64 { return m.maxOpenFiles },
+				HasSockets:   func() bool { m.socketReads++; return m.hasSockets },
 			}
 		},
 		releaseMemory: func() { m.releases++ },
+		pollNetwork:   func() { m.sweepsPolled++ },
+		networkPolls:  func() uint64 { return m.sweepsPolled },
 		afterEachGC:   func(f func()) { m.afterGC = f },
 		now:           now,
 		afterFunc: func(d time.Duration, _ func()) *time.Timer {

@@ -52,7 +52,7 @@ func (t *Tuner) Status() Status {
 func (t *Tuner) readCurrent(s *Status) {
 	last := *s
 	s.Procs.Value, s.Memory.Value = int(t.sys.Procs.Access.Read()), t.sys.memory.Access.Read()
-	s.GOGC.Value = int(t.sys.readGOGC())
+	s.GOGC.Value, s.NetworkPolls = int(t.sys.readGOGC()), t.sys.networkPolls()
 	if s.Mode == ModeOnce {
 		// This mode never polls, so check here for what a poll would have noticed.
 		s.Procs.noticeProgram(last.Procs.Value)
@@ -104,6 +104,7 @@ func (t *Tuner) publish() {
 		TimeNarrow: w.Adaptive.TimeNarrow, TimeWide: w.Adaptive.TimeWide, Changes: w.Adaptive.Changes, TimeChanging: procs.TimeChanging,
 	}
 	s.LowerOnly, s.ReadErrors, s.Stopped = !ts.sys.goRules.Toolchain.GrowsSafely(), ts.readErrors+ts.sampler.Errors, t.stopped
+	s.NetworkPolls = ts.sys.networkPolls()
 	mark.Publish(ts.markRecord(s))
 	c.updateMeter(ts)
 

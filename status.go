@@ -42,6 +42,9 @@ type Status struct {
 	Thrashing  bool
 	Throttling Throttling
 	Adaptive   Adaptive
+	// NetworkPolls counts the times that fitprocs has had Go read the network while garbage
+	// was being freed, since the process started. See [Config.NoNetworkPolling].
+	NetworkPolls uint64
 	// ReadErrors counts the times that fitprocs failed to read a limit or the CPU usage.
 	ReadErrors uint64
 	// Warnings lists the current problems: bad settings, dangerous values, and files that

@@ -11,6 +11,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/goruntime/collector"
 	"github.com/fitprocs/fitprocs/internal/goruntime/live"
+	"github.com/fitprocs/fitprocs/internal/goruntime/netpoll"
 	"github.com/fitprocs/fitprocs/internal/guard"
 	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/mark"
@@ -28,12 +29,14 @@ type system struct {
 	goRules   goruntime.Go
 	libraries policy.Libraries
 
-	// These two are safe for concurrent use, unlike their like in gogc and process.
-	readGOGC func() int64
-	readHeap func() goruntime.Heap
+	// These are safe for concurrent use, unlike their like in gogc and process.
+	networkPolls func() uint64
+	readGOGC     func() int64
+	readHeap     func() goruntime.Heap
 
 	process       func() control.Process
 	releaseMemory func()
+	pollNetwork   func()
 	afterEachGC   func(func())
 	now           func() time.Duration
 	afterFunc     func(time.Duration, func()) *time.Timer
@@ -49,10 +52,12 @@ var liveSystem = sync.OnceValue(func() *system {
 		process: func() control.Process {
 			return control.Process{
 				Now: platform.Now, Heap: new(collector.HeapReader).Read, CPUTime: platform.CPUTime,
-				MaxOpenFiles: platform.MaxOpenFiles, Cgroups: early.Self.Reader.Process,
+				MaxOpenFiles: platform.MaxOpenFiles, HasSockets: platform.HasSockets, Cgroups: early.Self.Reader.Process,
 			}
 		},
 		releaseMemory: collector.Release,
+		pollNetwork:   netpoll.DuringSweep,
+		networkPolls:  netpoll.Polls,
 		afterEachGC:   collector.AfterEach,
 		now:           platform.Now,
 		afterFunc:     time.AfterFunc,

@@ -183,6 +183,9 @@ func (ts *tunerState) apply(isNewPlan bool) {
 	if ts.wants.Release {
 		ts.releaseMemory()
 	}
+	if ts.wants.PollNetwork {
+		ts.sys.pollNetwork()
+	}
 }
 
 // finish makes the change of GOMAXPROCS that apply has left, if any. That waits for a

@@ -32,6 +32,8 @@ type Wants struct {
 	Procs, Memory, GOGC Want
 	// Release returns unused memory to the kernel, which takes a garbage collection.
 	Release bool
+	// PollNetwork keeps the network read until the present sweep of the heap ends.
+	PollNetwork bool
 	// TickAfterGC asks for a tick after each garbage collection, as well as by the clock.
 	TickAfterGC bool
 

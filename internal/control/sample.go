@@ -19,6 +19,7 @@ type Sample struct {
 	Heap                goruntime.Heap
 	CPU                 CPU
 	Use                 MemoryUse
+	Sockets             Sockets
 }
 
 // Setting is the state of GOMAXPROCS, GOMEMLIMIT or GOGC.
@@ -37,6 +38,21 @@ func (s *Sample) Values() policy.Values {
 // where the user's GOMAXPROCS would win.
 func (s *Sample) Adapts() bool {
 	return s.Plan.Adaptive != (policy.Adaptive{}) && (s.Procs.IsOurs || !s.Plan.Settings.Mode.Acts())
+}
+
+// MayPollNetwork reports whether a sweep of the heap may keep the network waiting, and
+// fitprocs is allowed to step in. That does not depend on who set GOMAXPROCS.
+func (s *Sample) MayPollNetwork() bool {
+	p := s.Plan
+	canBeOneP := s.Procs.Value == 1 || s.Procs.IsOurs && p.Procs.Value == 1
+	return canBeOneP && p.Settings.Mode.Acts() && !p.Settings.NoNetworkPolling && p.Go.Toolchain.NeedsNetworkPolling()
+}
+
+// Sockets says whether the process uses the network. It is read only after a garbage
+// collection, and only while [Sample.MayPollNetwork].
+type Sockets struct {
+	AreOpen bool
+	StaleAt time.Duration // when it may be read again
 }
 
 // CPU holds running totals of CPU time.

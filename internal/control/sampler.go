@@ -26,6 +26,8 @@ const (
 	// It stays as it is while the process has used less than idleCPU since, and the
 	// kernel's total has moved by less than one part in totalMoveParts of the limit.
 	idleCPU, totalMoveParts = 10 * time.Millisecond, 200
+
+	socketsWait = time.Second
 )
 
 // Process holds the functions that read the running process.
@@ -34,6 +36,7 @@ type Process struct {
 	Heap         func() goruntime.Heap
 	CPUTime      func() (time.Duration, error)
 	MaxOpenFiles func() int64
+	HasSockets   func() bool
 	Cgroups      *cgroup.Process
 }
 
@@ -48,6 +51,8 @@ type Sampler struct {
 	usage      *cgroup.Meter
 	throttling *cgroup.ThrottleMeter
 	hasMeters  bool
+
+	socketsCycles uint64 // the collections so far when Sockets was last read
 
 	// lastUse is the state of things when MemoryUse was last read.
 	lastUse struct {
@@ -82,6 +87,10 @@ func (sr *Sampler) Take(s *Sample, cause Cause) {
 	case cause != AfterGC || !sr.hasMeters:
 		s.CPU.Err = err
 		sr.readCPU(s, cause)
+	}
+
+	if s.MayPollNetwork() && s.Heap.Cycles != sr.socketsCycles && s.Now >= s.Sockets.StaleAt {
+		s.Sockets, sr.socketsCycles = Sockets{AreOpen: sr.HasSockets(), StaleAt: s.Now + socketsWait}, s.Heap.Cycles
 	}
 
 	limit, last := s.Plan.Reading.Memory, &sr.lastUse

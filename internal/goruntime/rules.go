@@ -106,6 +106,11 @@ func (t Toolchain) GrowsSafely() bool {
 // and choose it again after the program has started, as it can since Go 1.25.
 func (t Toolchain) CanReadCPULimit() bool { return t.Minor >= 25 }
 
+// NeedsNetworkPolling reports whether package netpoll is known to help: on one P a sweep
+// keeps the network waiting, and restarting the world reads it. Add a release only once
+// that package's tests have passed on it.
+func (t Toolchain) NeedsNetworkPolling() bool { return t.Minor == 26 || t.Minor == 27 }
+
 // Go describes one program's runtime.
 type Go struct {
 	Toolchain Toolchain

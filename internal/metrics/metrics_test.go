@@ -41,7 +41,7 @@ func TestEveryFieldReachesItsMetric(t *testing.T) {
 		Throttling: fitprocs.Throttling{Periods: 100, ThrottledPeriods: 40, ThrottledTime: 2500 * time.Millisecond},
 		Adaptive: fitprocs.Adaptive{Active: true, Width: 4, Narrow: 2, Wide: 5, Changes: 11,
 			TimeNarrow: 12 * time.Second, TimeWide: 13 * time.Second, TimeChanging: 14 * time.Millisecond},
-		ReadErrors: 9, Thrashing: true,
+		ReadErrors: 9, NetworkPolls: 21, Thrashing: true,
 	})
 	const want = `
 process_gomaxprocs[] 3
@@ -59,6 +59,7 @@ fitprocs_set_by[gogc environment] 1
 fitprocs_changes_total[gomaxprocs] 7
 fitprocs_changes_total[gomemlimit] 8
 fitprocs_changes_total[gogc] 15
+fitprocs_network_polls_total[] 21
 fitprocs_read_errors_total[] 9
 fitprocs_limit_state[cpu limited] 1
 fitprocs_limit_state[memory limited] 1
@@ -105,6 +106,7 @@ fitprocs_set_by[gogc runtime] 1
 fitprocs_changes_total[gomaxprocs] 0
 fitprocs_changes_total[gomemlimit] 0
 fitprocs_changes_total[gogc] 0
+fitprocs_network_polls_total[] 0
 fitprocs_read_errors_total[] 0
 fitprocs_limit_state[cpu none] 1
 fitprocs_limit_state[memory unknown] 1

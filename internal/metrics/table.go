@@ -63,6 +63,11 @@ var Table = []Metric{
 		},
 	},
 	{
+		Name: "fitprocs.network_polls", Unit: "{poll}", Counter: true,
+		Help: "Times that fitprocs has had Go read the network while garbage was being freed, which it does only with a GOMAXPROCS of 1.",
+		Read: func(s *status) []Point { return when(readsLimits(s), point(s.NetworkPolls)) },
+	},
+	{
 		Name: "fitprocs.read_errors", Unit: "{error}", Counter: true,
 		Help: "Times that fitprocs failed to read a limit or the CPU usage.",
 		Read: func(s *status) []Point { return when(readsLimits(s), point(s.ReadErrors)) },

@@ -67,7 +67,8 @@ func parseProcs(text string) (int, error) {
 	return n, nil
 }
 
-func parseGrow(text string) (noGrow bool, err error) {
+// parseOn is for a setting that can only be turned off, and goes with offOr(true, parseOn).
+func parseOn(text string) (isOff bool, err error) {
 	if !isOn(text) {
 		return false, errors.New("want on or off")
 	}

@@ -52,7 +52,7 @@ func Resolve(defaults Settings, c Code, env Env) (Settings, Problems) {
 	setting(r, &s.Min, c.Min, "Min", "FITPROCS_MIN", offOr(1, parseProcs))
 	setting(r, &s.Max, c.Max, "Max", "FITPROCS_MAX", offOr(0, parseProcs))
 	s.NoGrow = s.NoGrow || c.NoGrow
-	variable(r, &s.NoGrow, "FITPROCS_GROW", offOr(true, parseGrow))
+	variable(r, &s.NoGrow, "FITPROCS_GROW", offOr(true, parseOn))
 	setting(r, &s.Override, c.Override, "Override", OverrideVariable, offOr(owner.Override{}, parseOverride))
 	setting(r, &s.CPUReserve, c.CPUReserve, "CPUReserve", CPUReserveVariable, offOr(0, quantity.ParseCPU))
 	amount(r, &s.CPULimit, c.CPULimit, c.CPULimitFile, "CPULimit", CPULimitVariable, cpuUnit)
@@ -60,6 +60,8 @@ func Resolve(defaults Settings, c Code, env Env) (Settings, Problems) {
 	amount(r, &s.MemoryLimit, c.MemoryLimit, c.MemoryLimitFile, "MemoryLimit", MemoryLimitVariable, memoryUnit)
 	setting(r, &s.RequestFactor, c.RequestFactor, "RequestFactor", "FITPROCS_REQUEST_FACTOR", parseFactor)
 	r.memorySettings(&s, c)
+	s.NoNetworkPolling = s.NoNetworkPolling || c.NoNetworkPolling
+	variable(r, &s.NoNetworkPolling, "FITPROCS_NETWORK_POLLING", offOr(true, parseOn))
 	setting(r, &s.Interval, c.Interval, "Interval", "FITPROCS_INTERVAL", parseInterval)
 	variable(r, &s.Log, "FITPROCS_LOG", offOr(LogOff, parseLogLevel))
 	variable(r, &s.LogJSON, "FITPROCS_LOG_FORMAT", parseLogFormat)

@@ -73,7 +73,7 @@ const (
 type Code struct {
 	Mode, Round, Override                         string
 	Min, Max                                      int
-	NoGrow                                        bool
+	NoGrow, NoNetworkPolling                      bool
 	CPULimit, CPURequest, CPUReserve              float64
 	MemoryLimit, MemoryReserve                    int64
 	CPULimitFile, CPURequestFile, MemoryLimitFile string
@@ -101,6 +101,8 @@ type Settings struct {
 	// These keep the text that the user wrote, to quote it if the value turns out to be
 	// bad for the actual memory limit.
 	MemoryRatioText, MemoryReserveText string
+
+	NoNetworkPolling bool
 
 	Interval time.Duration
 	Log      LogLevel
