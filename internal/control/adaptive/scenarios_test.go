@@ -158,7 +158,7 @@ func TestWhatRunningWideWastesCountsAgainstIt(t *testing.T) {
 	for _, c := range []struct {
 		load, costRatio float64
 		isWide          bool
-	}{{0.65, 1.25, false}, {0.3, 1.25, true}, {0.65, 1, true}} { // all of them fit within the limit
+	}{{0.65, 1.25, false}, {0.3, 1.25, true}, {0.3, 2, true}, {0.65, 1, true}} { // all of them fit within the limit
 		p := newSteady(0.95) // a busy spell, in which it learns the cost
 		p.timeWide(time.Second, c.costRatio)
 		p.load = c.load

@@ -41,6 +41,9 @@ const (
 	// quarter more is spent, that keeps it narrow from about half of the limit up. Under such
 	// a load more Ps gain little, and they would use up what the heap budget has saved.
 	wasteWeight = 2
+	// The cost ratio is coarse in a program that allocates little. Counting no more than this
+	// share as wasted lets a load under a third of the limit run wide, whatever it says.
+	maxWasteShare = 0.3
 )
 
 // How often the controller takes samples and makes changes.
@@ -172,10 +175,11 @@ func (c *chooser) record(s Sample) usage {
 // switches state if the excess has reached either end.
 func (c *chooser) updateExcess(u usage, now time.Duration) {
 	ratio := c.costs.ratio(now)
-	cost, allowed, waste := u.own, c.Available(), c.own*(1-1/ratio)
+	cost, allowed, whenNarrow := u.own, c.Available(), c.own/ratio
 	if c.step.Narrow {
-		cost, allowed, waste = scale(cost, ratio), widenBelowShare*allowed, waste*ratio
+		cost, allowed, whenNarrow = scale(cost, ratio), widenBelowShare*allowed, c.own
 	}
+	waste := whenNarrow * min(ratio-1, maxWasteShare)
 	allowed = max(allowed-wasteWeight*waste, 0)
 	// Time spent throttled is demand too. It also reveals a process that uses the quota
 	// but is not counted in Group.
