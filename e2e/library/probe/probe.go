@@ -19,6 +19,7 @@ import (
 	"runtime/metrics"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/fitprocs/fitprocs"
 )
@@ -64,6 +65,7 @@ var commands = map[string]func(arg string) error{
 	"spin":            withNumber(spin),
 	"exhaust":         exhaustDescriptors,
 	"release":         releaseDescriptors,
+	"socket":          openSocket,
 	"unmount":         unmount,
 	"remount":         remount,
 	"user":            withNumber(becomeUser),
@@ -78,6 +80,11 @@ func withNumber(command func(int) error) func(string) error {
 		}
 		return command(n)
 	}
+}
+
+func openSocket(string) error {
+	_, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	return err
 }
 
 // Main serves commands until its input ends.
