@@ -3,6 +3,7 @@
 package library
 
 import (
+	"syscall"
 	"testing"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 func TestTheNetworkIsPolledOnlyOnceThereIsASocket(t *testing.T) {
 	needTwoCPUs(t)
 	t.Parallel()
+	for fd := 3; fd < 100; fd++ {
+		syscall.CloseOnExec(fd) // whatever runs the tests may have passed a socket down
+	}
 	p := launch(t, testenv.NewCgroup(t, 1), "auto")
 	p.do("pointers 16") // so that a sweep takes a while
 	sweep := func() (polls uint64) { return p.do("collect").Status.NetworkPolls }

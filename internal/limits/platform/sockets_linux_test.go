@@ -1,12 +1,18 @@
 package platform
 
 import (
+	"errors"
 	"os"
 	"syscall"
 	"testing"
 )
 
 func TestHasSockets(t *testing.T) {
+	for fd := 3; fd < 100; fd++ {
+		if _, err := syscall.Getsockname(fd); !errors.Is(err, syscall.ENOTSOCK) && !errors.Is(err, syscall.EBADF) {
+			syscall.Close(fd) // inherited from whatever runs the tests
+		}
+	}
 	if HasSockets() {
 		t.Fatal("a process with no sockets was taken to have one")
 	}
