@@ -62,7 +62,7 @@ var (
 		body: protobufRange("/services/orders/000", "/services/orders/010"),
 	}
 	largeHeap = server{
-		name: "large-heap", work: "As opa, while it holds 300 MiB of data",
+		name: "large-heap", work: "As opa, while it holds several hundred MiB of data",
 		program: "opa", module: opaModule, args: []string{"-pods", "250000"}, path: opaPath, header: jsonType, body: pod, slowness: 2,
 	}
 	hash        = server{name: "hash", work: "A small server of our own hashes 1 MiB", program: "hash", path: "/"}
