@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/runner"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweep"
 	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/tail"
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/testbed"
 )
 
 // timeout is long, so that an overload shows as latency and not as errors.
@@ -30,10 +30,11 @@ type container struct {
 
 // start returns once the server listens. The caller must stop it.
 func (b *bench) start(ctx context.Context, s server, cpuLimit float64, c candidate) (*container, error) {
-	addr, err := freeAddress()
+	free, err := testbed.FreeURLs(1)
 	if err != nil {
 		return nil, err
 	}
+	addr := free[0].Host
 	args := slices.Concat([]string{b.binary(s), "-addr", addr, "-cpus", fmt.Sprint(cpuLimit), "-memory", fmt.Sprint(c.memory)}, s.args)
 	if s.hasBackend {
 		args = append(args, "-backend", b.backend.Listener.Addr().String())
@@ -54,14 +55,6 @@ func (b *bench) start(ctx context.Context, s server, cpuLimit float64, c candida
 		target.Method = http.MethodPost
 	}
 	return &container{process, s, target, output}, nil
-}
-
-func freeAddress() (string, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return l.Addr().String(), l.Close()
 }
 
 // measure applies a load for lead, and then measures it for length. A request that fails

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
 )
 
 // What is saved of a suite.
@@ -51,10 +53,7 @@ func (p *plan) save(s suite, saved rounds) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(p.runsFile(s)+".new", data, 0o644); err != nil {
-		return err
-	}
-	return os.Rename(p.runsFile(s)+".new", p.runsFile(s))
+	return results.WriteFile(p.runsFile(s), data)
 }
 
 // prepare keeps the runs of different builds or settings out of one table.

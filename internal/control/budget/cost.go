@@ -61,7 +61,7 @@ func (c *cost) update(s *control.Sample) {
 func (c *cost) usefulGarbage(h goruntime.Heap, isRaised bool) int64 {
 	usual := float64(max(h.GoalAt(goruntime.DefaultGOGC)-h.Live, 1))
 	cpus := c.perCycle * c.peakRate / usual
-	useful := usual * cpus / negligibleGCCPUs
+	useful := c.perCycle * c.peakRate / negligibleGCCPUs
 	switch {
 	case cpus < minGCCPUs/2 || cpus < minGCCPUs && !isRaised:
 		c.useful = 0

@@ -26,7 +26,7 @@ func (h *host) prepareWorkload() (backend *url.URL, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot find this program, which holds the workloads: %w", err)
 	}
-	urls, err := freeURLs(2)
+	urls, err := FreeURLs(2)
 	if err != nil {
 		return nil, err
 	}
@@ -44,8 +44,8 @@ func (h *host) prepareWorkload() (backend *url.URL, err error) {
 	return backend, nil
 }
 
-// freeURLs returns loopback URLs on n different ports that nothing uses.
-func freeURLs(n int) ([]*url.URL, error) {
+// FreeURLs returns loopback URLs on n different ports that nothing uses.
+func FreeURLs(n int) ([]*url.URL, error) {
 	var urls []*url.URL
 	for range n {
 		l, err := net.Listen("tcp", "127.0.0.1:0")
