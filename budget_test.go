@@ -54,7 +54,7 @@ func TestTheHeapBudget(t *testing.T) {
 		t.Errorf("beside cached files, GOGC is %d", m.gogc)
 	}
 	m.write("cg/pod/memory.stat", "file 180000000")
-	if m.collectGarbage(tuner, 1); m.gogc < 950 || m.gogc > 1150 || m.releases != 1 {
+	if m.collectGarbage(tuner, 2); m.gogc < 950 || m.gogc > 1150 || m.releases != 1 {
 		t.Errorf("beside a neighbour with half, GOGC is %d after %d releases", m.gogc, m.releases)
 	}
 

@@ -30,18 +30,25 @@ const (
 	// default one stops there when mapped files are counted in.
 	fullShare = 0.9
 
-	// Go counts what is allocated during a collection as live, and a raised GOGC makes
-	// that more. So the lowest live heap of the last one or two of liveSpan stands for the
-	// true one.
+	// Go counts what is allocated during a collection as live. This floating garbage varies,
+	// so the lowest live heap of the last one or two of liveSpan stands for the usual one.
 	liveSpan = time.Second
+	// Go starts a collection no sooner than with this share of the heap's room left, so no
+	// more of the room than that can float.
+	maxFloatingShare = 0.3
 
 	// A program that sets GOGC often puts ours back within putBackWait. Starting afresh
 	// each time would cost a release.
 	putBackWait = 2 * time.Second
 
-	// Memory is released once releaseShare of the garbage that was added is no longer
-	// allowed, and that is at least one part in releaseParts of the limit.
-	releaseShare, releaseParts = 0.3, 100
+	// Memory is released once one part in releaseParts of the limit is no longer allowed. While
+	// some garbage still is, that must also be releaseShare of the budget.
+	releaseParts, releaseShare = 100, 0.3
+
+	// The heap starts from Go's own size, and gains one part in growthParts of what is
+	// allocated. Memory is slow when first touched, which a short burst would not earn back.
+	// And room that is given all at once during a collection, such as a release's, all floats.
+	growthParts = 2
 )
 
 const unknownUseNote = "not in use, because the memory in use cannot be read"
@@ -53,6 +60,7 @@ type Controller struct {
 	live       control.Recent
 	gogc       int64         // 0 for Go's default
 	grownTo    int64         // how large a raised GOGC may have let the heap grow since the last release
+	growsFrom  uint64        // the bytes allocated when the heap last started from Go's own size
 	oursAt     time.Duration // when GOGC was last ours to set
 }
 
@@ -84,9 +92,15 @@ func (c *Controller) Step(s *control.Sample, w *control.Wants) time.Duration {
 	if useful == 0 {
 		allowed = 0
 	}
-	c.choose(h.GOGCFor(min(allowed, h.Live+useful)))
+	if c.mustRelease(s, allowed, budget) {
+		w.Release, allowed = true, 0
+	}
+	if allowed == 0 {
+		c.growsFrom = h.Allocated
+	}
+	earned := h.GoalAt(goruntime.DefaultGOGC) + int64(h.Allocated-c.growsFrom)/growthParts
+	c.choose(h.GOGCFor(min(allowed, earned, h.Live+useful)))
 	w.GOGC.Value, w.TickAfterGC = c.gogc, true
-	w.Release = c.mustRelease(s, allowed) || w.Release
 
 	if c.gogc == 0 {
 		return control.Never // the collections that would make it useful bring their own ticks
@@ -120,7 +134,19 @@ func (c *Controller) allowedGoal(s *control.Sample, w *control.Wants, budget int
 	if h.Cycles > 0 {
 		h.Live, _ = c.live.Add(s.Now, liveSpan, h.Live)
 	}
-	return max(min(h.GoalAt(goruntime.DefaultGOGC)+added, fits), 0), ""
+	own := h.GoalAt(goruntime.DefaultGOGC)
+	return max(min(own+c.lessFloating(s, added, own-h.Live), fits), 0), ""
+}
+
+// lessFloating returns how far the goal may rise if the heap is to grow by added. More room
+// makes more garbage float, and Go's own goal then counts that twice.
+func (c *Controller) lessFloating(s *control.Sample, added, ownRoom int64) int64 {
+	procs := s.Procs.Value
+	if s.Adapts() { // the goal must not swing with each change
+		procs = int64(s.Plan.Adaptive.Narrowest())
+	}
+	share := min(c.cost.floatingGarbage(procs)/float64(max(ownRoom+added, 1)), maxFloatingShare)
+	return int64(float64(added) * (1 - share) / (1 + share))
 }
 
 // choose keeps GOGC just under the most that it may be.
@@ -134,10 +160,11 @@ func (c *Controller) choose(most float64) {
 
 // mustRelease reports whether the heap holds memory that only a raised GOGC let it take,
 // and that it may no longer have. What the program took for its own needs is left to Go.
-func (c *Controller) mustRelease(s *control.Sample, allowed int64) bool {
+func (c *Controller) mustRelease(s *control.Sample, allowed, budget int64) bool {
 	own := s.Heap.GoalAt(goruntime.DefaultGOGC)
 	surplus := c.grownTo - max(own, allowed)
-	must := float64(surplus) > releaseShare*float64(c.grownTo-own) && surplus > s.Plan.Reading.Memory.Bytes/releaseParts
+	must := surplus > s.Plan.Reading.Memory.Bytes/releaseParts &&
+		(allowed <= own || float64(surplus) > releaseShare*float64(budget))
 	if must || c.gogc == 0 && c.grownTo <= own {
 		c.grownTo = 0
 	}

@@ -33,7 +33,7 @@ type program struct {
 }
 
 func busy(limit int64, budget string) *program {
-	p := &program{Sample: controltest.NewSample(limit, budget), rate: 300 * mib, perCycle: 10 * time.Millisecond}
+	p := &program{Sample: controltest.NewSample(limit, budget), rate: 300 * mib, perCycle: time.Millisecond}
 	p.Heap = goruntime.Heap{Live: 8 * mib, Roots: mib}
 	return p
 }
@@ -94,7 +94,7 @@ func TestTheDefaultIsATenthOfWhatRemains(t *testing.T) {
 		least, most int64
 	}{
 		"alone":             {func(*program) {}, 80, 100},
-		"a large live heap": {func(p *program) { p.Heap.Live, p.perCycle = 300*mib, 300*time.Millisecond }, 80, 100},
+		"a large live heap": {func(p *program) { p.Heap.Live, p.perCycle = 300*mib, 20*time.Millisecond }, 80, 100},
 		"near GOMEMLIMIT":   {func(p *program) { p.Heap.Live, p.perCycle = 430*mib, 300*time.Millisecond }, 25, 39},
 		"outside memory":    {func(p *program) { p.Use.Outside = 500 * mib }, 40, 50},
 		"a mapped file":     {func(p *program) { p.Use.MappedFiles = 700 * mib }, 24, 30},
@@ -118,8 +118,53 @@ func TestWhatIsAllocatedDuringACollectionEarnsNoMoreGarbage(t *testing.T) {
 	p.wantBetween(t, p.goal(), 55, 17+51)
 }
 
+// Where marking is slow, a part of any room that the heap is given counts as live afterwards.
+func TestFloatingGarbageCountsTowardsTheTenth(t *testing.T) {
+	for _, perCycle := range []time.Duration{time.Millisecond, 5 * time.Millisecond, 100 * time.Millisecond} {
+		settled := func(budget string) *program {
+			p := busy(512*mib, budget)
+			p.perCycle = perCycle
+			for i := 0; i < 300; i++ {
+				if i == 50 {
+					p.releases = 0 // the live heap has settled
+				}
+				duringMarking := p.rate * perCycle.Seconds() * 4
+				p.Heap.Live = 8*mib + int64(min(duringMarking, 0.3*float64(p.goal()-p.Heap.Live)))
+				p.run(100 * time.Millisecond)
+			}
+			return p
+		}
+		p := settled(tenth)
+		p.wantBetween(t, p.goal()-settled("FITPROCS_HEAP_BUDGET=off").goal(), 40, 51)
+		if p.releases > 0 {
+			t.Errorf("collections of %v caused %d releases", perCycle, p.releases)
+		}
+	}
+}
+
+func TestAShortBurstTakesLittleMemory(t *testing.T) {
+	p := busy(4096*mib, tenth)
+	p.run(200 * time.Millisecond) // 60 MiB
+	p.wantBetween(t, p.added(), 10, 30)
+}
+
+// A release starts a collection early, so the whole of a raised goal could float.
+func TestGOGCStaysDownDuringARelease(t *testing.T) {
+	p := busy(512*mib, tenth)
+	p.run(5 * time.Second)
+	p.Use.Outside = 256 * mib
+	p.step(time.Millisecond)
+	p.step(time.Millisecond)
+	if p.releases != 1 || p.gogc() != 0 {
+		t.Errorf("GOGC=%d after %d releases", p.gogc(), p.releases)
+	}
+	p.run(time.Second)
+	p.wantBetween(t, p.added(), 18, 26)
+}
+
 func TestCheapCollectionsGetLessOrNothing(t *testing.T) {
 	p := busy(64<<30, tenth)
+	p.perCycle = 10 * time.Millisecond
 	p.rate = 5 * mib // 0.6% of a CPU
 	if p.run(time.Minute); p.gogc() != 0 {
 		t.Errorf("GOGC=%d", p.gogc())

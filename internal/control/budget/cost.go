@@ -22,6 +22,8 @@ const (
 	minSpan, rateMemory = 50 * time.Millisecond, 3 * time.Second
 	// Each collection leaves this share of the gap to a higher cost.
 	costInertia = 0.8
+	// A collection takes this share of GOMAXPROCS while it runs.
+	collectorShare = 0.25
 )
 
 // cost estimates what garbage collection would cost at Go's default GOGC.
@@ -69,4 +71,11 @@ func (c *cost) usefulGarbage(h goruntime.Heap, isRaised bool) int64 {
 		c.useful = useful
 	}
 	return int64(min(c.useful, 1<<61))
+}
+
+// floatingGarbage returns about how many bytes are allocated during one collection, if
+// nothing holds the program back. Like usefulGarbage, it follows only large changes.
+func (c *cost) floatingGarbage(procs int64) float64 {
+	perCycleTimesRate := c.useful * negligibleGCCPUs
+	return perCycleTimesRate / (collectorShare * float64(max(procs, 1)))
 }
