@@ -39,6 +39,7 @@ type machine struct {
 	hasSockets   bool
 	socketReads  int
 	sweepsPolled uint64
+	queuesServed int
 	afterGC      func() // what the tuner wants called after each collection, or nil
 	duringWait   func() // runs while a change of GOMAXPROCS waits for a collection
 	maxOpenFiles int64
@@ -125,6 +126,7 @@ func (m *machine) system() *system {
 		},
 		releaseMemory: func() { m.releases++ },
 		pollNetwork:   func() { m.sweepsPolled++ },
+		serveQueue:    func() { m.queuesServed++ },
 		networkPolls:  func() uint64 { return m.sweepsPolled },
 		afterEachGC:   func(f func()) { m.afterGC = f },
 		now:           now,

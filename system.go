@@ -12,6 +12,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/goruntime/collector"
 	"github.com/fitprocs/fitprocs/internal/goruntime/live"
 	"github.com/fitprocs/fitprocs/internal/goruntime/netpoll"
+	"github.com/fitprocs/fitprocs/internal/goruntime/runqueue"
 	"github.com/fitprocs/fitprocs/internal/guard"
 	"github.com/fitprocs/fitprocs/internal/limits/platform"
 	"github.com/fitprocs/fitprocs/internal/mark"
@@ -37,6 +38,7 @@ type system struct {
 	process       func() control.Process
 	releaseMemory func()
 	pollNetwork   func()
+	serveQueue    func()
 	afterEachGC   func(func())
 	now           func() time.Duration
 	afterFunc     func(time.Duration, func()) *time.Timer
@@ -57,6 +59,7 @@ var liveSystem = sync.OnceValue(func() *system {
 		},
 		releaseMemory: collector.Release,
 		pollNetwork:   netpoll.DuringSweep,
+		serveQueue:    runqueue.ServeGlobal,
 		networkPolls:  netpoll.Polls,
 		afterEachGC:   collector.AfterEach,
 		now:           platform.Now,

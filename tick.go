@@ -192,7 +192,11 @@ func (ts *tunerState) apply(isNewPlan bool) {
 // running garbage collection, and meanwhile the lock is free and other ticks go on.
 func (ts *tunerState) finish() {
 	procs := &ts.sys.Procs
+	before, withLoad := procs.Value(), ts.wants.Procs.WithLoad && procs.State().IsSetByTuner()
 	procs.Finish(ts.sys)
+	if withLoad && procs.Value() < before {
+		ts.sys.serveQueue()
+	}
 	if isOurs := procs.State().IsSetByTuner(); ts.settings.NoGrow && !ts.noGrowIsSet && (isOurs || ts.noGrow == 0) {
 		ts.noGrow, ts.noGrowIsSet = procs.Value(), isOurs
 	}

@@ -349,6 +349,9 @@ func TestAdaptive(t *testing.T) {
 	}
 	m.expect(tuner, 6, ByFitprocs)
 	m.expectLog("fitprocs:", 1)
+	if m.queuesServed != 1 {
+		t.Errorf("the global queue was served %d times, for one fall with the load", m.queuesServed)
+	}
 
 	m.cpuTimeErr = errors.New("no clock")
 	m.expect(tuner, 2, ByFitprocs)

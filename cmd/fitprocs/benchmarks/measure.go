@@ -17,7 +17,7 @@ import (
 
 const (
 	// A server gets warmUp before its first load is measured, and settle before each other.
-	warmUp, settle = time.Second, 300 * time.Millisecond
+	warmUp, settle = 2 * time.Second, 300 * time.Millisecond
 	// With fewer rounds, an interval can be narrow by chance.
 	minRounds = 4
 )
