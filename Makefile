@@ -6,10 +6,10 @@ TESTFLAGS ?= -count=1 -p=4
 FUZZTIME ?= 30s
 EXAMPLE_IMAGE ?= fitprocs-example
 VERSION ?= $(shell scripts/version)
-VERSION_SYMBOL = github.com/fitprocs/fitprocs/cmd/fitprocs/internal/version.linked
+VERSION_SYMBOL = github.com/fitprocs/fitprocs/cmd/internal/cli.linkedVersion
 # The real servers are a workspace of their own. Without cgo, as the benchmark
 # builds them, checking them shares its build cache.
-IN_SERVERS = cd cmd/fitprocs/benchmarks/programs && CGO_ENABLED=0
+IN_SERVERS = cd cmd/bench/programs && CGO_ENABLED=0
 
 .PHONY: build test test-kube kube-up kube-down differential demo example bench-servers vet lint tidy fuzz api manifests dist clean
 .NOTPARALLEL: # tests and demos measure CPU time
@@ -23,7 +23,7 @@ bin/fitprocs: FORCE
 
 # Kubernetes' client takes minutes to compile, so the demo does without it.
 bin/kubectl-fitprocs: FORCE
-	$(BUILD) ./cmd/fitprocs/kubectl-fitprocs
+	$(BUILD) ./cmd/kubectl-fitprocs
 
 # Without cgo, the tests share a build cache with the programs that they build.
 # `make vet` does the vetting. Outside the workspace the library gets the runtime
@@ -59,11 +59,10 @@ example: examples/app
 	docker run --rm --cpus=1 --memory=256m $(EXAMPLE_IMAGE)
 
 bench-servers:
-	go run ./cmd/fitprocs/benchmarks $(BENCHFLAGS)
+	go run ./cmd/bench $(BENCHFLAGS)
 
 vet:
 	go vet work
-	go vet -tags man ./cmd/fitprocs
 	$(IN_SERVERS) go vet ./...
 
 lint:

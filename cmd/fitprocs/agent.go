@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/testbed/agent"
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/agent"
 )
 
 // agentCommand is the hidden command that "kubectl fitprocs sweep" and "kubectl

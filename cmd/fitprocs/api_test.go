@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli/clitest"
+	"github.com/fitprocs/fitprocs/cmd/internal/cli/clitest"
 	"github.com/fitprocs/fitprocs/internal/apirecord"
 )
 

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/analysis"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/report"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/results"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweepflags"
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/analysis"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/flags"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/report"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
 )
 
 const defaultTolerance = "5%"
@@ -108,7 +108,7 @@ func (o *compareOptions) parse() (options analysis.ChangeOptions, err error) {
 			}
 			text = share
 		}
-		if options.Tolerances[name], err = sweepflags.ParsePercent(text); err != nil {
+		if options.Tolerances[name], err = flags.ParsePercent(text); err != nil {
 			return options, fmt.Errorf("--tolerance: %w", err)
 		}
 	}

@@ -1,5 +1,3 @@
-//go:build !man
-
 // Command fitprocs shows a container's limits, finds Go processes whose settings do
 // not fit theirs, and measures how much CPU a service needs.
 package main
@@ -7,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 )
 
 func main() {

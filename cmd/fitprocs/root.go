@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/explain"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/launch"
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/explain"
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/launch"
 )
 
 func newRoot() *cobra.Command {
@@ -28,7 +28,7 @@ changes nothing, and prints a fix for each problem. On Kubernetes, use
 	addGroup(root, "Find problems:", doctorCommand(), explain.Command(), serveCommand())
 	addGroup(root, "Fit a program without rebuilding it:", launch.ExecCommand(), launch.EnvCommand())
 	addGroup(root, "Measure a service:", sizeCommand(), sweepCommand(), compareCommand(), reportCommand(), workloadCommand(), demoCommand())
-	root.AddCommand(agentCommand(), versionCommand())
+	root.AddCommand(agentCommand(), manCommand(), versionCommand())
 	return root
 }
 

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/doctor"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/inspect"
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
 )
 
 // processScanner takes snapshots and diagnoses them, for doctor and serve.

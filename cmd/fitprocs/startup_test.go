@@ -7,18 +7,17 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-// buildRelease builds a program as scripts/dist does.
-func buildRelease(b *testing.B, pkg string) string {
+// buildRelease builds the command as scripts/dist does.
+func buildRelease(b *testing.B) string {
 	b.Helper()
 	path := filepath.Join(b.TempDir(), "program")
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", path, pkg)
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", path)
 	build.Env = testenv.CleanEnv("CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, out)
@@ -26,11 +25,10 @@ func buildRelease(b *testing.B, pkg string) string {
 	return path
 }
 
-// BenchmarkExec measures the time that fitprocs exec adds to running true, and compares
-// it with the smallest Go program that does the same. The three runs take turns, so that
-// a change in the machine's speed affects them equally.
+// BenchmarkExec measures the time that fitprocs exec adds to running true. The two runs
+// take turns, so that a change in the machine's speed affects them equally.
 func BenchmarkExec(b *testing.B) {
-	plain, fitprocs, bare := testenv.Tool(b, "true"), buildRelease(b, "."), buildRelease(b, "./testdata/bare")
+	plain, fitprocs := testenv.Tool(b, "true"), buildRelease(b)
 	file, err := os.Stat(fitprocs)
 	if err != nil {
 		b.Fatal(err)
@@ -45,31 +43,14 @@ func BenchmarkExec(b *testing.B) {
 		}
 		return time.Since(start).Seconds() * 1e3
 	}
-	var added, addedByGo []float64
+	var added []float64
 	for b.Loop() {
 		base := milliseconds(plain)
 		added = append(added, milliseconds(fitprocs, "exec", "--", plain)-base)
-		addedByGo = append(addedByGo, milliseconds(bare, plain)-base)
 	}
 	slices.Sort(added)
-	slices.Sort(addedByGo)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(added[b.N/2], "added-p50-ms")
 	b.ReportMetric(added[b.N*9/10], "added-p90-ms")
-	b.ReportMetric(addedByGo[b.N/2], "bare-go-p50-ms")
 	b.ReportMetric(float64(file.Size())/(1<<20), "MiB")
-}
-
-// Every package that the command links is initialised on each fitprocs exec, and so
-// delays the program's start.
-func TestHeavyLibrariesStayOut(t *testing.T) {
-	out, err := exec.Command("go", "list", "-deps").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for pkg := range strings.FieldsSeq(string(out)) {
-		if strings.HasPrefix(pkg, "k8s.io/") || strings.HasPrefix(pkg, "gonum.org/") {
-			t.Errorf("the command links %s", pkg)
-		}
-	}
 }

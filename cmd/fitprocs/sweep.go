@@ -3,12 +3,12 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/sweepflags"
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/flags"
 )
 
 func sweepCommand() *cobra.Command {
-	return withSweepFlags(sweepflags.Command{}, &cobra.Command{
+	return withSweepFlags(flags.Command{}, &cobra.Command{
 		Use:   "sweep [flags] [-- PROGRAM [ARG...]]",
 		Short: "Find the best GOMAXPROCS, or other setting, by measuring under a CPU limit",
 		Long: `Find the best GOMAXPROCS, or other setting, by measuring under a CPU limit.
@@ -41,7 +41,7 @@ To set a CPU limit, the command needs root, systemd or Docker.`,
 }
 
 func sizeCommand() *cobra.Command {
-	return withSweepFlags(sweepflags.Command{Size: true}, &cobra.Command{
+	return withSweepFlags(flags.Command{Size: true}, &cobra.Command{
 		Use:   "size --cpus LIMITS --rate RATE --slo OBJECTIVE [flags] [-- PROGRAM [ARG...]]",
 		Short: "Find the smallest CPU limit that holds a latency objective",
 		Long: `Find the smallest CPU limit that holds a latency objective.
@@ -65,10 +65,10 @@ or Docker.`,
 }
 
 // withSweepFlags gives cmd the flags and the action that sweep and size share.
-func withSweepFlags(kind sweepflags.Command, cmd *cobra.Command) *cobra.Command {
-	options := sweepflags.Declare(cmd.Flags(), kind)
+func withSweepFlags(kind flags.Command, cmd *cobra.Command) *cobra.Command {
+	options := flags.Declare(cmd.Flags(), kind)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request, err := options.Parse(sweepflags.Subject{Words: []string{"fitprocs", cmd.Name()}, Args: args})
+		request, err := options.Parse(flags.Subject{Words: []string{"fitprocs", cmd.Name()}, Args: args})
 		if err != nil {
 			return err
 		}

@@ -6,8 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/version"
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 )
 
 type build struct {
@@ -18,7 +17,7 @@ type build struct {
 }
 
 func thisBuild() build {
-	return build{cli.Schema, version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+	return build{cli.Schema, cli.Version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 }
 
 func (b build) String() string { return fmt.Sprintf("fitprocs %s %s %s", b.Version, b.Go, b.Platform) }

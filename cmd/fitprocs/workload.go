@@ -11,8 +11,8 @@ import (
 
 	"github.com/fitprocs/fitprocs"
 	"github.com/fitprocs/fitprocs/automaxprocs/maxprocs"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/cli"
-	"github.com/fitprocs/fitprocs/cmd/fitprocs/internal/workload"
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/workload"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )

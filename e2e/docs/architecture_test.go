@@ -12,7 +12,7 @@ import (
 // command, and says that a package imports only those below it.
 func TestArchitectureAgreesWithTheImports(t *testing.T) {
 	page := read(t, "../../docs/architecture.md")
-	for heading, prefix := range map[string]string{"The library": module + "/", "The command": module + "/cmd/fitprocs/internal/"} {
+	for heading, prefix := range map[string]string{"The library": module + "/", "The command": module + "/cmd/internal/"} {
 		_, section, _ := strings.Cut(page, "\n## "+heading+"\n")
 		section, _, _ = strings.Cut(section, "\n#")
 		var listed []string

@@ -23,7 +23,7 @@ func TestAPI(t *testing.T) {
 	loaded, err := packages.Load(&packages.Config{
 		Dir:  checkout,
 		Mode: packages.NeedName | packages.NeedTypes | packages.NeedSyntax | packages.NeedTypesInfo,
-	}, "./...", "./cmd/fitprocs/...", "./fitprom/...", "./fitotel/...")
+	}, "./...", "./cmd/...", "./fitprom/...", "./fitotel/...")
 	if err != nil || packages.PrintErrors(loaded) > 0 {
 		t.Fatalf("cannot load the packages: %v", err)
 	}
@@ -31,21 +31,21 @@ func TestAPI(t *testing.T) {
 	for _, pkg := range loaded {
 		src[shortPath(pkg.Types)] = pkg
 	}
-	const internal = "cmd/fitprocs/internal/"
+	const internal = "cmd/internal/"
 
 	apirecord.Check(t, "go", src.goAPI())
 	apirecord.Check(t, "exit-codes", src.exitCodes())
 	apirecord.Check(t, "variables", src.constants("", `^FITPROCS_[A-Z_]+$`))
-	apirecord.Check(t, "routes", src.constants(internal+"serve", `^[A-Z]+ /\S*$`))
-	apirecord.Check(t, "findings", src.findingCodes(internal+"doctor"))
+	apirecord.Check(t, "routes", src.constants(internal+"diagnose/serve", `^[A-Z]+ /\S*$`))
+	apirecord.Check(t, "findings", src.findingCodes(internal+"diagnose/doctor"))
 
 	var fields []string
 	for _, document := range []struct{ name, pkg, typ string }{
-		{"explain", internal + "explain", "document"},
-		{"doctor", internal + "doctor", "Report"},
-		{"kubectl-doctor", internal + "kubedoctor", "Report"},
-		{"results.json", internal + "results", "Results"},
-		{"compare", internal + "report", "Comparison"},
+		{"explain", internal + "diagnose/explain", "document"},
+		{"doctor", internal + "diagnose/doctor", "Report"},
+		{"kubectl-doctor", internal + "kube/doctor", "Report"},
+		{"results.json", internal + "measure/results", "Results"},
+		{"compare", internal + "measure/report", "Comparison"},
 		{"version", "cmd/fitprocs", "build"},
 	} {
 		if src[document.pkg] == nil || src[document.pkg].Types.Scope().Lookup(document.typ) == nil {

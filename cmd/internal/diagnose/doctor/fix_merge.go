@@ -1,0 +1,51 @@
+package doctor
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/fitprocs/fitprocs/internal/goruntime"
+)
+
+// Merge returns one change that replaces several, such as those of a
+// workload's pods. Where they differ:
+//
+//   - setting a variable beats removing it;
+//   - the lowest GOMAXPROCS and GOMEMLIMIT win, since a value that is too high does more harm;
+//   - the highest limit wins, and a parent's limit goes before the process's own,
+//     which cannot usefully rise above it;
+//   - otherwise the first wins.
+func Merge(changes ...Change) Change {
+	var m Change
+	m.OnParent = slices.ContainsFunc(changes, func(c Change) bool { return c.OnParent && c.AltersLimit() })
+	for _, c := range changes {
+		for name, value := range c.Set {
+			if m.Set == nil {
+				m.Set = map[string]string{}
+			}
+			if earlier, ok := m.Set[name]; !ok || isLower(name, value, earlier) {
+				m.Set[name] = value
+			}
+		}
+		m.Unset, m.Restart = append(m.Unset, c.Unset...), m.Restart || c.Restart
+		if c.OnParent == m.OnParent {
+			m.CPULimit, m.MemoryLimit = max(m.CPULimit, c.CPULimit), max(m.MemoryLimit, c.MemoryLimit)
+		}
+		m.Code, m.Advice = cmp.Or(m.Code, c.Code), cmp.Or(m.Advice, c.Advice)
+	}
+	for name := range m.Set {
+		m.Unset = slices.DeleteFunc(m.Unset, func(unset string) bool { return unset == name })
+	}
+	m.Unset = slices.Compact(slices.Sorted(slices.Values(m.Unset)))
+	return m
+}
+
+func isLower(name, a, b string) bool {
+	if name != "GOMAXPROCS" && name != "GOMEMLIMIT" {
+		return false
+	}
+	// One parser serves both, since a GOMAXPROCS is a GOMEMLIMIT without a unit.
+	x, okA := goruntime.ParseGOMEMLIMIT(a)
+	y, okB := goruntime.ParseGOMEMLIMIT(b)
+	return okA && (!okB || x < y)
+}

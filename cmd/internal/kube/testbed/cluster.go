@@ -1,0 +1,199 @@
+// Package testbed is the testbed for Kubernetes. Each run is a copy of a workload's
+// pod, and the load comes from another pod. Only kubectl-fitprocs links it.
+package testbed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/kube"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/agent"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/tail"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
+)
+
+const (
+	// startTimeout is for a pod to be placed and started. The first may also have to pull its image.
+	startTimeout      = 2 * time.Minute
+	firstStartTimeout = 5 * time.Minute
+
+	generatorContainer = "load"
+	nonRoot            = 65532
+)
+
+// LongestLife returns the latest deadline of a copy whose run takes up to runTime.
+func LongestLife(runTime time.Duration) time.Duration { return firstStartTimeout + runTime }
+
+// Config says what to copy, and for how long its copies may live.
+type Config struct {
+	*kube.Cluster
+	Namespace string
+	Copy      *Copy
+	// ToolImage holds /fitprocs, and User is as for [kube.Tool].
+	ToolImage string
+	User      *kube.User
+	// GeneratorCPUs is the CPU limit of the load's pod.
+	GeneratorCPUs float64
+	// Largest is a launch with the largest limits, for choosing a node that can take them all.
+	Largest testbed.Launch
+	// RunTime bounds one run from the start of its container, and Runs is the most that there will be.
+	RunTime time.Duration
+	Runs    int
+
+	// dial replaces a port-forward in tests.
+	dial func(pod string) agent.Client
+}
+
+type clusterTestbed struct {
+	Config
+	description testbed.Description
+
+	generatorJob *job
+	generator    agent.Client
+	// stopRenewing lets the generator's lease run out.
+	stopRenewing func()
+}
+
+// Open starts one copy to learn its node, where all the others will run too, and
+// then the generator's pod on another node if it can.
+func Open(ctx context.Context, c Config) (testbed.Testbed, error) {
+	b := &clusterTestbed{Config: c, description: testbed.Description{Kind: "kubernetes"}, stopRenewing: func() {}}
+	if b.dial == nil {
+		b.dial = b.portForward
+	}
+	err := b.chooseNode(ctx)
+	if err == nil {
+		err = b.startGenerator(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+func (b *clusterTestbed) portForward(pod string) agent.Client {
+	return func(ctx context.Context, body []byte) ([]byte, error) {
+		response, err := b.Post(ctx, kube.Ref{GroupKind: kube.KindPod, Namespace: b.Namespace, Name: pod}, agent.Port, body, 1<<20)
+		if err != nil {
+			return nil, err
+		}
+		return response.Body, nil
+	}
+}
+
+func (b *clusterTestbed) chooseNode(ctx context.Context) error {
+	var out tail.Buffer
+	launch := b.Largest
+	launch.Output = func(line []byte) { fmt.Fprintf(&out, "%s\n", line) }
+	first, err := b.start(ctx, launch, firstStartTimeout)
+	if err != nil {
+		return err
+	}
+	m := &b.description.Machine
+	if first.podAgent != nil {
+		*m, err = first.podAgent.Describe(ctx)
+	}
+	if first.podAgent == nil || err != nil {
+		if exit := first.Exit(); exit != nil {
+			stopErr := first.Stop()
+			return errors.Join(out.Explain(fmt.Errorf("the copy ended as soon as it had started (%w); it may need a label or a volume that is left out of copies", exit.Err)), stopErr)
+		}
+	}
+	m.Runner, m.Node, m.GeneratorLimit = "kubernetes", first.pod.Spec.NodeName, b.GeneratorCPUs
+	return errors.Join(err, first.Stop())
+}
+
+func (b *clusterTestbed) startGenerator(ctx context.Context) (err error) {
+	deadline := firstStartTimeout + time.Duration(b.Runs)*(b.RunTime+startTimeout+removeTimeout)
+	if b.generatorJob, err = b.createJob(ctx, "load", b.generatorPod(), deadline); err != nil {
+		b.generatorJob = nil
+		return fmt.Errorf("cannot create the load generator's pod: %w", err)
+	}
+	pod, err := b.generatorJob.awaitStart(ctx, generatorContainer, firstStartTimeout)
+	if err != nil {
+		return err
+	}
+	b.description.Machine.GeneratorNode = pod.Spec.NodeName
+	if b.generator, err = b.awaitAgent(ctx, b.generatorJob, pod.Name, generatorContainer); err != nil {
+		return err
+	}
+	b.stopRenewing = renewLease(b.generator)
+	return nil
+}
+
+// generatorPod meets the restricted Pod Security Standard.
+func (b *clusterTestbed) generatorPod() *corev1.PodTemplateSpec {
+	cpu := resource.NewMilliQuantity(int64(b.GeneratorCPUs*1000), resource.DecimalSI)
+	elsewhere := corev1.PreferredSchedulingTerm{Weight: 100, Preference: byNodeName(corev1.NodeSelectorOpNotIn, b.description.Machine.Node)}
+	return &corev1.PodTemplateSpec{Spec: corev1.PodSpec{
+		RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(1)), AutomountServiceAccountToken: new(false),
+		ImagePullSecrets: b.Copy.template.Spec.ImagePullSecrets, NodeSelector: map[string]string{corev1.LabelOSStable: "linux"},
+		Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{elsewhere}}},
+		Containers: []corev1.Container{{
+			Name: generatorContainer, Image: b.ToolImage, Command: agentCommand,
+			Resources: corev1.ResourceRequirements{
+				Requests: corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(max(1, cpu.MilliValue()/4), resource.DecimalSI), corev1.ResourceMemory: resource.MustParse("64Mi")},
+				Limits:   corev1.ResourceList{corev1.ResourceCPU: *cpu, corev1.ResourceMemory: resource.MustParse("1Gi")},
+			},
+			SecurityContext: kube.Restricted(nonRoot, nonRoot),
+		}},
+	}}
+}
+
+var agentCommand = []string{"/fitprocs", agent.Command}
+
+// awaitAgent returns a client once the agent in a container answers.
+func (b *clusterTestbed) awaitAgent(ctx context.Context, j *job, pod, container string) (agent.Client, error) {
+	client := b.dial(pod)
+	var last error
+	_ = wait.PollUntilContextTimeout(ctx, pollInterval, 30*time.Second, true, func(ctx context.Context) (bool, error) {
+		if _, last = client.Ping(ctx); last == nil {
+			return true, nil
+		}
+		now, _ := j.pod(ctx)
+		return now == nil || statusOf(now, container).State.Terminated != nil, nil
+	})
+	if last == nil {
+		return client, nil
+	}
+	var out tail.Buffer
+	_, _ = out.Write(j.log(pod, container))
+	return nil, out.Explain(fmt.Errorf("%w; check that %s contains /fitprocs from the same release as this plugin", last, b.ToolImage))
+}
+
+// renewLease keeps an agent alive until stop is called, or this process ends.
+func renewLease(client agent.Client) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		wait.UntilWithContext(ctx, func(ctx context.Context) { _, _ = client.Ping(ctx) }, agent.Lease/4)
+	})
+	return func() {
+		cancel()
+		renewing.Wait()
+	}
+}
+
+func (b *clusterTestbed) Describe() testbed.Description { return b.description }
+
+func (b *clusterTestbed) Start(ctx context.Context, l testbed.Launch) (testbed.Instance, error) {
+	i, err := b.start(ctx, l, startTimeout)
+	if err != nil {
+		return nil, err
+	}
+	return i, nil
+}
+
+func (b *clusterTestbed) Close() error {
+	if b.stopRenewing(); b.generatorJob == nil {
+		return nil
+	}
+	return b.generatorJob.remove()
+}

@@ -1,0 +1,185 @@
+package testbed
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	batchfake "k8s.io/client-go/kubernetes/typed/batch/v1/fake"
+	corefake "k8s.io/client-go/kubernetes/typed/core/v1/fake"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/kube"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/agent"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/load"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
+)
+
+// fakeCluster plays the Job controller and the kubelet: each Job gets a pod, whose
+// containers are in the given state.
+type fakeCluster struct {
+	clienttesting.Fake
+	tracker clienttesting.ObjectTracker
+	jobs    []*batchv1.Job
+}
+
+var podsResource = corev1.SchemeGroupVersion.WithResource("pods")
+
+func newFakeCluster(state corev1.ContainerState) *fakeCluster {
+	f := &fakeCluster{tracker: clienttesting.NewObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder())}
+	f.AddReactor("create", "pods", func(clienttesting.Action) (bool, runtime.Object, error) { return true, &corev1.Pod{}, nil }) // a dry run
+	f.AddReactor("create", "jobs", func(a clienttesting.Action) (bool, runtime.Object, error) {
+		job := a.(clienttesting.CreateAction).GetObject().(*batchv1.Job)
+		f.jobs = append(f.jobs, job)
+		pod := &corev1.Pod{ObjectMeta: job.Spec.Template.ObjectMeta, Spec: job.Spec.Template.Spec, Status: corev1.PodStatus{PodIP: "127.0.0.1"}}
+		pod.Name, pod.Namespace, pod.Spec.NodeName = job.Name, "shop", "node-of-"+strings.Split(job.Name, "-")[1]
+		for _, c := range pod.Spec.Containers {
+			pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{Name: c.Name, ImageID: "sha256:1", State: state})
+		}
+		return true, job, f.tracker.Add(pod)
+	})
+	f.AddReactor("patch", "pods", func(a clienttesting.Action) (bool, runtime.Object, error) {
+		_, patched, err := clienttesting.ObjectReaction(f.tracker)(a)
+		if err != nil {
+			return true, nil, err
+		}
+		pod := patched.(*corev1.Pod)
+		pod.Status.EphemeralContainerStatuses = []corev1.ContainerStatus{{Name: pod.Spec.EphemeralContainers[0].Name, State: state}}
+		return true, pod, f.tracker.Update(podsResource, pod, "shop")
+	})
+	f.AddReactor("delete", "jobs", func(a clienttesting.Action) (bool, runtime.Object, error) {
+		return true, nil, f.tracker.Delete(podsResource, "shop", a.(clienttesting.DeleteAction).GetName())
+	})
+	f.AddReactor("*", "*", clienttesting.ObjectReaction(f.tracker))
+	return f
+}
+
+func (f *fakeCluster) config(t *testing.T, dial func(string) agent.Client) Config {
+	c, err := NewCopy(template(t, production), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Config{
+		Cluster: &kube.Cluster{Core: &corefake.FakeCoreV1{Fake: &f.Fake}, Batch: &batchfake.FakeBatchV1{Fake: &f.Fake}}, Namespace: "shop",
+		Copy: c, ToolImage: "tool", User: &kube.User{UID: 1, GID: 1}, GeneratorCPUs: 2, Largest: testbed.Launch{CPUs: 1}, RunTime: time.Minute, Runs: 2, dial: dial,
+	}
+}
+
+func (f *fakeCluster) checkNothingIsLeft(t *testing.T) {
+	t.Helper()
+	if pods, err := (&corefake.FakeCoreV1{Fake: &f.Fake}).Pods("shop").List(t.Context(), metav1.ListOptions{}); err != nil || len(pods.Items) > 0 {
+		t.Errorf("left: %v, %v", pods, err)
+	}
+	for _, job := range f.jobs {
+		if s := job.Spec; *s.ActiveDeadlineSeconds <= 0 || *s.TTLSecondsAfterFinished > 60 || *s.BackoffLimit != 0 || s.Template.Labels["app"] != "" {
+			t.Errorf("job/%s could outlive a killed client, or be selected: %+v", job.Name, s)
+		}
+	}
+}
+
+// serveAgent runs a real agent, and tells when it has ended.
+func serveAgent(t *testing.T, lease time.Duration) (func(string) agent.Client, <-chan error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- agent.Serve(t.Context(), listener, lease) }()
+	return func(string) agent.Client {
+		return func(_ context.Context, body []byte) ([]byte, error) {
+			response, err := http.Post("http://"+listener.Addr().String(), "", bytes.NewReader(body))
+			if err != nil {
+				return nil, err
+			}
+			defer response.Body.Close()
+			return io.ReadAll(response.Body)
+		}
+	}, ended
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func TestALoadReachesACopyAndNothingIsLeft(t *testing.T) {
+	var served atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != "secret" {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		served.Add(1)
+	}))
+	defer server.Close()
+	f := newFakeCluster(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
+	dial, _ := serveAgent(t, time.Hour)
+	bed := must(Open(t.Context(), f.config(t, dial)))
+	program := must(bed.Start(t.Context(), testbed.Launch{CPUs: 0.5, Output: func([]byte) {}}))
+
+	hostless := must(url.Parse(strings.Replace(server.URL, "127.0.0.1", "me:secret@", 1)))
+	target := load.Target{URL: program.Endpoint(hostless), Method: http.MethodGet, Timeout: time.Minute}
+	if err := program.AwaitReady(t.Context(), target, time.Minute); err != nil {
+		t.Fatal(err)
+	}
+	driver := must(program.Generate(t.Context(), load.Job{Target: target, Spec: results.LoadSpec{Kind: results.Open, Rate: 100, Connections: 2}}))
+	must(driver.Apply(t.Context(), 50*time.Millisecond))
+	driver.Reset()
+	must(driver.Apply(t.Context(), 100*time.Millisecond))
+	must(driver.Apply(t.Context(), 100*time.Millisecond))
+	var run results.Run
+	driver.Report(&run)
+	driver.Close()
+	if *run.Requests != 20 || *run.Errors != 0 || served.Load() != 26 || program.ProgramID() != "sha256:1" {
+		t.Errorf("%d requests of %d served, %d errors", *run.Requests, served.Load(), *run.Errors)
+	}
+	if err := errors.Join(program.Stop(), bed.Close()); err != nil {
+		t.Fatal(err)
+	}
+	f.checkNothingIsLeft(t)
+
+	generator, second := f.jobs[1].Spec.Template.Spec.Affinity.NodeAffinity, f.jobs[2].Spec.Template.Spec.Affinity.NodeAffinity
+	avoids := generator.PreferredDuringSchedulingIgnoredDuringExecution[0].Preference.MatchFields[0]
+	needs := second.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchFields[0]
+	if m := bed.Describe().Machine; m.Node != "node-of-copy" || m.GeneratorNode != "node-of-load" || avoids.Operator != "NotIn" || avoids.Values[0] != m.Node || needs.Values[0] != m.Node {
+		t.Errorf("%+v, with the load placed by %v and the copy by %v", m, avoids, needs)
+	}
+}
+
+func TestACopyThatCannotRunIsExplainedAndRemoved(t *testing.T) {
+	unreachable := func(string) agent.Client {
+		return func(context.Context, []byte) ([]byte, error) { return nil, errors.New("connection refused") }
+	}
+	for want, state := range map[string]corev1.ContainerState{
+		"ImagePullBackOff: no such image":          {Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "no such image"}},
+		"as soon as it had started (exit status 2": {Terminated: &corev1.ContainerStateTerminated{ExitCode: 2}},
+	} {
+		f := newFakeCluster(state)
+		if _, err := Open(t.Context(), f.config(t, unreachable)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+		f.checkNothingIsLeft(t)
+	}
+}
+
+func TestAnAgentEndsWhenCallsStop(t *testing.T) {
+	if _, ended := serveAgent(t, 10*time.Millisecond); <-ended != nil {
+		t.Error("its Job would count as failed")
+	}
+}

@@ -1,0 +1,143 @@
+package testbed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+const (
+	// Label is on all that a sweep creates. Its value is the name of the Job.
+	Label = "fitprocs-sweep"
+
+	// finishedJobTTLSeconds is how long a Job that has ended stays, so that its log can be read.
+	finishedJobTTLSeconds = 20
+	pollInterval          = 250 * time.Millisecond
+	// removeTimeout is for a pod to go, beyond its grace period.
+	removeTimeout = 2 * time.Minute
+)
+
+// A job runs one pod. Kubernetes itself ends the pod at the job's deadline and then
+// deletes both, so nothing depends on this process living to clean up.
+type job struct {
+	bed   *clusterTestbed
+	name  string
+	grace time.Duration
+}
+
+func (b *clusterTestbed) createJob(ctx context.Context, role string, t *corev1.PodTemplateSpec, deadline time.Duration) (*job, error) {
+	j := &job{bed: b, name: "fitprocs-" + role + "-" + rand.String(8), grace: time.Duration(*t.Spec.TerminationGracePeriodSeconds) * time.Second}
+	metav1.SetMetaDataLabel(&t.ObjectMeta, Label, j.name)
+	t.Spec.ActiveDeadlineSeconds = new(min(int64(math.Ceil(deadline.Seconds())), math.MaxInt32))
+	// A Job does not fail when admission refuses its pod, so a dry run of the pod is
+	// used to get that error.
+	trial := &corev1.Pod{ObjectMeta: *t.ObjectMeta.DeepCopy(), Spec: t.Spec}
+	trial.Name = j.name
+	if _, err := b.Core.Pods(b.Namespace).Create(ctx, trial, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
+		return nil, err
+	}
+	// An interrupt must not leave it unknown whether the Job exists.
+	_, err := b.Batch.Jobs(b.Namespace).Create(context.WithoutCancel(ctx), &batchv1.Job{
+		ObjectMeta: metav1.ObjectMeta{Name: j.name, Labels: map[string]string{Label: j.name}},
+		Spec: batchv1.JobSpec{
+			Template: *t, BackoffLimit: new(int32(0)), ActiveDeadlineSeconds: t.Spec.ActiveDeadlineSeconds, TTLSecondsAfterFinished: new(int32(finishedJobTTLSeconds)),
+		},
+	}, metav1.CreateOptions{})
+	return j, err
+}
+
+// pod returns nil if there is none.
+func (j *job) pod(ctx context.Context) (*corev1.Pod, error) {
+	pods, err := j.bed.Core.Pods(j.bed.Namespace).List(ctx, metav1.ListOptions{LabelSelector: Label + "=" + j.name})
+	if err != nil || len(pods.Items) == 0 {
+		return nil, err
+	}
+	return &pods.Items[0], nil
+}
+
+func statusOf(pod *corev1.Pod, container string) corev1.ContainerStatus {
+	all := slices.Concat(pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses)
+	if i := slices.IndexFunc(all, func(s corev1.ContainerStatus) bool { return s.Name == container }); i >= 0 {
+		return all[i]
+	}
+	return corev1.ContainerStatus{}
+}
+
+// awaitStart returns the pod once a container of it has started, even if it has since ended.
+func (j *job) awaitStart(ctx context.Context, container string, timeout time.Duration) (pod *corev1.Pod, err error) {
+	waiting := "the Job has made no pod"
+	err = wait.PollUntilContextTimeout(ctx, pollInterval, timeout, true, func(ctx context.Context) (started bool, err error) {
+		if pod, err = j.pod(ctx); pod == nil {
+			return false, err
+		}
+		if state := statusOf(pod, container).State; state.Running != nil || state.Terminated != nil {
+			return true, nil
+		}
+		waiting, err = whyWaiting(pod)
+		return false, err
+	})
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case wait.Interrupted(err):
+		return nil, fmt.Errorf("the container %s of job/%s had not started after %v: %s", container, j.name, timeout, waiting)
+	case err != nil:
+		return nil, fmt.Errorf("the container %s of job/%s cannot start: %w", container, j.name, err)
+	}
+	return pod, nil
+}
+
+// whyWaiting returns an error if the pod will never start.
+func whyWaiting(pod *corev1.Pod) (string, error) {
+	for _, s := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses) {
+		if w := s.State.Waiting; w != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing", "ErrImagePull"}, w.Reason) {
+			return "", fmt.Errorf("%s: %s: %s", s.Name, w.Reason, w.Message)
+		}
+	}
+	if pod.Status.Phase == corev1.PodFailed {
+		return "", errors.New(cmp.Or(pod.Status.Message, "an init container failed"))
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Status == corev1.ConditionFalse && c.Message != "" {
+			return c.Message, nil
+		}
+	}
+	return "its pod is " + string(pod.Status.Phase), nil
+}
+
+// log returns the end of a container's output, or nothing.
+func (j *job) log(pod, container string) []byte {
+	options := &corev1.PodLogOptions{Container: container, TailLines: new(int64(200)), LimitBytes: new(int64(64 << 10))}
+	text, err := j.bed.Core.Pods(j.bed.Namespace).GetLogs(pod, options).DoRaw(context.Background())
+	if err != nil {
+		return nil
+	}
+	return text
+}
+
+// remove returns when the pod has gone, so that it cannot disturb the next run.
+func (j *job) remove() error {
+	ctx := context.Background()
+	err := j.bed.Batch.Jobs(j.bed.Namespace).Delete(ctx, j.name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	if err == nil || apierrors.IsNotFound(err) {
+		err = wait.PollUntilContextTimeout(ctx, pollInterval, j.grace+removeTimeout, true, func(ctx context.Context) (bool, error) {
+			pod, err := j.pod(ctx)
+			return pod == nil, err
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("cannot remove job/%s: %w; Kubernetes will remove it when its deadline passes", j.name, err)
+	}
+	return nil
+}

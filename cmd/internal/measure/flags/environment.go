@@ -1,0 +1,96 @@
+package flags
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/sweep"
+)
+
+var (
+	variableName    = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	trailingComment = regexp.MustCompile(`\s+#.*`)
+)
+
+func (s *parser) readEnvironment() error {
+	for _, path := range s.envFiles {
+		text, err := readText(path)
+		if err != nil {
+			return fmt.Errorf("--env-file: %w", err)
+		}
+		entries, err := parseEnvFile(text, os.LookupEnv)
+		if err != nil {
+			return fmt.Errorf("--env-file %s: %w", path, err)
+		}
+		s.Spec.SecretEnv = append(s.Spec.SecretEnv, entries...)
+		for _, entry := range entries {
+			s.noteIfSecret(entry)
+		}
+	}
+	for i, entry := range s.env {
+		name, _, hasValue := strings.Cut(entry, "=")
+		own, isSet := os.LookupEnv(name)
+		switch {
+		case !variableName.MatchString(name):
+			return fmt.Errorf("--env number %d must be KEY=value, or KEY alone", i+1)
+		case name == "GOMAXPROCS":
+			return errors.New("--env sets GOMAXPROCS, which belongs in --procs")
+		case hasValue:
+			s.Spec.Env = append(s.Spec.Env, entry)
+			s.noteIfSecret(entry)
+		case !isSet:
+			return fmt.Errorf("--env %s passes on your own variable, which is not set; export it (sudo drops variables unless it is given --preserve-env=%[1]s)", name)
+		default:
+			s.Spec.SecretEnv, s.Spec.Secrets = append(s.Spec.SecretEnv, name+"="+own), append(s.Spec.Secrets, own)
+		}
+	}
+	// A load command, or the program itself, may repeat what it inherits.
+	for _, entry := range os.Environ() {
+		if !strings.HasPrefix(entry, "PWD=") {
+			s.noteIfSecret(entry)
+		}
+	}
+	return nil
+}
+
+func (s *parser) noteIfSecret(entry string) {
+	if name, value, _ := strings.Cut(entry, "="); sweep.IsSecretName(name) {
+		s.Spec.Secrets = append(s.Spec.Secrets, value)
+	}
+}
+
+// parseEnvFile reads Docker's format, in which a $ is just a character, unlike in
+// the dotenv libraries. It also takes a shell's export, quotes and comments. Its errors
+// never quote a line, which may hold a secret.
+func parseEnvFile(text string, own func(string) (string, bool)) (entries []string, err error) {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		name, value, hasValue := strings.Cut(strings.TrimPrefix(line, "export "), "=")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		switch {
+		case !variableName.MatchString(name) || strings.ContainsRune(value, 0):
+			return nil, fmt.Errorf("line %d is not KEY=value, with a KEY of letters, digits and underscores", i+1)
+		case name == "GOMAXPROCS":
+			return nil, fmt.Errorf("line %d sets GOMAXPROCS, which belongs in --procs", i+1)
+		case !hasValue:
+			if value, hasValue = own(name); !hasValue {
+				continue // as Docker does
+			}
+		case value != "" && strings.ContainsRune(`"'`, rune(value[0])):
+			end := strings.LastIndexByte(value, value[0])
+			if rest := strings.TrimSpace(value[end+1:]); end == 0 || rest != "" && rest[0] != '#' {
+				return nil, fmt.Errorf("the value on line %d opens a quote and does not end with it; pass a value of several lines with --env %s", i+1, name)
+			}
+			value = value[1:end]
+		default:
+			value = trailingComment.ReplaceAllString(value, "")
+		}
+		entries = append(entries, name+"="+value)
+	}
+	return entries, nil
+}

@@ -1,0 +1,214 @@
+package flags
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/load"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/sweep"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
+)
+
+const maxRequests = 1000
+
+// A requestInput is one request as the flags or a file give it.
+type requestInput struct {
+	URL         string            `yaml:"url"`
+	Weight      *float64          `yaml:"weight"`
+	Method      string            `yaml:"method"`
+	Headers     map[string]string `yaml:"headers"`
+	ContentType string            `yaml:"content_type"`
+	Body        *string           `yaml:"body"`
+	BodyFile    string            `yaml:"body_file"`
+}
+
+func (s *parser) readRequests() error {
+	if s.isBatch() {
+		return nil
+	}
+	shared, err := s.readHeaders()
+	if err != nil {
+		return err
+	}
+	typed, err := s.requestInputs()
+	if err != nil {
+		return err
+	}
+	for i, t := range typed {
+		request, err := s.checkRequest(t, shared)
+		if err != nil && s.requestsFile != "" {
+			return fmt.Errorf("--requests %s, request %d: %w", s.requestsFile, i+1, err)
+		} else if err != nil {
+			return err
+		}
+		s.Spec.Requests = append(s.Spec.Requests, request)
+		if first := s.Spec.Requests[0].URL; i > 0 && (request.URL.Scheme != first.Scheme || load.Address(request.URL) != load.Address(first)) {
+			return fmt.Errorf("request %d goes to %s and the first to %s; all requests must have one scheme, host and port", i+1, load.Address(request.URL), load.Address(first))
+		}
+	}
+	if len(typed) > 1 && s.driver != load.DriverBuiltin {
+		return errors.New("only the built-in load generator sends several requests; leave out --driver and --load-cmd, or keep one")
+	}
+	s.Spec.ReadyURL, err = s.parseURL("--ready-url", s.readyURL, true)
+	return err
+}
+
+func (s *parser) requestInputs() ([]requestInput, error) {
+	if s.requestsFile != "" {
+		if flag := s.firstGiven("url", "weights", "method", "body", "body-file", "content-type"); flag != "" {
+			return nil, fmt.Errorf("there is both --requests and %s; put that setting in the file", flag)
+		}
+		return readRequestsFile(s.requestsFile)
+	}
+	t := requestInput{Method: s.method, ContentType: s.contentType, BodyFile: s.bodyFile}
+	if s.firstGiven("body") != "" && (s.body != "" || s.bodyFile == "") {
+		t.Body = &s.body
+	}
+	if len(s.weights) > 0 && len(s.weights) != len(s.urls) {
+		return nil, fmt.Errorf("there are %d --weights for %d of --url; give one for each", len(s.weights), len(s.urls))
+	}
+	if len(s.urls) == 0 {
+		return []requestInput{t}, nil
+	}
+	var all []requestInput
+	for i, text := range s.urls {
+		if t.URL = text; len(s.weights) > 0 {
+			weight, err := strconv.ParseFloat(strings.TrimSuffix(strings.TrimSpace(s.weights[i]), "%"), 64)
+			if err != nil {
+				return nil, fmt.Errorf("--weights has %.40q, which is not a number; write them as 9,1", s.weights[i])
+			}
+			t.Weight = &weight
+		}
+		all = append(all, t)
+	}
+	return all, nil
+}
+
+func (s *parser) checkRequest(t requestInput, shared http.Header) (r load.Weighted, err error) {
+	r.Weight, r.Insecure, r.Header = *cmp.Or(t.Weight, new(1.0)), s.insecure, maps.Clone(shared)
+	if !(r.Weight > 0 && r.Weight <= 1e9) {
+		return r, fmt.Errorf("a weight of %v is not above 0 and at most a billion", r.Weight)
+	}
+	if r.URL, err = s.parseURL("--url", t.URL, s.loadCmd != ""); err != nil {
+		return r, err
+	}
+	for name, value := range t.Headers {
+		r.Header.Del(name)
+		if !s.addHeader(r.Header, name, value) {
+			return r, fmt.Errorf("the header %.40q has a name or a value that HTTP does not allow", name)
+		}
+	}
+	switch {
+	case t.Body != nil && t.BodyFile != "":
+		return r, errors.New("there is both a body and a body file; choose one")
+	case t.Body != nil:
+		r.Body = []byte(*t.Body)
+	case t.BodyFile != "":
+		if r.Body, err = readFile(t.BodyFile, maxBodyBytes); err != nil {
+			return r, fmt.Errorf("cannot use the body file: %w", err)
+		}
+	}
+	if t.ContentType != "" {
+		if r.Header.Del("Content-Type"); !s.addHeader(r.Header, "Content-Type", t.ContentType) {
+			return r, fmt.Errorf("%.40q is not a content type; write one such as application/json", t.ContentType)
+		}
+	} else if json.Valid(r.Body) {
+		r.DefaultType = "application/json"
+	}
+	if r.Method = strings.ToUpper(cmp.Or(keyword(t.Method), http.MethodGet)); t.Method == "" && (t.Body != nil || t.BodyFile != "") {
+		r.Method = http.MethodPost
+	}
+	if !httpguts.ValidHeaderFieldName(r.Method) { // a method has the same syntax as a header's name
+		return r, fmt.Errorf("%.40q is not an HTTP method; write one such as POST", t.Method)
+	}
+	return r, nil
+}
+
+// parseURL gives nil for "". Its errors never quote the URL, whose password
+// may be the very thing that keeps it from being read.
+func (s *parser) parseURL(flag, text string, allowTCP bool) (*url.URL, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return nil, nil
+	}
+	if !strings.Contains(text, "://") {
+		text = "http://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" && u.Port() == "" {
+		return nil, fmt.Errorf("cannot read %s; write it as http://127.0.0.1:8080/path, and percent-encode any password", flag)
+	}
+	if port, err := strconv.ParseUint(cmp.Or(u.Port(), "1"), 10, 16); err != nil || port == 0 {
+		return nil, fmt.Errorf("the port of %s is outside 1 to 65535", flag)
+	}
+	if s.Cluster && !testbed.IsLocal(u) {
+		return nil, fmt.Errorf("%s names the host %s, so the requests would not reach the copy of the pod; leave the host out, as in http://:8080/, and give any virtual host as -H 'Host: NAME'", flag, u.Hostname())
+	}
+	if u.Scheme == "http" || u.Scheme == "https" || allowTCP && u.Scheme == "tcp" && u.Port() != "" {
+		u.RawQuery = strings.ReplaceAll(u.RawQuery, " ", "%20")
+		return u, nil
+	}
+	return nil, fmt.Errorf("%s must be http:// or https://; for another protocol use --load-cmd, with --ready-url tcp://HOST:PORT", flag)
+}
+
+// readHeaders returns the headers that every request has.
+func (s *parser) readHeaders() (http.Header, error) {
+	header := http.Header{}
+	for i, text := range s.headers {
+		lines, place := []string{text}, func(int) string { return fmt.Sprintf("--header number %d", i+1) }
+		if path, isFile := strings.CutPrefix(text, "@"); isFile {
+			content, err := readText(path)
+			if err != nil {
+				return nil, fmt.Errorf("--header: %w", err)
+			}
+			if strings.TrimSpace(content) == "" {
+				return nil, fmt.Errorf("--header: %s is empty", path)
+			}
+			lines, place = strings.Split(content, "\n"), func(line int) string { return fmt.Sprintf("line %d of %s", line+1, path) }
+		}
+		for n, line := range lines {
+			name, value, ok := strings.Cut(line, ":")
+			skipped := len(lines) > 1 && (strings.TrimSpace(line) == "" || line[0] == '#')
+			if !skipped && (!ok || !s.addHeader(header, name, value)) {
+				return nil, fmt.Errorf("%s is not one line of the form 'Name: value'", place(n))
+			}
+		}
+	}
+	for _, text := range s.headerVariables {
+		name, variable, _ := strings.Cut(text, "=")
+		if !variableName.MatchString(variable) {
+			return nil, errors.New("--header-env must be Name=VARIABLE, with the variable's name and no $")
+		}
+		// An unset variable's name is not quoted, in case it is the secret itself.
+		value := os.Getenv(variable)
+		if value == "" {
+			return nil, fmt.Errorf("--header-env %.40s: the variable named after the = is not set; export it (sudo drops variables unless it is given --preserve-env=NAME)", name)
+		}
+		if !s.addHeader(header, name, value) {
+			return nil, fmt.Errorf("--header-env %.40s: HTTP does not allow this name, or a character in the variable %s, such as a line break", name, variable)
+		}
+	}
+	return header, nil
+}
+
+// addHeader reports whether the header is valid, and notes its value as a secret.
+func (s *parser) addHeader(header http.Header, name, value string) bool {
+	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+	if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		return false
+	}
+	header.Add(name, value)
+	if sweep.IsSecretName(name) {
+		s.Spec.Secrets = append(s.Spec.Secrets, value[strings.LastIndexByte(value, ' ')+1:]) // without a scheme such as Bearer
+	}
+	return true
+}

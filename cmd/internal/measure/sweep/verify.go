@@ -1,0 +1,85 @@
+package sweep
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
+)
+
+var errOverridden = errors.New("the candidate did not take effect")
+
+// withLive adds to runs the settings that the program had, or the reason why they
+// are not known. It refuses the runs if those are not the candidate's.
+func (s *session) withLive(t trial, runs []results.Run, live *results.Live, err error) ([]results.Run, error) {
+	reason, unverified := errors.AsType[testbed.Unverified](err)
+	if err != nil && !unverified {
+		return nil, err
+	}
+	if live != nil {
+		if err := checkSettings(s.launches[t.candidate], *live); err != nil {
+			return nil, testbed.Failure{Err: err}
+		}
+	}
+	for i := range runs {
+		runs[i].Live, runs[i].Unverified = live, string(reason)
+	}
+	return runs, nil
+}
+
+func checkSettings(l testbed.Launch, live results.Live) error {
+	env := map[string]string{}
+	for _, entry := range l.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	running := live.Fitprocs == results.Running || live.Fitprocs == results.SettingProcs
+	if running && strings.Contains(strings.ToLower(env["FITPROCS_OVERRIDE"]), "env") { // it was told to replace them
+		return nil
+	}
+	for _, setting := range [][3]string{
+		{"GOMAXPROCS", env["GOMAXPROCS"], strconv.Itoa(live.GOMAXPROCS)},
+		{"GOMEMLIMIT", normalizeGOMEMLIMIT(env["GOMEMLIMIT"]), live.GOMEMLIMIT},
+		{"GOGC", normalizeGOGC(env["GOGC"]), live.GOGC},
+	} {
+		if name, want, got := setting[0], setting[1], setting[2]; want != "" && got != "" && want != got {
+			return fmt.Errorf("%w: it sets %s=%s, but the program ran with %s; look for an entry script that exports it, or for code in the program that sets it",
+				errOverridden, name, env[name], got)
+		}
+	}
+	switch {
+	case !strings.EqualFold(env["FITPROCS_MODE"], "adaptive") || l.Procs > 0:
+	case !running:
+		return errors.New("the candidate sets FITPROCS_MODE=adaptive, but fitprocs does not run in the program; import fitprocs/auto there, or leave that candidate out")
+	case live.Fitprocs == results.Running && l.CPUs > 0:
+		return errors.New("the candidate sets FITPROCS_MODE=adaptive, but something else has set GOMAXPROCS; run fitprocs doctor on the program to see what")
+	}
+	return nil
+}
+
+// normalizeGOMEMLIMIT and normalizeGOGC write a value in the form that results.Live has.
+func normalizeGOMEMLIMIT(limit string) string {
+	bytes, ok := goruntime.ParseGOMEMLIMIT(limit)
+	switch {
+	case !ok:
+		return limit
+	case bytes == goruntime.NoMemoryLimit:
+		return "off"
+	}
+	return strconv.FormatInt(bytes, 10)
+}
+
+func normalizeGOGC(gogc string) string {
+	n, ok := goruntime.ParseGOGC(gogc)
+	switch {
+	case !ok:
+		return gogc
+	case n < 0:
+		return "off"
+	}
+	return strconv.Itoa(n)
+}

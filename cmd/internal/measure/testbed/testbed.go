@@ -1,0 +1,135 @@
+// Package testbed is where a program runs under a limit and is put under load.
+// This package has the testbed for this host, with or without Docker. Those for
+// Kubernetes and for tests are in packages below it.
+package testbed
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+	"time"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/load"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/runner"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/tail"
+)
+
+// A Testbed starts programs, one at a time.
+type Testbed interface {
+	Describe() Description
+	// Start starts a program under its limits. The caller must stop it.
+	Start(ctx context.Context, l Launch) (Instance, error)
+	// Close undoes all that the testbed did.
+	Close() error
+}
+
+// Description is where the programs run.
+type Description struct {
+	// Kind names what sets the limits, such as "docker". It is saved as the plan's runner.
+	Kind    string
+	Machine results.Machine
+}
+
+// Launch is one start of a program.
+type Launch struct {
+	// Args go to the entry point of Image, if there is one.
+	Args  []string
+	Image string
+	// Env holds KEY=value entries. The program has no other GOMAXPROCS, unless
+	// KeepProcs lets it keep that of its image or its pod.
+	Env       []string
+	KeepProcs bool
+	// Procs is the GOMAXPROCS in Env, or zero.
+	Procs int
+	// TraceGC adds gctrace=1 to the program's GODEBUG.
+	TraceGC bool
+
+	CPUs   float64
+	Period time.Duration
+	Memory int64
+
+	// Before is a shell command to run first, outside the limits.
+	Before      string
+	StopTimeout time.Duration
+	// Output gets each line that the program prints, from any goroutine.
+	Output func(line []byte)
+}
+
+// An Instance is a program that has been started.
+type Instance interface {
+	// ProgramID is a digest of the program, or "".
+	ProgramID() string
+	// Endpoint returns where the load reaches u, which may have no host. For nil
+	// it returns the URL of a built-in workload, or nil.
+	Endpoint(u *url.URL) *url.URL
+	// AwaitReady waits until the program itself answers t.
+	AwaitReady(ctx context.Context, t load.Target, timeout time.Duration) error
+	// Generate returns a load generator that runs outside the limits.
+	Generate(ctx context.Context, job load.Job) (load.Driver, error)
+	Usage(ctx context.Context) (Usage, error)
+	// Live reads the settings that the program really has. If the only problem is that
+	// they cannot be read, the error is an Unverified.
+	Live(ctx context.Context) (*results.Live, error)
+	// Done is closed when the program has ended.
+	Done() <-chan struct{}
+	// Exit returns how the program ended, or nil if it is still running. It waits a
+	// moment, because requests can start to fail before the exit is reported.
+	Exit() *runner.Exit
+	// Stop ends it, and passes on the last of its output.
+	Stop() error
+}
+
+// Usage is every counter at one moment, from the start of the program.
+type Usage struct {
+	At      time.Duration
+	Program runner.Usage
+	// Generator is the CPU time that the load generators have used. Machine is that
+	// of the whole machine, less any backend server that a built-in workload started.
+	// Each is nil if it is not known.
+	Generator, Machine *time.Duration
+	// Proxied is set if the load goes to a port on which the program does not listen.
+	Proxied bool
+}
+
+// A Failure is the fault of the program under one candidate, and not the testbed's.
+type Failure struct{ Err error }
+
+func (f Failure) Error() string { return f.Err.Error() }
+func (f Failure) Unwrap() error { return f.Err }
+
+// Unverified says why a program's settings cannot be read.
+type Unverified string
+
+func (u Unverified) Error() string { return string(u) }
+
+// AtHost returns u with another host and the same port.
+func AtHost(u *url.URL, host string) *url.URL {
+	moved := *u
+	_, port, _ := net.SplitHostPort(load.Address(u))
+	moved.Host = net.JoinHostPort(host, port)
+	return &moved
+}
+
+// IsLocal reports whether u has no host, or one that means "this machine".
+func IsLocal(u *url.URL) bool {
+	ip := net.ParseIP(u.Hostname())
+	return u.Hostname() == "" || u.Hostname() == "localhost" || ip.IsLoopback() || ip.IsUnspecified()
+}
+
+// beforeRunTimeout ends a Launch's Before that hangs.
+const beforeRunTimeout = 10 * time.Minute
+
+// RunBefore runs l.Before, if there is one, on this host.
+func (l Launch) RunBefore(ctx context.Context) error {
+	if l.Before == "" {
+		return nil
+	}
+	var out tail.Buffer
+	err := runner.RunTool(ctx, runner.Program{Args: []string{"/bin/sh", "-c", l.Before}, Stdout: &out, Stderr: &out}, beforeRunTimeout)
+	if err != nil && ctx.Err() == nil {
+		return out.Explain(fmt.Errorf("the command of --before-run failed (%w)", err))
+	}
+	return err
+}
