@@ -9,11 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/host"
 	generator "github.com/fitprocs/fitprocs/cmd/internal/measure/load"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/process"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/runner"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/sweep"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/tail"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
 )
 
@@ -22,15 +22,15 @@ const timeout = 30 * time.Second
 
 // A container is a running server.
 type container struct {
-	*runner.Process
+	testbed.Instance
 	server server
 	target generator.Target
-	output *tail.Buffer
+	output *process.Tail
 }
 
 // start returns once the server listens. The caller must stop it.
 func (b *bench) start(ctx context.Context, s server, cpuLimit float64, c candidate) (*container, error) {
-	free, err := testbed.FreeURLs(1)
+	free, err := host.FreeURLs(1)
 	if err != nil {
 		return nil, err
 	}
@@ -39,22 +39,22 @@ func (b *bench) start(ctx context.Context, s server, cpuLimit float64, c candida
 	if s.hasBackend {
 		args = append(args, "-backend", b.backend.Listener.Addr().String())
 	}
-	output := &tail.Buffer{Size: 2 << 10}
-	process, err := b.docker.Start(ctx, runner.Program{
-		Args: args, Env: c.env, Stdout: output, Stderr: output,
-		Limits: runner.Limits{CPUs: cpuLimit, Period: sweep.DefaultPeriod, Memory: c.memory},
+	output := &process.Tail{Size: 2 << 10}
+	started, err := b.docker.Start(ctx, testbed.Launch{
+		Args: args, Env: c.env, Output: output.AddLine,
+		Limits: testbed.Limits{CPUs: cpuLimit, Period: sweep.DefaultPeriod, Memory: c.memory},
 	})
 	if err != nil {
 		return nil, err
 	}
 	if err := generator.AwaitReady(ctx, generator.Target{URL: &url.URL{Scheme: "tcp", Host: addr}, Method: http.MethodGet}, timeout); err != nil {
-		return nil, errors.Join(output.Explain(err), process.Stop())
+		return nil, errors.Join(output.Explain(err), started.Stop())
 	}
 	target := generator.Target{URL: &url.URL{Scheme: "http", Host: addr, Path: s.path}, Method: http.MethodGet, Header: s.header, Body: []byte(s.body), Timeout: timeout}
 	if s.body != "" {
 		target.Method = http.MethodPost
 	}
-	return &container{process, s, target, output}, nil
+	return &container{started, s, target, output}, nil
 }
 
 // measure applies a load for lead, and then measures it for length. A request that fails
@@ -75,24 +75,26 @@ func (c *container) measure(ctx context.Context, spec results.LoadSpec, seed uin
 		return figures{}, err
 	}
 	driver.Reset()
-	before := c.Usage()
+	before, errBefore := c.Usage(ctx)
 	if _, err := driver.Apply(ctx, length); err != nil {
 		return figures{}, err
 	}
-	after := c.Usage()
+	after, errAfter := c.Usage(ctx)
 
 	var run results.Run
 	driver.Report(&run)
 	switch {
+	case errBefore != nil || errAfter != nil:
+		return figures{}, errors.Join(errBefore, errAfter)
 	case *run.Errors > 0:
 		return figures{}, c.output.Explain(fmt.Errorf("%d requests failed, the first with: %s", *run.Errors, run.FirstError))
 	case *run.RPS == 0:
 		return figures{}, errors.New("no request was answered in time; raise --duration")
-	case before.CPU == nil || after.CPU == nil:
+	case before.Program.CPU == nil || after.Program.CPU == nil:
 		return figures{}, errors.New("the container's CPU time cannot be read; the Docker engine must run on this machine's kernel")
 	}
 	return figures{
-		P50: *run.P50Ms, P99: *run.P99Ms, Throughput: *run.RPS, PeakMiB: float64(after.PeakMemory) / (1 << 20),
-		CPU: (*after.CPU - *before.CPU).Seconds() * 1000 / float64(*run.Requests),
+		P50: *run.P50Ms, P99: *run.P99Ms, Throughput: *run.RPS, PeakMiB: float64(after.Program.PeakMemory) / (1 << 20),
+		CPU: (*after.Program.CPU - *before.Program.CPU).Seconds() * 1000 / float64(*run.Requests),
 	}, nil
 }

@@ -12,7 +12,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/runner"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/host"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/sweep"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
 )
 
 const (
@@ -25,7 +28,7 @@ const (
 // A bench is what the runs of a plan share.
 type bench struct {
 	*plan
-	docker  runner.Runner
+	docker  testbed.Testbed
 	backend *httptest.Server
 }
 
@@ -41,7 +44,11 @@ func (p *plan) measure(ctx context.Context) (err error) {
 		}
 	}
 	b := &bench{plan: p}
-	if b.docker, err = runner.Open(ctx, runner.Config{Kind: runner.Docker, Binaries: p.binaries()}); err != nil {
+	spec := sweep.Spec{Plan: results.Plan{Runner: host.Docker}}
+	for _, binary := range p.binaries() {
+		spec.Candidates = append(spec.Candidates, results.Candidate{Build: results.Build{Program: binary}})
+	}
+	if b.docker, err = host.Open(ctx, spec, os.Stderr); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.docker.Close()) }()

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/host"
 )
 
 // report prints the tables of the saved runs.
@@ -27,7 +27,7 @@ func (p *plan) report(w io.Writer) error {
 	if page.Len() == 0 {
 		return fmt.Errorf("%s holds no whole round to report", p.out)
 	}
-	m := testbed.DescribeMachine()
+	m := host.DescribeMachine()
 	page.paragraph("This machine has %d CPUs (%s). Figures are geometric means, and ranges are 95%% intervals.", m.CPUs, m.CPUModel)
 	_, err := io.WriteString(w, page.String())
 	return err

@@ -2,13 +2,15 @@ package main
 
 import (
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/flags"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/host"
 )
 
 func sweepCommand() *cobra.Command {
-	return withSweepFlags(flags.Command{}, &cobra.Command{
+	return withSweepFlags(flags.Sweep, &cobra.Command{
 		Use:   "sweep [flags] [-- PROGRAM [ARG...]]",
 		Short: "Find the best GOMAXPROCS, or other setting, by measuring under a CPU limit",
 		Long: `Find the best GOMAXPROCS, or other setting, by measuring under a CPU limit.
@@ -41,7 +43,7 @@ To set a CPU limit, the command needs root, systemd or Docker.`,
 }
 
 func sizeCommand() *cobra.Command {
-	return withSweepFlags(flags.Command{Size: true}, &cobra.Command{
+	return withSweepFlags(flags.Size, &cobra.Command{
 		Use:   "size --cpus LIMITS --rate RATE --slo OBJECTIVE [flags] [-- PROGRAM [ARG...]]",
 		Short: "Find the smallest CPU limit that holds a latency objective",
 		Long: `Find the smallest CPU limit that holds a latency objective.
@@ -65,16 +67,16 @@ or Docker.`,
 }
 
 // withSweepFlags gives cmd the flags and the action that sweep and size share.
-func withSweepFlags(kind flags.Command, cmd *cobra.Command) *cobra.Command {
-	options := flags.Declare(cmd.Flags(), kind)
+func withSweepFlags(declare func(*pflag.FlagSet, flags.Place) *flags.Parser, cmd *cobra.Command) *cobra.Command {
+	parser := declare(cmd.Flags(), flags.OnHost)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request, err := options.Parse(flags.Subject{Words: []string{"fitprocs", cmd.Name()}, Args: args})
+		request, err := parser.Parse(flags.Subject{Words: []string{"fitprocs", cmd.Name()}, Args: args})
 		if err != nil {
 			return err
 		}
 		ctx, stop := cli.UntilSignalled(cmd.Context())
 		defer stop()
-		return request.Run(ctx, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		return request.Run(ctx, host.Open, cmd.OutOrStdout(), cmd.ErrOrStderr())
 	}
 	return cmd
 }

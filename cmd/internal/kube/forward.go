@@ -32,9 +32,9 @@ func (c *Cluster) Get(ctx context.Context, pod Ref, port int, path string, limit
 	return c.send(ctx, pod, request{http.MethodGet, port, path, nil, limit})
 }
 
-// Post is Get for a request to / with a body.
-func (c *Cluster) Post(ctx context.Context, pod Ref, port int, body []byte, limit int64) (*Response, error) {
-	return c.send(ctx, pod, request{http.MethodPost, port, "/", body, limit})
+// Post is Get for a request with a body.
+func (c *Cluster) Post(ctx context.Context, pod Ref, port int, path string, body []byte, limit int64) (*Response, error) {
+	return c.send(ctx, pod, request{http.MethodPost, port, path, body, limit})
 }
 
 type request struct {
@@ -139,15 +139,14 @@ func (c *Cluster) dial(ctx context.Context, pod Ref) (httpstream.Connection, err
 	if err != nil {
 		return nil, err
 	}
-	conn, _, err := websocket.Dial(portforward.PortForwardProtocolV1Name)
-	if !httpstream.IsUpgradeFailure(err) && !httpstream.IsHTTPSProxyError(err) {
-		return conn, err
-	}
 	transport, upgrader, err := spdy.RoundTripperFor(config)
 	if err != nil {
 		return nil, err
 	}
-	conn, _, err = spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, url).Dial(portforward.PortForwardProtocolV1Name)
+	plain := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, url)
+	conn, _, err := portforward.NewFallbackDialerForStreaming(websocket, plain, func(err error) bool {
+		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+	}).Dial(portforward.PortForwardProtocolV1Name)
 	return conn, err
 }
 

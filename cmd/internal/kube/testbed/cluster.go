@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"time"
 
@@ -15,7 +16,8 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/internal/kube"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/agent"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/tail"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/process"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/sweep"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
 )
 
@@ -25,13 +27,11 @@ const (
 	firstStartTimeout = 5 * time.Minute
 
 	generatorContainer = "load"
+	maxAnswerBytes     = 1 << 20
 	nonRoot            = 65532
 )
 
-// LongestLife returns the latest deadline of a copy whose run takes up to runTime.
-func LongestLife(runTime time.Duration) time.Duration { return firstStartTimeout + runTime }
-
-// Config says what to copy, and for how long its copies may live.
+// Config says what to copy, and how.
 type Config struct {
 	*kube.Cluster
 	Namespace string
@@ -41,11 +41,6 @@ type Config struct {
 	User      *kube.User
 	// GeneratorCPUs is the CPU limit of the load's pod.
 	GeneratorCPUs float64
-	// Largest is a launch with the largest limits, for choosing a node that can take them all.
-	Largest testbed.Launch
-	// RunTime bounds one run from the start of its container, and Runs is the most that there will be.
-	RunTime time.Duration
-	Runs    int
 
 	// dial replaces a port-forward in tests.
 	dial func(pod string) agent.Client
@@ -53,6 +48,7 @@ type Config struct {
 
 type clusterTestbed struct {
 	Config
+	bounds
 	description testbed.Description
 
 	generatorJob *job
@@ -61,10 +57,10 @@ type clusterTestbed struct {
 	stopRenewing func()
 }
 
-// Open starts one copy to learn its node, where all the others will run too, and
-// then the generator's pod on another node if it can.
-func Open(ctx context.Context, c Config) (testbed.Testbed, error) {
-	b := &clusterTestbed{Config: c, description: testbed.Description{Kind: "kubernetes"}, stopRenewing: func() {}}
+// Open is a [sweep.Opener]. It starts one copy to learn its node, where all the others will
+// run too, and then the generator's pod on another node if it can.
+func (c Config) Open(ctx context.Context, spec sweep.Spec, _ io.Writer) (testbed.Testbed, error) {
+	b := &clusterTestbed{Config: c, bounds: boundsOf(spec), description: testbed.Description{Kind: "kubernetes"}, stopRenewing: func() {}}
 	if b.dial == nil {
 		b.dial = b.portForward
 	}
@@ -79,8 +75,8 @@ func Open(ctx context.Context, c Config) (testbed.Testbed, error) {
 }
 
 func (b *clusterTestbed) portForward(pod string) agent.Client {
-	return func(ctx context.Context, body []byte) ([]byte, error) {
-		response, err := b.Post(ctx, kube.Ref{GroupKind: kube.KindPod, Namespace: b.Namespace, Name: pod}, agent.Port, body, 1<<20)
+	return func(ctx context.Context, path string, body []byte) ([]byte, error) {
+		response, err := b.Post(ctx, kube.Ref{GroupKind: kube.KindPod, Namespace: b.Namespace, Name: pod}, agent.Port, path, body, maxAnswerBytes)
 		if err != nil {
 			return nil, err
 		}
@@ -89,9 +85,9 @@ func (b *clusterTestbed) portForward(pod string) agent.Client {
 }
 
 func (b *clusterTestbed) chooseNode(ctx context.Context) error {
-	var out tail.Buffer
-	launch := b.Largest
-	launch.Output = func(line []byte) { fmt.Fprintf(&out, "%s\n", line) }
+	var out process.Tail
+	launch := b.largest
+	launch.Output = out.AddLine
 	first, err := b.start(ctx, launch, firstStartTimeout)
 	if err != nil {
 		return err
@@ -111,7 +107,7 @@ func (b *clusterTestbed) chooseNode(ctx context.Context) error {
 }
 
 func (b *clusterTestbed) startGenerator(ctx context.Context) (err error) {
-	deadline := firstStartTimeout + time.Duration(b.Runs)*(b.RunTime+startTimeout+removeTimeout)
+	deadline := firstStartTimeout + time.Duration(b.runs)*(b.runTime+startTimeout+removeTimeout)
 	if b.generatorJob, err = b.createJob(ctx, "load", b.generatorPod(), deadline); err != nil {
 		b.generatorJob = nil
 		return fmt.Errorf("cannot create the load generator's pod: %w", err)
@@ -163,7 +159,7 @@ func (b *clusterTestbed) awaitAgent(ctx context.Context, j *job, pod, container 
 	if last == nil {
 		return client, nil
 	}
-	var out tail.Buffer
+	var out process.Tail
 	_, _ = out.Write(j.log(pod, container))
 	return nil, out.Explain(fmt.Errorf("%w; check that %s contains /fitprocs from the same release as this plugin", last, b.ToolImage))
 }

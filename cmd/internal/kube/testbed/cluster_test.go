@@ -27,6 +27,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/agent"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/load"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/sweep"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
 )
 
@@ -69,6 +70,8 @@ func newFakeCluster(state corev1.ContainerState) *fakeCluster {
 	return f
 }
 
+var oneCPU = sweep.Spec{Plan: results.Plan{CPUs: 1, Candidates: make([]results.Candidate, 2), Loads: make([]results.LoadSpec, 1), Rounds: 1}}
+
 func (f *fakeCluster) config(t *testing.T, dial func(string) agent.Client) Config {
 	c, err := NewCopy(template(t, production), "")
 	if err != nil {
@@ -76,7 +79,7 @@ func (f *fakeCluster) config(t *testing.T, dial func(string) agent.Client) Confi
 	}
 	return Config{
 		Cluster: &kube.Cluster{Core: &corefake.FakeCoreV1{Fake: &f.Fake}, Batch: &batchfake.FakeBatchV1{Fake: &f.Fake}}, Namespace: "shop",
-		Copy: c, ToolImage: "tool", User: &kube.User{UID: 1, GID: 1}, GeneratorCPUs: 2, Largest: testbed.Launch{CPUs: 1}, RunTime: time.Minute, Runs: 2, dial: dial,
+		Copy: c, ToolImage: "tool", User: &kube.User{UID: 1, GID: 1}, GeneratorCPUs: 2, dial: dial,
 	}
 }
 
@@ -92,24 +95,23 @@ func (f *fakeCluster) checkNothingIsLeft(t *testing.T) {
 	}
 }
 
-// serveAgent runs a real agent, and tells when it has ended.
-func serveAgent(t *testing.T, lease time.Duration) (func(string) agent.Client, <-chan error) {
+// serveAgent runs a real agent.
+func serveAgent(t *testing.T) func(string) agent.Client {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- agent.Serve(t.Context(), listener, lease) }()
+	go func() { _ = agent.Serve(t.Context(), listener, time.Hour) }()
 	return func(string) agent.Client {
-		return func(_ context.Context, body []byte) ([]byte, error) {
-			response, err := http.Post("http://"+listener.Addr().String(), "", bytes.NewReader(body))
+		return func(_ context.Context, path string, body []byte) ([]byte, error) {
+			response, err := http.Post("http://"+listener.Addr().String()+path, "", bytes.NewReader(body))
 			if err != nil {
 				return nil, err
 			}
 			defer response.Body.Close()
 			return io.ReadAll(response.Body)
 		}
-	}, ended
+	}
 }
 
 func must[T any](value T, err error) T {
@@ -129,9 +131,9 @@ func TestALoadReachesACopyAndNothingIsLeft(t *testing.T) {
 	}))
 	defer server.Close()
 	f := newFakeCluster(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
-	dial, _ := serveAgent(t, time.Hour)
-	bed := must(Open(t.Context(), f.config(t, dial)))
-	program := must(bed.Start(t.Context(), testbed.Launch{CPUs: 0.5, Output: func([]byte) {}}))
+	dial := serveAgent(t)
+	bed := must(f.config(t, dial).Open(t.Context(), oneCPU, io.Discard))
+	program := must(bed.Start(t.Context(), testbed.Launch{Limits: testbed.Limits{CPUs: 0.5}, Output: func([]byte) {}}))
 
 	hostless := must(url.Parse(strings.Replace(server.URL, "127.0.0.1", "me:secret@", 1)))
 	target := load.Target{URL: program.Endpoint(hostless), Method: http.MethodGet, Timeout: time.Minute}
@@ -164,22 +166,16 @@ func TestALoadReachesACopyAndNothingIsLeft(t *testing.T) {
 
 func TestACopyThatCannotRunIsExplainedAndRemoved(t *testing.T) {
 	unreachable := func(string) agent.Client {
-		return func(context.Context, []byte) ([]byte, error) { return nil, errors.New("connection refused") }
+		return func(context.Context, string, []byte) ([]byte, error) { return nil, errors.New("connection refused") }
 	}
 	for want, state := range map[string]corev1.ContainerState{
 		"ImagePullBackOff: no such image":          {Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "no such image"}},
 		"as soon as it had started (exit status 2": {Terminated: &corev1.ContainerStateTerminated{ExitCode: 2}},
 	} {
 		f := newFakeCluster(state)
-		if _, err := Open(t.Context(), f.config(t, unreachable)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := f.config(t, unreachable).Open(t.Context(), oneCPU, io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 		f.checkNothingIsLeft(t)
-	}
-}
-
-func TestAnAgentEndsWhenCallsStop(t *testing.T) {
-	if _, ended := serveAgent(t, 10*time.Millisecond); <-ended != nil {
-		t.Error("its Job would count as failed")
 	}
 }

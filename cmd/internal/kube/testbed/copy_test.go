@@ -54,7 +54,7 @@ func TestACopyCannotDisturbTheOriginal(t *testing.T) {
 	if err != nil || c.Container != "app" || c.CPUs != 2 || c.Memory != 1<<30 || !reflect.DeepEqual(c.Emptied, []string{"cache", "claimed"}) {
 		t.Fatalf("%+v, %v", c, err)
 	}
-	got := c.podFor(testbed.Launch{CPUs: 0.5, Memory: 512 << 20, Env: []string{"GOMAXPROCS=1", "NOTE=$(WORKERS)"}, StopTimeout: 1500 * time.Millisecond}, "node-1")
+	got := c.podFor(testbed.Launch{Limits: testbed.Limits{CPUs: 0.5, Memory: 512 << 20}, Env: []string{"GOMAXPROCS=1", "NOTE=$(WORKERS)"}, StopTimeout: 1500 * time.Millisecond}, "node-1")
 	want := template(t, `
 metadata:
   labels: {fitprocs-injection: disabled}

@@ -15,9 +15,8 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/internal/kube"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/agent"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/load"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/process"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/runner"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/tail"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
 )
 
@@ -38,7 +37,7 @@ type instance struct {
 	started  time.Time
 
 	done chan struct{}
-	exit runner.Exit // valid once done is closed
+	exit testbed.Exit // valid once done is closed
 	// stops end what runs in the background.
 	stops []func()
 }
@@ -49,7 +48,7 @@ func (b *clusterTestbed) start(ctx context.Context, l testbed.Launch, timeout ti
 	}
 	i := &instance{bed: b, launch: l, done: make(chan struct{}), started: time.Now()}
 	template := b.Copy.podFor(l, b.description.Machine.Node)
-	if i.job, err = b.createJob(ctx, "copy", template, timeout+b.RunTime); err != nil {
+	if i.job, err = b.createJob(ctx, "copy", template, timeout+b.runTime); err != nil {
 		return nil, fmt.Errorf("cannot create the copy: %w", err)
 	}
 	if i.pod, err = i.job.awaitStart(ctx, b.Copy.Container, timeout); err == nil {
@@ -137,7 +136,7 @@ func (i *instance) Generate(_ context.Context, job load.Job) (load.Driver, error
 }
 
 func (i *instance) Usage(ctx context.Context) (testbed.Usage, error) {
-	program, err := i.podAgent.Usage(ctx)
+	program, err := i.podAgent.Counters(ctx)
 	if err != nil {
 		return testbed.Usage{}, err
 	}
@@ -147,7 +146,7 @@ func (i *instance) Usage(ctx context.Context) (testbed.Usage, error) {
 
 func (i *instance) Live(ctx context.Context) (*results.Live, error) { return i.podAgent.Live(ctx) }
 
-func (i *instance) Exit() *runner.Exit {
+func (i *instance) Exit() *testbed.Exit {
 	select {
 	case <-i.done:
 		return &i.exit
@@ -161,7 +160,7 @@ func (i *instance) Stop() error {
 		stop()
 	}
 	if i.pod != nil {
-		lines := tail.Lines{Each: i.launch.Output}
+		lines := process.Lines{Each: i.launch.Output}
 		_, _ = lines.Write(i.job.log(i.pod.Name, i.bed.Copy.Container))
 		lines.Flush()
 	}

@@ -5,18 +5,16 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/host"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/load"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/runner"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
 )
 
@@ -24,56 +22,18 @@ const (
 	// Command is the subcommand of fitprocs that runs the agent. Raise its number
 	// whenever the calls change, so that an image from an incompatible release fails
 	// to start.
-	Command = "sweep-agent-1"
+	Command = "sweep-agent-2"
 	// Port is that of Address.
 	Port = 9755
 	// Address is where it listens.
 	Address = "127.0.0.1:9755"
 	// Lease is how long it keeps running after the last call.
 	Lease = time.Minute
-
-	maxCallBytes = 256 << 20
 )
-
-type operation string
-
-const (
-	opPing     operation = "ping"
-	opDescribe operation = "describe"
-	opUsage    operation = "usage"
-	opLive     operation = "live"
-	opReady    operation = "ready"
-	opLoad     operation = "load"
-	opClose    operation = "close"
-)
-
-// A call has the fields that its operation needs.
-type call struct {
-	Operation operation
-	Target    load.Target
-	Length    time.Duration
-	// Driver tells one generator from another. Job comes with its first load, and
-	// Reset with the first after its warm-up.
-	Driver int
-	Job    *load.Job
-	Reset  bool
-}
-
-type reply struct {
-	Error, Failure string
-	Unverified     testbed.Unverified
-
-	OwnCPU, Loaded time.Duration
-	Machine        results.Machine
-	Usage          runner.Usage
-	Live           *results.Live
-	Run            results.Run
-}
 
 type server struct {
-	mu      sync.Mutex // a load holds it, and so does every call but a ping
 	drivers map[int]load.Driver
-	target  func() *runner.Process
+	target  func() *host.Meter
 	scanner inspect.Scanner
 }
 
@@ -83,19 +43,15 @@ func Serve(ctx context.Context, listener net.Listener, lease time.Duration) erro
 	defer cancel()
 	expiry := time.AfterFunc(lease, cancel)
 	defer expiry.Stop()
-	s := &server{drivers: map[int]load.Driver{}, target: sync.OnceValue(runner.TargetContainer)}
+	calls := newMux(ctx)
+	var busy sync.Mutex
 	web := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		expiry.Reset(lease)
-		var c call
-		var answer reply
-		err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxCallBytes)).Decode(&c)
-		if err == nil && c.Operation != opPing {
-			// Not the request's context: a generator's connections outlive the call that opens them.
-			err = s.answer(ctx, c, &answer)
+		if r.URL.Path != string(pingCall) { // only a ping may come during a load
+			busy.Lock()
+			defer busy.Unlock()
 		}
-		answer.setError(err)
-		answer.OwnCPU = testbed.OwnCPU()
-		_ = json.NewEncoder(w).Encode(answer)
+		calls.ServeHTTP(w, r)
 	})}
 	defer context.AfterFunc(ctx, func() { _ = web.Close() })()
 	if err := web.Serve(listener); ctx.Err() == nil {
@@ -104,74 +60,51 @@ func Serve(ctx context.Context, listener net.Listener, lease time.Duration) erro
 	return nil
 }
 
-func (s *server) answer(ctx context.Context, c call, r *reply) (err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch c.Operation {
-	case opDescribe:
-		r.Machine = testbed.DescribeMachine()
-	case opUsage:
-		r.Usage = s.target().Usage()
-	case opLive:
-		r.Live, err = testbed.ReadLive(ctx, &s.scanner, s.target().PIDs())
-	case opReady:
-		if err := load.AwaitReady(ctx, c.Target, c.Length); err != nil {
-			return testbed.Failure{Err: err}
+// newMux runs every call under ctx and not under its request's, since a generator's
+// connections outlive the call that opens them.
+func newMux(ctx context.Context) *http.ServeMux {
+	s := &server{drivers: map[int]load.Driver{}, target: sync.OnceValue(host.TargetContainer)}
+	mux := http.NewServeMux()
+	pingCall.handle(mux, func(none) (time.Duration, error) { return host.OwnCPU(), nil })
+	describeCall.handle(mux, func(none) (results.Machine, error) { return host.DescribeMachine(), nil })
+	countersCall.handle(mux, func(none) (testbed.Counters, error) { return s.target().Read(), nil })
+	liveCall.handle(mux, func(none) (*results.Live, error) { return host.ReadLive(ctx, &s.scanner, s.target().PIDs()) })
+	readyCall.handle(mux, func(p probe) (none, error) {
+		if err := load.AwaitReady(ctx, p.Target, p.Timeout); err != nil {
+			return none{}, testbed.Failure{Err: err}
 		}
-	case opLoad:
-		return s.load(ctx, c, r)
-	case opClose:
-		if driver := s.drivers[c.Driver]; driver != nil {
-			driver.Close()
-			delete(s.drivers, c.Driver)
-		}
-	default:
-		return fmt.Errorf("there is no call %q", c.Operation)
-	}
-	return err
+		return none{}, nil
+	})
+	loadCall.handle(mux, func(t turn) (turnFigures, error) { return s.load(ctx, t) })
+	closeCall.handle(mux, s.close)
+	return mux
 }
 
-func (s *server) load(ctx context.Context, c call, r *reply) (err error) {
-	if c.Job != nil {
-		c.Job.Driver = load.DriverBuiltin // no caller gets to run a command here
-		if s.drivers[c.Driver], err = load.NewDriver(*c.Job); err != nil {
-			return err
+func (s *server) load(ctx context.Context, t turn) (figures turnFigures, err error) {
+	if t.Job != nil {
+		t.Job.Driver = load.DriverBuiltin // no caller gets to run a command here
+		if s.drivers[t.Driver], err = load.NewDriver(*t.Job); err != nil {
+			return figures, err
 		}
 	}
-	driver := s.drivers[c.Driver]
+	driver := s.drivers[t.Driver]
 	if driver == nil {
-		return errors.New("the load generator does not know this load; its pod may have restarted, so repeat the command with --resume")
+		return figures, errors.New("the load generator does not know this load; its pod may have restarted, so repeat the command with --resume")
 	}
-	if c.Reset {
+	if t.Reset {
 		driver.Reset()
 	}
-	if r.Loaded, err = driver.Apply(ctx, c.Length); err == nil {
-		driver.Report(&r.Run)
+	if figures.Loaded, err = driver.Apply(ctx, t.Length); err != nil {
+		return figures, err
 	}
-	return err
+	driver.Report(&figures.Run)
+	return figures, nil
 }
 
-func (r *reply) setError(err error) {
-	_, failed := errors.AsType[testbed.Failure](err)
-	reason, unverified := errors.AsType[testbed.Unverified](err)
-	switch {
-	case failed:
-		r.Failure = err.Error()
-	case unverified:
-		r.Unverified = reason
-	case err != nil:
-		r.Error = err.Error()
+func (s *server) close(id int) (none, error) {
+	if driver := s.drivers[id]; driver != nil {
+		driver.Close()
+		delete(s.drivers, id)
 	}
-}
-
-func (r *reply) err() error {
-	switch {
-	case r.Failure != "":
-		return testbed.Failure{Err: errors.New(r.Failure)}
-	case r.Unverified != "":
-		return r.Unverified
-	case r.Error != "":
-		return errors.New(r.Error)
-	}
-	return nil
+	return none{}, nil
 }

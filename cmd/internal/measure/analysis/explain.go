@@ -120,7 +120,7 @@ func (l *Load) explainCost() string {
 func formatComparison(a, b *Candidate, f *Figure) string {
 	text := f.Format(a.median(f)) + " against " + f.Format(b.median(f))
 	if r, ok := ratio(a.sample(f), b.sample(f)); ok && r.Bounded() {
-		text += fmt.Sprintf(" (%.2f×, 95%% interval %.2f–%.2f)", r.Value, r.Low, r.High)
+		text += " (" + r.Times() + ")"
 	}
 	return text
 }

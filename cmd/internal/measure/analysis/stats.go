@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -25,6 +26,14 @@ type Estimate struct{ Value, Low, High float64 }
 
 // Bounded reports whether the estimate has an interval.
 func (e Estimate) Bounded() bool { return !math.IsInf(e.Low, 0) && !math.IsInf(e.High, 0) }
+
+// Times words an estimate of a ratio.
+func (e Estimate) Times() string {
+	if !e.Bounded() {
+		return fmt.Sprintf("%.2f×", e.Value)
+	}
+	return fmt.Sprintf("%.2f×, 95%% interval %.2f–%.2f", e.Value, e.Low, e.High)
+}
 
 func unbounded(value float64) Estimate { return Estimate{value, math.Inf(-1), math.Inf(1)} }
 

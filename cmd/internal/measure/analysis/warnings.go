@@ -72,7 +72,7 @@ func incomplete(r *results.Results, loads []*Load) string {
 	case size != nil || len(r.Runs) >= planned:
 		return ""
 	}
-	if r.Plan.IsDemo() {
+	if r.Plan.Demo {
 		advice = "Run the demo again to get all of them."
 	}
 	return fmt.Sprintf("The sweep stopped after %d of %d runs. %s", len(r.Runs), planned, advice)
@@ -94,7 +94,7 @@ func tooShort(r *results.Results, loads []*Load) string {
 	}
 	enough := max(IntervalRounds, r.Plan.Rounds)
 	advice := fmt.Sprintf("Repeat its command with --resume --rounds %d and the same --out.", enough)
-	if r.Plan.IsDemo() {
+	if r.Plan.Demo {
 		advice = fmt.Sprintf("Run the demo again with --rounds %d.", enough)
 	}
 	return fmt.Sprintf("With %d of the %d rounds needed, the sweep is too short %s. %s", rounds, IntervalRounds, lack, advice)

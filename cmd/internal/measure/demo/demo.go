@@ -17,10 +17,10 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/analysis"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/host"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/load"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/report"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/runner"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/sweep"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/workload"
 )
@@ -37,7 +37,7 @@ type Config struct {
 // validate checks the flags before the sweep does, because the sweep's errors would
 // name flags that the demo does not have.
 func (c Config) validate() error {
-	kinds := []string{runner.Auto, runner.Cgroup, runner.Systemd, runner.Docker}
+	kinds := []string{host.Auto, host.Cgroup, host.Systemd, host.Docker}
 	if !slices.Contains(kinds, c.Runner) {
 		return cli.Usagef("--runner %.40q is not one of %s", c.Runner, strings.Join(kinds, ", "))
 	}
@@ -55,6 +55,9 @@ var candidatesUnderLimit = []results.Candidate{
 	{Name: "automaxprocs", Env: []string{workload.AutomaxprocsVariable + "=1"}},
 	{Name: "fitprocs", Env: []string{"FITPROCS_MODE=follow", "FITPROCS_HEAP_BUDGET=on", "FITPROCS_MEMORY_LIMIT=512Mi"}},
 }
+
+// The light bursts, in requests a second and at a time, and the connections of full load.
+const burstRate, burstSize, connections = 240, 12, 16
 
 const introduction = `Demo: a JSON service with a small live heap, with a CPU limit of %v, run in three ways.
   default       Go's own settings
@@ -78,28 +81,32 @@ func Run(ctx context.Context, c Config, stdout, stderr io.Writer) error {
 		cpuLimit = 0.5
 	}
 	fmt.Fprintf(stderr, introduction, cpuLimit)
-	verdicts, err := c.sweep(ctx, stdout, stderr, c.Runner, sweep.Spec{
-		CPUs: cpuLimit, Candidates: candidatesUnderLimit, Loads: []results.LoadSpec{sweep.FixedRate(240, load.Poisson, 12), sweep.FullLoad(16)},
+	verdicts, err := c.sweep(ctx, stdout, stderr, sweep.Spec{
+		Plan: results.Plan{
+			Runner: c.Runner, CPUs: cpuLimit, Candidates: candidatesUnderLimit,
+			Loads: []results.LoadSpec{sweep.FixedRate(burstRate, load.Poisson, burstSize), sweep.FullLoad(connections)},
+		},
 		Duration: c.Duration, Alternate: c.Duration, Warmup: min(c.Duration, time.Second),
 	})
-	if errors.Is(err, runner.ErrCannotLimit) {
+	if errors.Is(err, host.ErrCannotLimit) {
 		for line := range strings.Lines(err.Error()) {
 			fmt.Fprintln(stderr, cli.Printable(strings.TrimSpace(line)))
 		}
 		fmt.Fprintln(stderr, "\nNo CPU limit can be set, so the demo compares values of GOMAXPROCS with no limit instead.")
-		spec := sweep.Spec{Goal: results.GoalThroughput, Loads: []results.LoadSpec{sweep.FullLoad(8 * cpus)}, Duration: 2 * c.Duration, Warmup: min(c.Duration/2, time.Second)}
+		spec := sweep.Spec{
+			Plan:     results.Plan{Goal: results.GoalThroughput, Loads: []results.LoadSpec{sweep.FullLoad(8 * cpus)}},
+			Duration: 2 * c.Duration, Warmup: min(c.Duration/2, time.Second),
+		}
 		for _, procs := range []int{1, max(2, cpus), 4 * max(2, cpus)} {
 			spec.Candidates = append(spec.Candidates, results.Candidate{Name: strconv.Itoa(procs), GOMAXPROCS: procs})
 		}
-		verdicts, err = c.sweep(ctx, stdout, stderr, runner.Auto, spec)
+		verdicts, err = c.sweep(ctx, stdout, stderr, spec)
 	}
 	if err != nil {
 		return err
 	}
 	fmt.Fprintln(stdout)
-	if verdicts.Loads[0].Candidates[0].IsNumber() {
-		printComparison(stdout, verdicts.Loads[0])
-	} else {
+	if !verdicts.Loads[0].Candidates[0].IsNumber() { // or the sweep has given its own verdict
 		printMedians(stdout, verdicts)
 		printVerdict(stdout, verdicts)
 	}
@@ -119,15 +126,12 @@ func clearTuningVariables() {
 	}
 }
 
-func (c Config) sweep(ctx context.Context, stdout, stderr io.Writer, runnerKind string, spec sweep.Spec) (_ *analysis.Sweep, err error) {
-	if spec.Workload, err = workload.Lookup("json"); err != nil {
-		return nil, err
-	}
-	spec.Env, spec.Rounds = []string{results.DemoMark}, c.Rounds
+func (c Config) sweep(ctx context.Context, stdout, stderr io.Writer, spec sweep.Spec) (*analysis.Sweep, error) {
+	spec.Workload, spec.Demo, spec.Rounds, spec.Pin = "json", true, c.Rounds, true
 	command := func(int64) []string {
 		return []string{"fitprocs", "demo", "--runner", c.Runner, "--rounds", strconv.Itoa(c.Rounds), "--duration", c.Duration.String()}
 	}
-	measured, err := sweep.Job{Spec: spec, Command: command, Runner: runnerKind, Pin: true, Out: c.Out}.Run(ctx, stdout, stderr)
+	measured, err := sweep.Job{Spec: spec, Command: command, Out: c.Out}.Run(ctx, host.Open, stdout, stderr)
 	if err != nil {
 		return nil, err
 	}

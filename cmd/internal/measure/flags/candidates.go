@@ -14,6 +14,7 @@ import (
 const (
 	// maxProcs keeps a typing mistake from setting GOMAXPROCS to millions.
 	maxProcs       = 4096
+	procsForms     = "values of GOMAXPROCS, default (which leaves it unset), or NAME:KEY=value,KEY=value for any variables"
 	candidateForms = "a candidate is a number from 1 to 4096, default, or NAME:KEY=value,KEY=value"
 )
 
@@ -120,14 +121,6 @@ func defaultCandidates(cpuLimit float64, cpus int) []results.Candidate {
 		values = append(values, factor*up)
 	}
 	return allNumbered(values)
-}
-
-// defaultSizeSettings returns what "fitprocs size" tries at a CPU limit: the limit
-// rounded down and up, Go's own choice, and adaptive mode.
-func defaultSizeSettings(limit float64) []results.Candidate {
-	up := int(math.Ceil(limit))
-	fixed := allNumbered(slices.Compact([]int{max(1, int(limit)), up, max(2, up)}))
-	return append(fixed, results.Candidate{Name: "adaptive", Env: []string{results.AdaptiveMode}})
 }
 
 func allNumbered(values []int) []results.Candidate {

@@ -14,10 +14,10 @@ import (
 // barePassword matches the password in a URL that was typed without its scheme.
 var barePassword = regexp.MustCompile(`^(\s*[^/?#\s:]*:)[^/?#\s]*@`)
 
-// command returns the words of the command that repeats the sweep into a new directory.
-func (s *parser) command(seed int64) []string {
-	words := slices.Clone(s.subject.Words)
-	s.flags.VisitAll(func(f *pflag.Flag) {
+// command returns a function for the words that repeat the sweep into a new directory.
+func (p *Parser) command() func(seed int64) []string {
+	words := slices.Clone(p.subject.Words)
+	p.flags.VisitAll(func(f *pflag.Flag) {
 		if !f.Changed || f.Name == "out" || f.Name == "resume" || f.Name == "seed" {
 			return
 		}
@@ -25,19 +25,16 @@ func (s *parser) command(seed int64) []string {
 			words = append(words, flagWords(f, value)...)
 		}
 	})
-	words = append(words, "--seed", fmt.Sprint(seed))
-	if len(s.subject.Args) > 0 {
-		words = append(append(words, "--"), s.subject.Args...)
+	var program []string
+	if len(p.subject.Args) > 0 {
+		program = append([]string{"--"}, p.subject.Args...)
 	}
-	return words
+	return func(seed int64) []string { return slices.Concat(words, []string{"--seed", fmt.Sprint(seed)}, program) }
 }
 
 func valuesOf(f *pflag.Flag) []string {
-	switch list := f.Value.(type) {
-	case pflag.SliceValue:
+	if list, ok := f.Value.(pflag.SliceValue); ok {
 		return list.GetSlice()
-	case *repeated:
-		return *list
 	}
 	return []string{f.Value.String()}
 }
@@ -57,11 +54,11 @@ func flagWords(f *pflag.Flag, value string) []string {
 
 // checkNoRedacted refuses a command that was copied from a report and still has
 // REDACTED in place of a secret.
-func (s *parser) checkNoRedacted() error {
-	words := slices.Clone(s.subject.Args)
-	s.flags.VisitAll(func(f *pflag.Flag) { words = append(words, valuesOf(f)...) })
+func (p *Parser) checkNoRedacted() error {
+	words := slices.Clone(p.subject.Args)
+	p.flags.VisitAll(func(f *pflag.Flag) { words = append(words, valuesOf(f)...) })
 	if i := slices.IndexFunc(words, func(word string) bool { return strings.Contains(word, sweep.Redacted) }); i >= 0 {
-		return fmt.Errorf("a secret in %.60q was not saved; put it back in place of %s", s.Spec.Redact(words[i]), sweep.Redacted)
+		return fmt.Errorf("a secret in %.60q was not saved; put it back in place of %s", p.Spec.Redact(words[i]), sweep.Redacted)
 	}
 	return nil
 }

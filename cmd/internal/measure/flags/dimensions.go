@@ -3,7 +3,6 @@ package flags
 import (
 	"cmp"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -13,41 +12,22 @@ import (
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
-// readCandidates combines the settings with every value of each further dimension.
-func (s *parser) readCandidates() error {
-	settings, err := ParseCandidates(s.procs)
+// readSettings reads --procs, and the dimensions that each of its settings is combined with.
+func (p *Parser) readSettings() ([]results.Candidate, []dimension, error) {
+	settings, err := ParseCandidates(p.procs)
 	if err != nil {
-		return fmt.Errorf("--procs: %w", err)
+		return nil, nil, fmt.Errorf("--procs: %w", err)
 	}
-	dimensions, err := s.dimensions()
-	if err != nil {
-		return err
-	}
-	switch {
-	case s.firstGiven("procs") != "" || s.Size:
-	case len(dimensions)+len(s.builds) > 0:
-		settings, s.Spec.KeepProcs = []results.Candidate{{}}, true // only the variables, limits or builds are compared
-	case s.Cluster:
-		settings = defaultCandidates(cmp.Or(s.Spec.CPUs, 2), 0)
-	default:
-		settings = defaultCandidates(s.Spec.CPUs, runtime.NumCPU())
-	}
-	all := combine(settings, dimensions)
-	if s.Size {
-		all = s.atEachLimit(settings, dimensions)
-	} else if len(s.builds) > 0 {
-		all = s.ofEachBuild(all)
-	}
-	s.Spec.Candidates = all
-	return s.readCheck(len(dimensions)+len(s.builds) == 0)
+	dimensions, err := p.dimensions()
+	return settings, dimensions, err
 }
 
 // A dimension is a list of values, each as what it adds to a candidate.
 type dimension []results.Candidate
 
-func (s *parser) dimensions() (all []dimension, err error) {
+func (p *Parser) dimensions() (all []dimension, err error) {
 	combinations, varied := 1, map[string]bool{}
-	for _, text := range s.vary {
+	for _, text := range p.vary {
 		name, values, _ := strings.Cut(text, "=")
 		name = strings.TrimSpace(name)
 		var d dimension
@@ -70,9 +50,9 @@ func (s *parser) dimensions() (all []dimension, err error) {
 		}
 		all, varied[name] = append(all, d), true
 	}
-	if len(s.memoryLimits) > 1 {
+	if len(p.memoryLimits) > 1 {
 		var d dimension
-		for _, limit := range s.memoryLimits[:min(len(s.memoryLimits), results.MaxCandidates+1)] {
+		for _, limit := range p.memoryLimits[:min(len(p.memoryLimits), results.MaxCandidates+1)] {
 			d = append(d, results.Candidate{Name: "memory=" + quantity.FormatBytes(limit), MemoryBytes: limit})
 		}
 		all = append(all, d)
@@ -112,58 +92,4 @@ func combine(all []results.Candidate, dimensions []dimension) []results.Candidat
 		all = next
 	}
 	return all
-}
-
-func (s *parser) atEachLimit(settings []results.Candidate, dimensions []dimension) (all []results.Candidate) {
-	for _, limit := range s.cpuLimits[:min(len(s.cpuLimits), results.MaxCandidates+1)] {
-		if s.firstGiven("procs") == "" {
-			settings = defaultSizeSettings(limit)
-		}
-		for _, c := range combine(settings, dimensions) {
-			c.Name, c.Setting, c.CPUs = quantity.FormatCPU(limit)+": "+c.Name, c.Name, limit
-			all = append(all, c)
-		}
-	}
-	return all
-}
-
-func (s *parser) ofEachBuild(settings []results.Candidate) (all []results.Candidate) {
-	for _, c := range settings {
-		for _, build := range s.builds {
-			c := c
-			c.Name, c.Setting, c.Build = build.Name, c.Name, build
-			if len(settings) > 1 {
-				c.Name += " " + c.Setting
-			}
-			all = append(all, c)
-		}
-	}
-	return all
-}
-
-// readCheck finds the candidate that --check names. If mayAdd is set and --procs was
-// not given, it adds a missing value of GOMAXPROCS to the default candidates.
-func (s *parser) readCheck(mayAdd bool) error {
-	if s.Size || s.firstGiven("check") == "" {
-		return nil
-	}
-	name := strings.TrimSpace(s.Options.check)
-	plain, err := parseCandidate(name)
-	has := func(name string) bool {
-		return slices.ContainsFunc(s.Spec.Candidates, func(c results.Candidate) bool { return c.Name == name })
-	}
-	switch {
-	case has(name):
-	case err == nil && has(plain.Name):
-		name = plain.Name
-	case mayAdd && s.firstGiven("procs") == "" && err == nil && plain.Env == nil:
-		s.Spec.Candidates, name = append(s.Spec.Candidates, plain), plain.Name
-	default:
-		return fmt.Errorf("--check %.60q is not a candidate; add it to --procs, or give a candidate's name as it appears in the report", name)
-	}
-	if len(s.Spec.Candidates) == 1 {
-		return fmt.Errorf("--check has nothing to compare %.60q with; add another candidate to --procs", name)
-	}
-	s.Request.check = name
-	return nil
 }

@@ -15,8 +15,8 @@ var (
 	trailingComment = regexp.MustCompile(`\s+#.*`)
 )
 
-func (s *parser) readEnvironment() error {
-	for _, path := range s.envFiles {
+func (p *Parser) readEnvironment() error {
+	for _, path := range p.envFiles {
 		text, err := readText(path)
 		if err != nil {
 			return fmt.Errorf("--env-file: %w", err)
@@ -25,12 +25,12 @@ func (s *parser) readEnvironment() error {
 		if err != nil {
 			return fmt.Errorf("--env-file %s: %w", path, err)
 		}
-		s.Spec.SecretEnv = append(s.Spec.SecretEnv, entries...)
+		p.Spec.SecretEnv = append(p.Spec.SecretEnv, entries...)
 		for _, entry := range entries {
-			s.noteIfSecret(entry)
+			p.noteIfSecret(entry)
 		}
 	}
-	for i, entry := range s.env {
+	for i, entry := range p.env {
 		name, _, hasValue := strings.Cut(entry, "=")
 		own, isSet := os.LookupEnv(name)
 		switch {
@@ -39,26 +39,26 @@ func (s *parser) readEnvironment() error {
 		case name == "GOMAXPROCS":
 			return errors.New("--env sets GOMAXPROCS, which belongs in --procs")
 		case hasValue:
-			s.Spec.Env = append(s.Spec.Env, entry)
-			s.noteIfSecret(entry)
+			p.Spec.Env = append(p.Spec.Env, entry)
+			p.noteIfSecret(entry)
 		case !isSet:
 			return fmt.Errorf("--env %s passes on your own variable, which is not set; export it (sudo drops variables unless it is given --preserve-env=%[1]s)", name)
 		default:
-			s.Spec.SecretEnv, s.Spec.Secrets = append(s.Spec.SecretEnv, name+"="+own), append(s.Spec.Secrets, own)
+			p.Spec.SecretEnv, p.Spec.Secrets = append(p.Spec.SecretEnv, name+"="+own), append(p.Spec.Secrets, own)
 		}
 	}
 	// A load command, or the program itself, may repeat what it inherits.
 	for _, entry := range os.Environ() {
 		if !strings.HasPrefix(entry, "PWD=") {
-			s.noteIfSecret(entry)
+			p.noteIfSecret(entry)
 		}
 	}
 	return nil
 }
 
-func (s *parser) noteIfSecret(entry string) {
+func (p *Parser) noteIfSecret(entry string) {
 	if name, value, _ := strings.Cut(entry, "="); sweep.IsSecretName(name) {
-		s.Spec.Secrets = append(s.Spec.Secrets, value)
+		p.Spec.Secrets = append(p.Spec.Secrets, value)
 	}
 }
 

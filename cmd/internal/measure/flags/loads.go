@@ -20,58 +20,62 @@ const (
 	maxRate        = 10_000_000
 )
 
-func (s *parser) isBatch() bool {
-	return len(s.urls) == 0 && s.requestsFile == "" && s.loadCmd == "" && !s.Spec.Workload.HTTP
+func (p *Parser) isBatch() bool {
+	return len(p.urls) == 0 && p.requestsFile == "" && p.Spec.LoadCommand == "" && !p.Spec.Builtin().HTTP
 }
 
-func (s *parser) readLoads() error {
-	switch {
-	case s.isBatch() && s.Cluster:
-		return errors.New("there is no request to send; add one such as --url http://:8080/")
-	case s.isBatch() && s.Size:
-		return errors.New("there is no request to send; add one such as --url http://127.0.0.1:8080/")
-	case s.isBatch():
-		return s.readBatch()
+func (p *Parser) noRequestError() error {
+	example := "http://127.0.0.1:8080/"
+	if p.place == InCluster {
+		example = "http://:8080/"
 	}
-	if err := errors.Join(s.readDriver(), oneOf("arrivals", s.arrivals, load.Even, load.Poisson)); err != nil {
+	return errors.New("there is no request to send; add one such as --url " + example)
+}
+
+func (p *Parser) readLoads() error {
+	switch {
+	case p.isBatch() && p.place == InCluster:
+		return p.noRequestError()
+	case p.isBatch():
+		return p.readBatch()
+	}
+	if err := errors.Join(p.readDriver(), oneOf("arrivals", p.arrivals, load.Even, load.Poisson)); err != nil {
 		return err
 	}
-	rates, err := parseRates(s.rates)
-	shape := s.firstGiven("arrivals", "burst", "alternate")
+	rates, err := parseRates(p.rates)
+	shape := p.firstGiven("arrivals", "burst", "alternate")
 	switch {
 	case err != nil:
 		return err
-	case s.Size && len(rates) != 1:
-		return errors.New("size needs one --rate: the requests a second that one replica must handle")
-	case s.Spec.Workload.Name != "" && !s.Spec.Workload.HTTP:
-		return fmt.Errorf("the %s workload is a batch program, and takes no --url or --load-cmd", s.Spec.Workload.Name)
-	case s.firstGiven("metric", "better") != "":
+	case p.Spec.Workload != "" && !p.Spec.Builtin().HTTP:
+		return fmt.Errorf("the %s workload is a batch program, and takes no --url or --load-cmd", p.Spec.Workload)
+	case p.firstGiven("metric", "better") != "":
 		return errors.New("--metric and --better are for batch programs, and this sweep loads a server; choose a figure with --goal")
-	case s.firstGiven("connections") != "" && (s.connections < 1 || s.connections > maxConnections):
-		return fmt.Errorf("--connections %d is outside 1 to %d", s.connections, maxConnections)
-	case s.burst < 1 || s.burst > maxConnections:
-		return fmt.Errorf("--burst %d is outside 1 to %d", s.burst, maxConnections)
+	case p.firstGiven("connections") != "" && (p.connections < 1 || p.connections > maxConnections):
+		return fmt.Errorf("--connections %d is outside 1 to %d", p.connections, maxConnections)
+	case p.burst < 1 || p.burst > maxConnections:
+		return fmt.Errorf("--burst %d is outside 1 to %d", p.burst, maxConnections)
 	case len(rates) == 0 && shape != "":
 		return fmt.Errorf("%s applies only to a load at a fixed rate; add --rate", shape)
 	}
-	s.Spec.Loads, s.Spec.Driver, s.Spec.LoadCommand = s.serverLoads(rates), s.driver, s.loadCmd
+	p.Spec.Loads = p.serverLoads(rates)
 	return nil
 }
 
-func (s *parser) serverLoads(rates []float64) []results.LoadSpec {
+func (p *Parser) serverLoads(rates []float64) []results.LoadSpec {
 	var loads []results.LoadSpec
 	for _, rate := range rates {
-		spec := sweep.FixedRate(rate, s.arrivals, s.burst)
-		if s.driver != load.DriverBuiltin {
+		spec := sweep.FixedRate(rate, p.arrivals, p.burst)
+		if p.Spec.Driver != load.DriverBuiltin {
 			spec.Arrivals = ""
 		}
-		if s.connections > spec.Connections || s.connections > 0 && s.alternate == 0 { // with --alternate --connections is for the full load
-			spec.Connections = s.connections
+		if p.connections > spec.Connections || p.connections > 0 && p.Spec.Alternate == 0 { // with --alternate --connections is for the full load
+			spec.Connections = p.connections
 		}
 		loads = append(loads, spec)
 	}
-	if len(rates) == 0 || s.alternate > 0 {
-		loads = append(loads, sweep.FullLoad(s.connections))
+	if len(rates) == 0 || p.Spec.Alternate > 0 {
+		loads = append(loads, sweep.FullLoad(p.connections))
 	}
 	return loads
 }
@@ -96,43 +100,43 @@ func parseRates(lists []string) ([]float64, error) {
 	return rates, nil
 }
 
-func (s *parser) readDriver() error {
-	if s.loadCmd != "" {
-		s.driver = load.DriverCommand
-		if flag := s.firstGiven("driver", "arrivals", "burst", "alternate", "method", "body", "body-file", "content-type", "requests"); flag != "" {
+func (p *Parser) readDriver() error {
+	if p.Spec.LoadCommand != "" {
+		p.Spec.Driver = load.DriverCommand
+		if flag := p.firstGiven("driver", "arrivals", "burst", "alternate", "method", "body", "body-file", "content-type", "requests"); flag != "" {
 			return fmt.Errorf("%s has no effect on --load-cmd; put the setting in the command", flag)
 		}
-		if len(s.urls) == 0 && s.readyURL == "" && !s.Spec.Workload.HTTP {
+		if len(p.urls) == 0 && p.readyURL == "" && !p.Spec.Builtin().HTTP {
 			return errors.New("--load-cmd must know when the server is ready; add --url, or --ready-url such as tcp://127.0.0.1:50051")
 		}
 		return nil
 	}
-	if err := oneOf("driver", s.driver, load.DriverBuiltin, load.DriverWrk, load.DriverHey); err != nil || s.driver == load.DriverBuiltin {
+	if err := oneOf("driver", p.Spec.Driver, load.DriverBuiltin, load.DriverWrk, load.DriverHey); err != nil || p.Spec.Driver == load.DriverBuiltin {
 		return err
 	}
-	if len(s.rates) > 0 {
-		return fmt.Errorf("%s cannot time requests from when they were due, so it takes no --rate; leave out --driver", s.driver)
+	if len(p.rates) > 0 {
+		return fmt.Errorf("%s cannot time requests from when they were due, so it takes no --rate; leave out --driver", p.Spec.Driver)
 	}
-	if _, err := exec.LookPath(s.driver); err != nil {
-		return fmt.Errorf("%s is not on the PATH; install it (Debian: apt install %[1]s), or leave out --driver", s.driver)
+	if _, err := exec.LookPath(p.Spec.Driver); err != nil {
+		return fmt.Errorf("%s is not on the PATH; install it (Debian: apt install %[1]s), or leave out --driver", p.Spec.Driver)
 	}
 	return nil
 }
 
-func (s *parser) readBatch() (err error) {
+func (p *Parser) readBatch() (err error) {
 	serverFlags := []string{"connections", "rate", "arrivals", "burst", "alternate", "warmup", "driver", "method", "header", "header-env", "body", "body-file", "content-type", "weights", "insecure", "ready-url", "ready-timeout"}
-	if flag := s.firstGiven(serverFlags...); flag != "" {
+	if flag := p.firstGiven(serverFlags...); flag != "" {
 		return fmt.Errorf("%s is for a server, and without --url the program is timed until it exits; add --url, or leave out %[1]s", flag)
 	}
-	metric := s.Spec.Workload.Metric
+	metric := p.Spec.Builtin().Metric
 	switch {
-	case s.metric != "":
-		metric = &results.Metric{Name: "metric", Pattern: s.metric, HigherIsBetter: s.better == "higher" || s.better == "" && keyword(s.goal) == string(results.GoalThroughput)}
-		err = oneOf("better", cmp.Or(s.better, "lower"), "higher", "lower")
-	case s.better != "":
+	case p.metric != "":
+		metric = &results.Metric{Name: "metric", Pattern: p.metric, HigherIsBetter: p.better == "higher" || p.better == "" && p.Spec.Goal == results.GoalThroughput}
+		err = oneOf("better", cmp.Or(p.better, "lower"), "higher", "lower")
+	case p.better != "":
 		err = errors.New("--better says how to read a --metric; add one")
 	}
-	s.Spec.Loads = []results.LoadSpec{{Name: "batch", Kind: results.Batch, Metric: metric}}
+	p.Spec.Loads = []results.LoadSpec{{Name: "batch", Kind: results.Batch, Metric: metric}}
 	if metric == nil || err != nil {
 		return err
 	}
@@ -144,8 +148,8 @@ func (s *parser) readBatch() (err error) {
 		return errors.New("--metric has no group; put the number in parentheses, as in 'ops/s: ([0-9.]+)'")
 	}
 	metric.Name = cmp.Or(pattern.SubexpNames()[1], metric.Name)
-	if s.metric != "" && s.firstGiven("better", "goal") == "" {
-		s.warnings = append(s.warnings, "a lower --metric counts as better; if it is a rate, add --better higher")
+	if p.metric != "" && p.firstGiven("better", "goal") == "" {
+		p.warnings = append(p.warnings, "a lower --metric counts as better; if it is a rate, add --better higher")
 	}
 	return nil
 }

@@ -8,36 +8,34 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/host"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/runner"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/workload"
 )
 
-func (s *parser) readProgram() (err error) {
-	args := s.Spec.Args
+func (p *Parser) readProgram() (err error) {
+	args := p.Spec.Program
 	switch {
-	case s.Cluster:
+	case p.place == InCluster:
 		return nil
-	case len(s.programs) > 0 && len(s.images) > 0:
+	case len(p.programs) > 0 && len(p.images) > 0:
 		return errors.New("--program and --image cannot be combined; compare two programs, or two images")
-	case s.workload != "" && len(s.programs)+len(s.images) > 0:
+	case p.Spec.Workload != "" && len(p.programs)+len(p.images) > 0:
 		return errors.New("--workload runs a program that is built into fitprocs, so it takes no --image or --program; to run it in a container, use --runner docker")
-	case s.workload != "" && len(args) > 0 && !strings.HasPrefix(args[0], "-"):
+	case p.Spec.Workload != "" && len(args) > 0 && !strings.HasPrefix(args[0], "-"):
 		return fmt.Errorf("there is both --workload and the program %q; choose one", args[0])
-	case s.workload != "":
-		s.Spec.Workload, err = workload.Lookup(keyword(s.workload))
+	case p.Spec.Workload != "":
+		_, err = workload.Lookup(p.Spec.Workload)
 		return err
-	case len(s.images) == 1:
-		_, s.Spec.Image = splitBuild(s.images[0])
+	case len(p.images) == 1:
+		_, p.Spec.Image = splitBuild(p.images[0])
 		return nil
-	case len(s.images) > 1 && s.Size:
-		return errors.New("size takes one --image")
-	case len(s.programs) == 1:
+	case len(p.programs) == 1:
 		return errors.New("--program is for comparing builds, and there is one; add another, or put the program's command after --")
-	case len(s.programs)+len(s.images) > 0:
-		return s.readBuilds()
-	case len(args) == 0 && s.resume:
-		return resumeHint(s.out)
+	case len(p.programs)+len(p.images) > 0:
+		return p.readBuilds()
+	case len(args) == 0 && p.Resume:
+		return resumeHint(p.Out)
 	case len(args) == 0:
 		return errors.New("there is nothing to measure; put the program's command after --, or name a --workload or an --image")
 	}
@@ -60,19 +58,19 @@ func splitBuild(text string) (name, what string) {
 	return strings.TrimSpace(name), strings.TrimSpace(what)
 }
 
-func (s *parser) readBuilds() error {
-	for _, text := range s.images {
+func (p *Parser) readBuilds() error {
+	for _, text := range p.images {
 		name, image := splitBuild(text)
-		s.builds = append(s.builds, results.Build{Name: name, Image: image})
+		p.builds = append(p.builds, results.Build{Name: name, Image: image})
 	}
-	for _, text := range s.programs {
+	for _, text := range p.programs {
 		name, program := splitBuild(text)
 		if err := checkRunnable(program); err != nil {
 			return err
 		}
-		s.builds = append(s.builds, results.Build{Name: name, Program: program})
+		p.builds = append(p.builds, results.Build{Name: name, Program: program})
 	}
-	for _, build := range s.builds {
+	for _, build := range p.builds {
 		if build.Name == "" || build.Program+build.Image == "" {
 			return errors.New("a build lacks its name or its program; write it as old=./server-v1 or old=app:1")
 		}
@@ -80,19 +78,17 @@ func (s *parser) readBuilds() error {
 	return nil
 }
 
-func (s *parser) readContainer() error {
-	if flag := s.firstGiven("image", "volume", "network", "entrypoint"); flag != "" && s.runner != runner.Auto && s.runner != runner.Docker {
-		return fmt.Errorf("%s needs Docker; leave out --runner %s", flag, s.runner)
+func (p *Parser) readContainer() error {
+	if flag := p.firstGiven("image", "volume", "network", "entrypoint"); flag != "" && p.Spec.Runner != host.Auto && p.Spec.Runner != host.Docker {
+		return fmt.Errorf("%s needs Docker; leave out --runner %s", flag, p.Spec.Runner)
 	}
-	if s.container.Entrypoint != "" && len(s.images) == 0 {
+	if p.Spec.Entrypoint != "" && len(p.images) == 0 {
 		return errors.New("--entrypoint replaces an image's own; add --image")
 	}
-	if s.container.Network != "" && s.Spec.Workload.Backend {
-		return fmt.Errorf("the %s workload reaches its backend on the host's network; leave out --network", s.Spec.Workload.Name)
+	if p.Spec.Network != "" && p.Spec.Builtin().Backend {
+		return fmt.Errorf("the %s workload reaches its backend on the host's network; leave out --network", p.Spec.Workload)
 	}
-	s.Spec.Container = s.container
-	s.Spec.Container.Volumes = nil
-	for _, volume := range s.container.Volumes {
+	for i, volume := range p.Spec.Volumes {
 		// Docker takes a source without a slash for a named volume, and makes a missing directory, as root.
 		if source, target, ok := strings.Cut(volume, ":"); ok && (strings.HasPrefix(source, ".") || strings.Contains(source, "/")) {
 			path, err := filepath.Abs(source)
@@ -102,9 +98,8 @@ func (s *parser) readContainer() error {
 			if err != nil {
 				return fmt.Errorf("--volume: %w", err)
 			}
-			volume = path + ":" + target
+			p.Spec.Volumes[i] = path + ":" + target
 		}
-		s.Spec.Container.Volumes = append(s.Spec.Container.Volumes, volume)
 	}
 	return nil
 }

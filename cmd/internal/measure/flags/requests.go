@@ -32,60 +32,60 @@ type requestInput struct {
 	BodyFile    string            `yaml:"body_file"`
 }
 
-func (s *parser) readRequests() error {
-	if s.isBatch() {
+func (p *Parser) readRequests() error {
+	if p.isBatch() {
 		return nil
 	}
-	shared, err := s.readHeaders()
+	shared, err := p.readHeaders()
 	if err != nil {
 		return err
 	}
-	typed, err := s.requestInputs()
+	typed, err := p.requestInputs()
 	if err != nil {
 		return err
 	}
 	for i, t := range typed {
-		request, err := s.checkRequest(t, shared)
-		if err != nil && s.requestsFile != "" {
-			return fmt.Errorf("--requests %s, request %d: %w", s.requestsFile, i+1, err)
+		request, err := p.checkRequest(t, shared)
+		if err != nil && p.requestsFile != "" {
+			return fmt.Errorf("--requests %s, request %d: %w", p.requestsFile, i+1, err)
 		} else if err != nil {
 			return err
 		}
-		s.Spec.Requests = append(s.Spec.Requests, request)
-		if first := s.Spec.Requests[0].URL; i > 0 && (request.URL.Scheme != first.Scheme || load.Address(request.URL) != load.Address(first)) {
+		p.Spec.Targets = append(p.Spec.Targets, request)
+		if first := p.Spec.Targets[0].URL; i > 0 && (request.URL.Scheme != first.Scheme || load.Address(request.URL) != load.Address(first)) {
 			return fmt.Errorf("request %d goes to %s and the first to %s; all requests must have one scheme, host and port", i+1, load.Address(request.URL), load.Address(first))
 		}
 	}
-	if len(typed) > 1 && s.driver != load.DriverBuiltin {
+	if len(typed) > 1 && p.Spec.Driver != load.DriverBuiltin {
 		return errors.New("only the built-in load generator sends several requests; leave out --driver and --load-cmd, or keep one")
 	}
-	s.Spec.ReadyURL, err = s.parseURL("--ready-url", s.readyURL, true)
+	p.Spec.ReadyURL, err = p.parseURL("--ready-url", p.readyURL, true)
 	return err
 }
 
-func (s *parser) requestInputs() ([]requestInput, error) {
-	if s.requestsFile != "" {
-		if flag := s.firstGiven("url", "weights", "method", "body", "body-file", "content-type"); flag != "" {
+func (p *Parser) requestInputs() ([]requestInput, error) {
+	if p.requestsFile != "" {
+		if flag := p.firstGiven("url", "weights", "method", "body", "body-file", "content-type"); flag != "" {
 			return nil, fmt.Errorf("there is both --requests and %s; put that setting in the file", flag)
 		}
-		return readRequestsFile(s.requestsFile)
+		return readRequestsFile(p.requestsFile)
 	}
-	t := requestInput{Method: s.method, ContentType: s.contentType, BodyFile: s.bodyFile}
-	if s.firstGiven("body") != "" && (s.body != "" || s.bodyFile == "") {
-		t.Body = &s.body
+	t := requestInput{Method: p.method, ContentType: p.contentType, BodyFile: p.bodyFile}
+	if p.firstGiven("body") != "" && (p.body != "" || p.bodyFile == "") {
+		t.Body = &p.body
 	}
-	if len(s.weights) > 0 && len(s.weights) != len(s.urls) {
-		return nil, fmt.Errorf("there are %d --weights for %d of --url; give one for each", len(s.weights), len(s.urls))
+	if len(p.weights) > 0 && len(p.weights) != len(p.urls) {
+		return nil, fmt.Errorf("there are %d --weights for %d of --url; give one for each", len(p.weights), len(p.urls))
 	}
-	if len(s.urls) == 0 {
+	if len(p.urls) == 0 {
 		return []requestInput{t}, nil
 	}
 	var all []requestInput
-	for i, text := range s.urls {
-		if t.URL = text; len(s.weights) > 0 {
-			weight, err := strconv.ParseFloat(strings.TrimSuffix(strings.TrimSpace(s.weights[i]), "%"), 64)
+	for i, text := range p.urls {
+		if t.URL = text; len(p.weights) > 0 {
+			weight, err := strconv.ParseFloat(strings.TrimSuffix(strings.TrimSpace(p.weights[i]), "%"), 64)
 			if err != nil {
-				return nil, fmt.Errorf("--weights has %.40q, which is not a number; write them as 9,1", s.weights[i])
+				return nil, fmt.Errorf("--weights has %.40q, which is not a number; write them as 9,1", p.weights[i])
 			}
 			t.Weight = &weight
 		}
@@ -94,17 +94,17 @@ func (s *parser) requestInputs() ([]requestInput, error) {
 	return all, nil
 }
 
-func (s *parser) checkRequest(t requestInput, shared http.Header) (r load.Weighted, err error) {
-	r.Weight, r.Insecure, r.Header = *cmp.Or(t.Weight, new(1.0)), s.insecure, maps.Clone(shared)
+func (p *Parser) checkRequest(t requestInput, shared http.Header) (r load.Weighted, err error) {
+	r.Weight, r.Insecure, r.Header = *cmp.Or(t.Weight, new(1.0)), p.insecure, maps.Clone(shared)
 	if !(r.Weight > 0 && r.Weight <= 1e9) {
 		return r, fmt.Errorf("a weight of %v is not above 0 and at most a billion", r.Weight)
 	}
-	if r.URL, err = s.parseURL("--url", t.URL, s.loadCmd != ""); err != nil {
+	if r.URL, err = p.parseURL("--url", t.URL, p.Spec.LoadCommand != ""); err != nil {
 		return r, err
 	}
 	for name, value := range t.Headers {
 		r.Header.Del(name)
-		if !s.addHeader(r.Header, name, value) {
+		if !p.addHeader(r.Header, name, value) {
 			return r, fmt.Errorf("the header %.40q has a name or a value that HTTP does not allow", name)
 		}
 	}
@@ -119,7 +119,7 @@ func (s *parser) checkRequest(t requestInput, shared http.Header) (r load.Weight
 		}
 	}
 	if t.ContentType != "" {
-		if r.Header.Del("Content-Type"); !s.addHeader(r.Header, "Content-Type", t.ContentType) {
+		if r.Header.Del("Content-Type"); !p.addHeader(r.Header, "Content-Type", t.ContentType) {
 			return r, fmt.Errorf("%.40q is not a content type; write one such as application/json", t.ContentType)
 		}
 	} else if json.Valid(r.Body) {
@@ -136,7 +136,7 @@ func (s *parser) checkRequest(t requestInput, shared http.Header) (r load.Weight
 
 // parseURL gives nil for "". Its errors never quote the URL, whose password
 // may be the very thing that keeps it from being read.
-func (s *parser) parseURL(flag, text string, allowTCP bool) (*url.URL, error) {
+func (p *Parser) parseURL(flag, text string, allowTCP bool) (*url.URL, error) {
 	if text = strings.TrimSpace(text); text == "" {
 		return nil, nil
 	}
@@ -150,7 +150,7 @@ func (s *parser) parseURL(flag, text string, allowTCP bool) (*url.URL, error) {
 	if port, err := strconv.ParseUint(cmp.Or(u.Port(), "1"), 10, 16); err != nil || port == 0 {
 		return nil, fmt.Errorf("the port of %s is outside 1 to 65535", flag)
 	}
-	if s.Cluster && !testbed.IsLocal(u) {
+	if p.place == InCluster && !testbed.IsLocal(u) {
 		return nil, fmt.Errorf("%s names the host %s, so the requests would not reach the copy of the pod; leave the host out, as in http://:8080/, and give any virtual host as -H 'Host: NAME'", flag, u.Hostname())
 	}
 	if u.Scheme == "http" || u.Scheme == "https" || allowTCP && u.Scheme == "tcp" && u.Port() != "" {
@@ -161,9 +161,9 @@ func (s *parser) parseURL(flag, text string, allowTCP bool) (*url.URL, error) {
 }
 
 // readHeaders returns the headers that every request has.
-func (s *parser) readHeaders() (http.Header, error) {
+func (p *Parser) readHeaders() (http.Header, error) {
 	header := http.Header{}
-	for i, text := range s.headers {
+	for i, text := range p.headers {
 		lines, place := []string{text}, func(int) string { return fmt.Sprintf("--header number %d", i+1) }
 		if path, isFile := strings.CutPrefix(text, "@"); isFile {
 			content, err := readText(path)
@@ -178,12 +178,12 @@ func (s *parser) readHeaders() (http.Header, error) {
 		for n, line := range lines {
 			name, value, ok := strings.Cut(line, ":")
 			skipped := len(lines) > 1 && (strings.TrimSpace(line) == "" || line[0] == '#')
-			if !skipped && (!ok || !s.addHeader(header, name, value)) {
+			if !skipped && (!ok || !p.addHeader(header, name, value)) {
 				return nil, fmt.Errorf("%s is not one line of the form 'Name: value'", place(n))
 			}
 		}
 	}
-	for _, text := range s.headerVariables {
+	for _, text := range p.headerVariables {
 		name, variable, _ := strings.Cut(text, "=")
 		if !variableName.MatchString(variable) {
 			return nil, errors.New("--header-env must be Name=VARIABLE, with the variable's name and no $")
@@ -193,7 +193,7 @@ func (s *parser) readHeaders() (http.Header, error) {
 		if value == "" {
 			return nil, fmt.Errorf("--header-env %.40s: the variable named after the = is not set; export it (sudo drops variables unless it is given --preserve-env=NAME)", name)
 		}
-		if !s.addHeader(header, name, value) {
+		if !p.addHeader(header, name, value) {
 			return nil, fmt.Errorf("--header-env %.40s: HTTP does not allow this name, or a character in the variable %s, such as a line break", name, variable)
 		}
 	}
@@ -201,14 +201,14 @@ func (s *parser) readHeaders() (http.Header, error) {
 }
 
 // addHeader reports whether the header is valid, and notes its value as a secret.
-func (s *parser) addHeader(header http.Header, name, value string) bool {
+func (p *Parser) addHeader(header http.Header, name, value string) bool {
 	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
 	if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 		return false
 	}
 	header.Add(name, value)
 	if sweep.IsSecretName(name) {
-		s.Spec.Secrets = append(s.Spec.Secrets, value[strings.LastIndexByte(value, ' ')+1:]) // without a scheme such as Bearer
+		p.Spec.Secrets = append(p.Spec.Secrets, value[strings.LastIndexByte(value, ' ')+1:]) // without a scheme such as Bearer
 	}
 	return true
 }

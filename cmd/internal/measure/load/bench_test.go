@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/analysis"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/runner"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/process"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
@@ -23,11 +23,11 @@ func hashServer(b *testing.B) Target {
 	addr := l.Addr().String()
 	l.Close()
 	fitprocs := testenv.Build(b, "github.com/fitprocs/fitprocs/cmd/fitprocs")
-	server, err := runner.StartTool(b.Context(), runner.Program{Args: []string{fitprocs, "workload", "hash", "--addr", addr}})
+	server, err := process.Tool{Args: []string{fitprocs, "workload", "hash", "--addr", addr}}.Start(b.Context())
 	if err != nil {
 		b.Fatal(err)
 	}
-	b.Cleanup(func() { _ = server.Stop() })
+	b.Cleanup(server.Stop)
 	target := targetOf(b, "http://"+addr+"/")
 	if err := AwaitReady(b.Context(), target, time.Minute); err != nil {
 		b.Fatal(err)

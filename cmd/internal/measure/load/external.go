@@ -12,13 +12,12 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/process"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/runner"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/tail"
 )
 
 const (
-	// overtime is how long past its duration and time-out a tool may run.
+	// extraToolTime is how long past its duration and time-out a tool may run.
 	extraToolTime  = time.Minute
 	maxOutputBytes = 16 << 20
 )
@@ -29,7 +28,7 @@ type external struct {
 	name string
 	job  Job
 	// program may put files in dir, which only this user can read.
-	program func(dir string, d time.Duration) (runner.Program, error)
+	program func(dir string, d time.Duration) (process.Tool, error)
 	parse   func(ctx context.Context, stdout string) (figures, error)
 	last    figures
 }
@@ -47,15 +46,15 @@ func (e *external) Apply(ctx context.Context, d time.Duration) (time.Duration, e
 	if err != nil {
 		return 0, err
 	}
-	stdout, stderr := &tail.Buffer{Size: maxOutputBytes + 1}, &tail.Buffer{}
+	stdout, stderr := &process.Tail{Size: maxOutputBytes + 1}, &process.Tail{}
 	p.Stdout, p.Stderr, p.Scratch = stdout, stderr, dir
 	start := time.Now()
-	err = runner.RunTool(ctx, p, d+e.job.Target.Timeout+extraToolTime)
+	err = p.Run(ctx, d+e.job.Target.Timeout+extraToolTime)
 	ran, printed := time.Since(start), stdout.String()
 	switch {
 	case ctx.Err() != nil:
 		return 0, context.Cause(ctx)
-	case errors.Is(err, runner.ErrToolTimeout):
+	case errors.Is(err, process.ErrToolTimeout):
 		return 0, stderr.Explain(fmt.Errorf("%s did not end: %w; make it stop after $SWEEP_DURATION seconds, or raise --duration", e.name, err))
 	case err != nil:
 		return 0, stderr.Explain(fmt.Errorf("%s failed (%w); run it by hand against the server to see why", e.name, err))
@@ -84,7 +83,7 @@ func (e *external) Report(run *results.Run) {
 // commandDriver returns a driver that runs a shell command, which prints its
 // figures as JSON.
 func commandDriver(job Job) Driver {
-	program := func(_ string, d time.Duration) (runner.Program, error) {
+	program := func(_ string, d time.Duration) (process.Tool, error) {
 		env := []string{
 			"SWEEP_DURATION=" + decimal(d.Seconds()),
 			"SWEEP_CONNECTIONS=" + strconv.Itoa(job.Spec.Connections),
@@ -95,7 +94,7 @@ func commandDriver(job Job) Driver {
 		if job.Target.URL != nil {
 			env = append(env, "SWEEP_URL="+job.Target.URL.String())
 		}
-		return runner.Program{Args: []string{"/bin/sh", "-c", job.Command}, Env: env}, nil
+		return process.Tool{Args: []string{"/bin/sh", "-c", job.Command}, Env: env}, nil
 	}
 	parse := func(_ context.Context, stdout string) (figures, error) { return parseJSON(stdout) }
 	return &external{name: "the load command", job: job, program: program, parse: parse}

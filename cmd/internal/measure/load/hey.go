@@ -11,13 +11,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/runner"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/process"
 )
 
 // heyDriver returns a driver that applies full load with hey.
 func heyDriver(job Job) Driver {
 	t := job.Target
-	program := func(dir string, d time.Duration) (runner.Program, error) {
+	program := func(dir string, d time.Duration) (process.Tool, error) {
 		body, err := writePrivate(dir, "body", bytes.NewBuffer(t.Body))
 		args := []string{
 			"hey", "-z", d.String(), "-c", strconv.Itoa(job.Spec.Connections), "-t", wholeSeconds(t.Timeout),
@@ -30,7 +30,7 @@ func heyDriver(job Job) Driver {
 				args = append(args, "-H", name+": "+strings.Join(values, ", "))
 			}
 		}
-		return runner.Program{Args: append(args, t.bareURL())}, err
+		return process.Tool{Args: append(args, t.bareURL())}, err
 	}
 	parse := func(_ context.Context, stdout string) (figures, error) {
 		f, err := parseHey(stdout)

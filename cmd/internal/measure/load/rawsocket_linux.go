@@ -8,9 +8,8 @@ import (
 	"unsafe"
 )
 
-// A rawSocket sends a request and reads the answer with raw system calls. They are
-// worth their complexity: without them the load generator was measured at 0.87 of
-// wrk's throughput, and BenchmarkGenerators requires 0.9.
+// A rawSocket sends a request and reads the answer with raw system calls. Without
+// them, the load generator falls well behind wrk in BenchmarkGenerators.
 //
 // It saves two costs. It writes the request from within the first Read, so it can
 // wait for the answer without first making a read that is sure to fail. And since

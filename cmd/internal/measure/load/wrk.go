@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/runner"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/process"
 )
 
 // wrkReport prints the figures as a load command would. wrk counts an answer
@@ -31,7 +31,7 @@ end
 // wrkDriver returns a driver that applies full load with wrk.
 func wrkDriver(job Job) Driver {
 	t := job.Target
-	program := func(dir string, d time.Duration) (runner.Program, error) {
+	program := func(dir string, d time.Duration) (process.Tool, error) {
 		var script bytes.Buffer
 		fmt.Fprintf(&script, "wrk.method = %s\n", luaString(t.Method))
 		if len(t.Body) > 0 {
@@ -42,7 +42,7 @@ func wrkDriver(job Job) Driver {
 		}
 		script.WriteString(wrkReport)
 		path, err := writePrivate(dir, "report.lua", &script)
-		return runner.Program{Args: []string{
+		return process.Tool{Args: []string{
 			"wrk", "--threads", strconv.Itoa(wrkThreads(job.Spec.Connections, runtime.GOMAXPROCS(0))),
 			"--connections", strconv.Itoa(job.Spec.Connections),
 			"--duration", wholeSeconds(d), "--timeout", wholeSeconds(t.Timeout), "--script", path, t.bareURL(),

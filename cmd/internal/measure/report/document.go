@@ -153,11 +153,7 @@ func setupFields(r *results.Results) []field {
 			all = append(all, field{name, cli.Printable(strings.Join(parts, ", "))})
 		}
 	}
-	var program []string
-	for _, word := range p.Program {
-		program = append(program, cli.ShellQuote(word))
-	}
-	add("Program", strings.Join(program, " "), formatIfSet("image %s", p.Image), formatIfSet("entry point %s", p.Entrypoint), formatIfSet("a copy of %s", p.CopyOf))
+	add("Program", cli.ShellWords(p.Program), formatIfSet("image %s", p.Image), formatIfSet("entry point %s", p.Entrypoint), formatIfSet("a copy of %s", p.CopyOf))
 	add("Container", formatIfSet("network %s", p.Network), formatIfSet("volumes %s", strings.Join(p.Volumes, " ")))
 	add("Before each run", p.BeforeRun)
 	add("Environment", slices.Clone(p.Env)...)
@@ -167,10 +163,15 @@ func setupFields(r *results.Results) []field {
 		}
 	}
 	add("Limits", formatIfSet("CPU limit %g", p.CPUs), formatIfSet("period %g ms", p.PeriodMs), formatIfSet("memory %.0f MiB", float64(p.MemoryBytes)/(1<<20)), formatIfSet("runner: %s", cmp.Or(m.Runner, p.Runner)))
-	requests, rounds := []string{strings.TrimSpace(p.Method + " " + p.URL)}, cli.Count(p.Rounds, "shuffled round")
-	for i, request := range p.Requests {
-		requests = append(requests[:i], fmt.Sprintf("%s %s (weight %g)", request.Method, request.URL, request.Weight))
+	var requests []string
+	for _, request := range p.Requests {
+		text := strings.TrimSpace(request.Method + " " + request.URL)
+		if len(p.Requests) > 1 {
+			text += fmt.Sprintf(" (weight %g)", request.Weight)
+		}
+		requests = append(requests, text)
 	}
+	rounds := cli.Count(p.Rounds, "shuffled round")
 	if p.Objective != nil {
 		rounds = fmt.Sprintf("%d in all, of at most %d for each candidate", len(r.Runs)+len(r.RateRuns), p.Rounds)
 	}

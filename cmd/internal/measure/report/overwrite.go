@@ -11,8 +11,8 @@ import (
 )
 
 // CheckOverwrite returns an error if writing the reports into dir would replace a
-// file that fitprocs did not write. It recognises the reports of any release by how
-// they begin.
+// file that fitprocs did not write. It knows ours by how they begin, since a CSV file
+// has no place for a marker.
 func CheckOverwrite(dir string) error {
 	for _, file := range [][2]string{
 		{"runs.csv", `^candidate,gomaxprocs,rate,round,`},

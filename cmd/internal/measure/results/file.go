@@ -10,15 +10,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 )
 
-// FileName is the name of the results within a sweep's directory.
-const FileName = "results.json"
+const (
+	// FileName is the name of the results within a sweep's directory.
+	FileName = "results.json"
+	// Schema is the version of its format.
+	Schema = 1
+)
 
 // These limits leave room for MaxServerRuns runs. The number of values is limited as
 // well as the size, because the three bytes "{}," make the decoder allocate a whole
@@ -91,21 +94,29 @@ func parse(data []byte) (*Results, error) {
 	if err := json.Unmarshal(data, &head); err != nil {
 		return nil, fmt.Errorf(damaged, withLineNumber(data, err))
 	}
-	if head.Schema > cli.Schema {
-		return nil, fmt.Errorf("it has schema %d and this fitprocs reads schema %d; upgrade fitprocs", head.Schema, cli.Schema)
+	if head.Schema > Schema {
+		return nil, fmt.Errorf("it has schema %d and this fitprocs reads schema %d; upgrade fitprocs", head.Schema, Schema)
 	}
 	if head.Schema < 1 || head.Plan == nil {
 		return nil, errors.New(`it lacks "schema" or "plan", so no sweep wrote it; name the --out directory of a sweep`)
 	}
-	var r Results
-	if err := json.Unmarshal(data, &r); err != nil {
+	var stored struct {
+		Results
+		Plan storedPlan `json:"plan"`
+	}
+	if err := json.Unmarshal(data, &stored); err != nil {
 		return nil, fmt.Errorf(damaged, withLineNumber(data, err))
 	}
+	r := stored.Results
+	r.Plan = stored.Plan.current()
 	if err := r.validate(); err != nil {
 		return nil, fmt.Errorf(damaged, err)
 	}
 	return &r, nil
 }
+
+// embedded removes the names of embedded structs from the path of a field.
+var embedded = strings.NewReplacer("Results.", "", "Plan.", "")
 
 // withLineNumber restates a decoding error in terms of the file.
 func withLineNumber(data []byte, err error) error {
@@ -114,7 +125,7 @@ func withLineNumber(data []byte, err error) error {
 		return fmt.Errorf("line %d is not JSON: %w", line(e.Offset), err)
 	}
 	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("line %d has an unexpected %.40s for %q", line(e.Offset), e.Value, e.Field)
+		return fmt.Errorf("line %d has an unexpected %.40s for %q", line(e.Offset), e.Value, embedded.Replace(e.Field))
 	}
 	return err
 }
@@ -123,7 +134,7 @@ func withLineNumber(data []byte, err error) error {
 // included, the results saved before stay whole. It refuses what Load would.
 func Save(dir string, r *Results) error {
 	saved := *r
-	saved.Schema = cli.Schema
+	saved.Schema = Schema
 	// Scripts iterate over these fields, so they are saved as empty lists and never as
 	// null.
 	saved.Runs = append([]Run{}, r.Runs...)
@@ -133,7 +144,10 @@ func Save(dir string, r *Results) error {
 	var buf bytes.Buffer
 	err := saved.validate()
 	if err == nil {
-		err = cli.WriteJSON(&buf, saved)
+		encoder := json.NewEncoder(&buf)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		err = encoder.Encode(saved)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot save the results: %w", err)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -102,7 +103,7 @@ func TestSaveRefusesWhatCouldNotBeLoaded(t *testing.T) {
 func TestConflicts(t *testing.T) {
 	saved := mustParse(t).Plan
 	next := mustParse(t).Plan
-	next.Rounds, next.Seed, next.Goal, next.HeaderNames = 9, 9, GoalP50, []string{}
+	next.Rounds, next.Seed, next.Goal, next.Env = 9, 9, GoalP50, []string{}
 	if got := saved.Conflicts(next); got != nil {
 		t.Errorf("more rounds conflict in %v", got)
 	}
@@ -130,4 +131,24 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("%s became %s", first, second)
 		}
 	})
+}
+
+func TestEarlierFormsOfAPlanAreConverted(t *testing.T) {
+	const only = `"url": "http://h/a", "method": "POST", "header_names": ["X"], "body_sha256": "ab", `
+	const several = `"requests": [{"url": "http://h/a", "method": "POST", "weight": 9}, {"url": "http://h/b", "method": "GET", "weight": 1}], `
+	for fields, want := range map[string]string{
+		"":                                 "[] [] false",
+		`"method": "GET", `:                "[{ GET []  1}] [] false",
+		only:                               "[{http://h/a POST [X] ab 1}] [] false",
+		only + several:                     "[{http://h/a POST []  9} {http://h/b GET []  1}] [] false",
+		`"env": ["A=1", "SWEEP_DEMO=1"], `: "[] [A=1] true",
+	} {
+		r, err := parse([]byte(strings.Replace(small, `"goal"`, fields+`"goal"`, 1)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(r.Plan.Requests, r.Plan.Env, r.Plan.Demo); got != want {
+			t.Errorf("%s gives %s, want %s", fields, got, want)
+		}
+	}
 }

@@ -69,14 +69,11 @@ type Plan struct {
 	// Driver is "builtin", "wrk", "hey" or "command"; empty for a batch.
 	Driver      string `json:"driver,omitempty"`
 	LoadCommand string `json:"load_command,omitempty"`
-	// URL has no password, and headers are known by their names alone.
-	URL         string   `json:"url,omitempty"`
-	Method      string   `json:"method,omitempty"`
-	HeaderNames []string `json:"header_names,omitempty"`
-	BodySHA256  string   `json:"body_sha256,omitempty"`
-	// Requests lists the requests of a load that has several. The four fields
-	// above then describe the first.
+	// Requests have no password in their URL, and headers are known by their names alone.
 	Requests []Request `json:"requests,omitempty"`
+
+	// Demo marks the sweep of "fitprocs demo", which the next demo may replace.
+	Demo bool `json:"demo,omitempty"`
 }
 
 // Request is one of the requests that make up a load.
@@ -221,9 +218,3 @@ func (p Plan) afterSaving() Plan {
 	}
 	return back
 }
-
-// DemoMark is in the environment of every demo, and so in its results.
-const DemoMark = "SWEEP_DEMO=1"
-
-// IsDemo reports whether the plan is a demo's, which cannot be resumed.
-func (p Plan) IsDemo() bool { return slices.Contains(p.Env, DemoMark) }

@@ -1,8 +1,8 @@
 // Package results is the format of results.json, which a sweep writes after
 // every run and from which every report is built.
 //
-// Saved files outlive releases: add fields freely, but never rename one or
-// change its meaning without raising the schema.
+// Saved files outlive releases. Add fields freely. After any other change, convert.go
+// must bring the files of every release to the new form.
 package results
 
 import "time"

@@ -10,17 +10,18 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/report"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/runner"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
 )
 
-// Job is a sweep, with where to run it and where to save it.
+// An Opener opens the testbed for a sweep. It writes to notes what the user should know.
+type Opener func(ctx context.Context, spec Spec, notes io.Writer) (testbed.Testbed, error)
+
+// Job is a sweep, with where to save it.
 type Job struct {
 	Spec Spec
 	// KeepSeed keeps a Spec's seed of zero, which otherwise asks for a random one.
@@ -28,19 +29,15 @@ type Job struct {
 	// Command returns the words of the command that repeats the sweep.
 	Command func(seed int64) []string
 
-	// Open opens the testbed. Without it the sweep runs on this host, as Runner and Pin say.
-	Open   func(context.Context) (testbed.Testbed, error)
-	Runner string
-	Pin    bool
-
 	Out    string
 	Resume bool
-	// RunsOnly writes and prints no report.
-	RunsOnly bool
 }
 
+// maxRandomSeed keeps a seed short enough to type.
+const maxRandomSeed = 1e6
+
 // Run carries out the sweep. It stops early, with every finished run saved, when ctx ends.
-func (j Job) Run(ctx context.Context, stdout, stderr io.Writer) (*results.Results, error) {
+func (j Job) Run(ctx context.Context, open Opener, stdout, stderr io.Writer) (*results.Results, error) {
 	if err := j.Spec.Validate(); err != nil {
 		return nil, cli.WithStatus(cli.ExitUsage, err)
 	}
@@ -58,7 +55,7 @@ func (j Job) Run(ctx context.Context, stdout, stderr io.Writer) (*results.Result
 	if err != nil {
 		return nil, err
 	}
-	bed, err := j.open(ctx, stderr)
+	bed, err := open(ctx, spec, stderr)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +64,7 @@ func (j Job) Run(ctx context.Context, stdout, stderr io.Writer) (*results.Result
 	r, err := Run(ctx, spec, bed)
 	rec.close()
 	err = errors.Join(err, bed.Close())
-	if r == nil || len(r.Runs) == 0 || rec.unsaved || j.RunsOnly || err != nil && !rec.recorded {
+	if r == nil || len(r.Runs) == 0 || rec.unsaved || err != nil && !rec.recorded {
 		return r, err
 	}
 	return r, j.writeReports(r, err, stdout, stderr)
@@ -83,30 +80,13 @@ func (j Job) completeSpec(stderr io.Writer) (spec Spec, err error) {
 	case spec.Earlier != nil:
 		spec.Seed = spec.Earlier.Plan.Seed
 	case spec.Seed == 0 && !j.KeepSeed:
-		spec.Seed = 1 + rand.Int64N(1e6)
+		spec.Seed = 1 + rand.Int64N(maxRandomSeed)
 	}
-	if j.Resume && spec.Earlier == nil && !j.RunsOnly {
+	if j.Resume && spec.Earlier == nil {
 		cli.Warnf(stderr, "%s holds no runs to resume, so this sweep starts afresh; if you meant another, check --out", j.Out)
 	}
-	if spec.Earlier != nil && !slices.ContainsFunc(spec.Earlier.Runs, func(run results.Run) bool { return run.ProgramID != "" }) {
-		cli.Warnf(stderr, "the saved runs do not record which build they measured; if the program has changed since, sweep into another --out")
-	}
-	words := spec.RedactWords(j.Command(spec.Seed))
-	for i, word := range words {
-		words[i] = cli.ShellQuote(word)
-	}
-	spec.Command = strings.Join(words, " ")
+	spec.Command = cli.ShellWords(spec.RedactWords(j.Command(spec.Seed)))
 	return spec, nil
-}
-
-func (j Job) open(ctx context.Context, stderr io.Writer) (testbed.Testbed, error) {
-	if j.Open != nil {
-		return j.Open(ctx)
-	}
-	if cleared := runner.ClearStale(ctx); len(cleared) > 0 {
-		fmt.Fprintf(stderr, "Removed what an earlier sweep left behind when it was killed: %s\n", cli.Printable(strings.Join(cleared, ", ")))
-	}
-	return testbed.OpenHost(ctx, j.Spec.HostConfig(j.Runner, j.Pin))
 }
 
 // writeReports reports whatever was measured before stopped, which may be nil.
@@ -118,7 +98,7 @@ func (j Job) writeReports(r *results.Results, stopped error, stdout, stderr io.W
 	}
 	err = errors.Join(stopped, err, report.Print(stdout, stderr, r))
 	switch {
-	case stopped != nil && !r.Plan.IsDemo() && !errors.Is(stopped, ErrProgramChanged):
+	case stopped != nil && !r.Plan.Demo && !errors.Is(stopped, ErrProgramChanged):
 		return fmt.Errorf("%w\nevery finished run (%d) is saved; to go on, repeat the command with --resume --out %s", err, len(r.Runs)+len(r.RateRuns), out)
 	case err != nil:
 		return err

@@ -90,7 +90,7 @@ func (s Spec) RedactWords(words []string) []string {
 
 func (s Spec) redactPlan(p results.Plan) results.Plan {
 	p.Program, p.Env = s.RedactWords(p.Program), s.RedactWords(p.Env)
-	p.LoadCommand, p.BeforeRun, p.URL = s.Redact(p.LoadCommand), s.Redact(p.BeforeRun), s.Redact(p.URL)
+	p.LoadCommand, p.BeforeRun = s.Redact(p.LoadCommand), s.Redact(p.BeforeRun)
 	p.Candidates, p.Requests = slices.Clone(p.Candidates), slices.Clone(p.Requests)
 	for i := range p.Candidates {
 		c := &p.Candidates[i]

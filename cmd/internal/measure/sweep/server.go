@@ -58,7 +58,7 @@ func anyErrors(runs []results.Run) bool {
 
 // requests returns the requests as they reach one start of the server.
 func (s *session) requests(server testbed.Instance) []load.Weighted {
-	all := slices.Clone(s.Requests)
+	all := slices.Clone(s.Targets)
 	for i := range all {
 		all[i].URL, all[i].Timeout = server.Endpoint(all[i].URL), s.Timeout
 	}

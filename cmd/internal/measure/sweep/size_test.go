@@ -94,9 +94,9 @@ func TestSizeSeldomRecommendsALimitThatDoesNotHold(t *testing.T) {
 			wrong, right := 0, 0
 			for seed := range uint64(searches) {
 				model := service(cost, noise, seed)
-				objective := slack * model.TypicalP99Ms(testbed.Launch{CPUs: 0.5}, 70)
+				objective := slack * model.TypicalP99Ms(testbed.Launch{Limits: testbed.Limits{CPUs: 0.5}}, 70)
 				switch got, _ := answer(run(t, sizingOf(70, objective, fourLimits...), &fake.Testbed{Model: model.Model})); {
-				case got > 0 && model.TypicalP99Ms(testbed.Launch{CPUs: got}, 70) > objective:
+				case got > 0 && model.TypicalP99Ms(testbed.Launch{Limits: testbed.Limits{CPUs: got}}, 70) > objective:
 					wrong++
 				case got == 0.5 || got == 1 && slack < 1:
 					right++

@@ -1,5 +1,5 @@
-// Package sweep measures a program under each candidate setting. Package sweepflags
-// parses the flags, a testbed runs the program, and a Recorder saves the runs.
+// Package sweep measures a program under each candidate setting. [Run] is the measuring
+// loop, on any testbed. A [Job] runs it into a directory, with progress and reports.
 package sweep
 
 import (
@@ -47,10 +47,10 @@ func Run(ctx context.Context, spec Spec, bed testbed.Testbed) (*results.Results,
 		return nil, err
 	}
 	where := bed.Describe()
-	r := &results.Results{Schema: cli.Schema, Version: cli.Version(), Started: time.Now(), Command: spec.Command, Machine: where.Machine, Plan: spec.Plan()}
+	r := &results.Results{Schema: results.Schema, Version: cli.Version(), Started: time.Now(), Command: spec.Command, Machine: where.Machine, Plan: spec.Saved()}
 	r.Plan.Runner = where.Kind
 	if spec.Earlier != nil {
-		if err := spec.resume(r); err != nil {
+		if err := resume(r, spec.Earlier); err != nil {
 			return nil, err
 		}
 	}
@@ -71,11 +71,8 @@ func Run(ctx context.Context, spec Spec, bed testbed.Testbed) (*results.Results,
 }
 
 // resume moves the earlier runs into r, if they are samples of the same thing.
-func (s Spec) resume(r *results.Results) error {
-	saved := s.Earlier
-	// The saved plan is redacted again, since an older release may have saved text
-	// that is now redacted.
-	differences := s.redactPlan(saved.Plan).Conflicts(r.Plan)
+func resume(r, saved *results.Results) error {
+	differences := saved.Plan.Conflicts(r.Plan)
 	a, b := saved.Machine, r.Machine
 	if a.CPUModel != b.CPUModel || a.CPUs != b.CPUs || a.ProgramCPUs != b.ProgramCPUs {
 		differences = append(differences, "the machine's CPUs")

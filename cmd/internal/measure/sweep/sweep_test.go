@@ -27,7 +27,10 @@ func service(cost time.Duration, noise float64, seed uint64) fake.Service {
 func simulated() *fake.Testbed { return &fake.Testbed{Model: service(time.Millisecond, 0.02, 1).Model} }
 
 func sweepOf(procs ...int) Spec {
-	s := Spec{Args: []string{"server"}, CPUs: 2, Loads: []results.LoadSpec{FullLoad(0)}, Duration: 10 * time.Second, Warmup: time.Second, Rounds: 6, Seed: 1}
+	s := Spec{
+		Plan:     results.Plan{Program: []string{"server"}, CPUs: 2, Loads: []results.LoadSpec{FullLoad(0)}, Rounds: 6, Seed: 1},
+		Duration: 10 * time.Second, Warmup: time.Second,
+	}
 	for _, n := range procs {
 		s.Candidates = append(s.Candidates, results.Candidate{Name: strconv.Itoa(n), GOMAXPROCS: n})
 	}

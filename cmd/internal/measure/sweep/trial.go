@@ -4,17 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/process"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/tail"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
 )
 
 // output watches what a program prints.
 type output struct {
-	tail.Buffer
+	process.Tail
 	tracesGC bool
 	// gc gathers the garbage collections of the load being measured, if any.
 	gc atomic.Pointer[gcStats]
@@ -31,7 +30,7 @@ func (o *output) line(line []byte) {
 			return
 		}
 	}
-	fmt.Fprintf(o, "%s\n", line)
+	o.AddLine(line)
 	if o.watch != nil {
 		o.watch(line)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
 	"github.com/fitprocs/fitprocs/internal/goruntime"
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 var errOverridden = errors.New("the candidate did not take effect")
@@ -38,7 +39,8 @@ func checkSettings(l testbed.Launch, live results.Live) error {
 		env[name] = value
 	}
 	running := live.Fitprocs == results.Running || live.Fitprocs == results.SettingProcs
-	if running && strings.Contains(strings.ToLower(env["FITPROCS_OVERRIDE"]), "env") { // it was told to replace them
+	given, _ := settings.Resolve(settings.Defaults(), settings.Code{}, settings.Env{Get: func(name string) string { return env[name] }})
+	if running && given.Override.Environment { // it was told to replace them
 		return nil
 	}
 	for _, setting := range [][3]string{
@@ -52,7 +54,7 @@ func checkSettings(l testbed.Launch, live results.Live) error {
 		}
 	}
 	switch {
-	case !strings.EqualFold(env["FITPROCS_MODE"], "adaptive") || l.Procs > 0:
+	case given.Mode != settings.Adaptive || l.Procs > 0:
 	case !running:
 		return errors.New("the candidate sets FITPROCS_MODE=adaptive, but fitprocs does not run in the program; import fitprocs/auto there, or leave that candidate out")
 	case live.Fitprocs == results.Running && l.CPUs > 0:

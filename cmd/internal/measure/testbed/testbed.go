@@ -1,6 +1,7 @@
 // Package testbed is where a program runs under a limit and is put under load.
-// This package has the testbed for this host, with or without Docker. Those for
-// Kubernetes and for tests are in packages below it.
+//
+// This package has the interface. Package host implements it for this machine, with or without
+// Docker, package kube/testbed for Kubernetes, and package fake for tests.
 package testbed
 
 import (
@@ -11,9 +12,9 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/load"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/process"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/runner"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/tail"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 )
 
 // A Testbed starts programs, one at a time.
@@ -46,15 +47,29 @@ type Launch struct {
 	// TraceGC adds gctrace=1 to the program's GODEBUG.
 	TraceGC bool
 
-	CPUs   float64
-	Period time.Duration
-	Memory int64
+	Limits
 
 	// Before is a shell command to run first, outside the limits.
 	Before      string
 	StopTimeout time.Duration
 	// Output gets each line that the program prints, from any goroutine.
 	Output func(line []byte)
+}
+
+// Limits confine a program. The zero value sets none.
+type Limits struct {
+	CPUs   float64
+	Period time.Duration
+	Memory int64 // bytes
+}
+
+// Largest returns limits that are as large as those of any of the launches.
+func Largest(launches []Launch) Limits {
+	var largest Limits
+	for _, l := range launches {
+		largest = Limits{CPUs: max(largest.CPUs, l.CPUs), Period: l.Period, Memory: max(largest.Memory, l.Memory)}
+	}
+	return largest
 }
 
 // An Instance is a program that has been started.
@@ -76,15 +91,34 @@ type Instance interface {
 	Done() <-chan struct{}
 	// Exit returns how the program ended, or nil if it is still running. It waits a
 	// moment, because requests can start to fail before the exit is reported.
-	Exit() *runner.Exit
+	Exit() *Exit
 	// Stop ends it, and passes on the last of its output.
 	Stop() error
+}
+
+// Exit is how a program ended.
+type Exit struct {
+	Err     error // nil for status 0
+	Elapsed time.Duration
+}
+
+// Counters are what a program has used since it started.
+type Counters struct {
+	// Age is the time from the start to the reading of CPU and Throttle.
+	Age time.Duration
+	// CPU and Throttle are nil where the system does not count them.
+	CPU      *time.Duration
+	Throttle *cgroup.Throttling
+	// PeakMemory sums the peak resident size of its processes, and PeakThreads
+	// is the most seen at a reading. Both are zero where unknown.
+	PeakMemory  int64
+	PeakThreads int
 }
 
 // Usage is every counter at one moment, from the start of the program.
 type Usage struct {
 	At      time.Duration
-	Program runner.Usage
+	Program Counters
 	// Generator is the CPU time that the load generators have used. Machine is that
 	// of the whole machine, less any backend server that a built-in workload started.
 	// Each is nil if it is not known.
@@ -126,8 +160,8 @@ func (l Launch) RunBefore(ctx context.Context) error {
 	if l.Before == "" {
 		return nil
 	}
-	var out tail.Buffer
-	err := runner.RunTool(ctx, runner.Program{Args: []string{"/bin/sh", "-c", l.Before}, Stdout: &out, Stderr: &out}, beforeRunTimeout)
+	var out process.Tail
+	err := process.Tool{Args: []string{"/bin/sh", "-c", l.Before}, Stdout: &out, Stderr: &out}.Run(ctx, beforeRunTimeout)
 	if err != nil && ctx.Err() == nil {
 		return out.Explain(fmt.Errorf("the command of --before-run failed (%w)", err))
 	}

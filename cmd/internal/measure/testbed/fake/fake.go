@@ -13,7 +13,6 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/load"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/runner"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
 )
 
@@ -71,7 +70,7 @@ type instance struct {
 
 	clock, cpu time.Duration
 	memory     int64
-	exit       *runner.Exit
+	exit       *testbed.Exit
 	done       chan struct{}
 }
 
@@ -79,7 +78,7 @@ func (i *instance) ProgramID() string                                           
 func (i *instance) Endpoint(u *url.URL) *url.URL                                 { return u }
 func (i *instance) AwaitReady(context.Context, load.Target, time.Duration) error { return nil }
 func (i *instance) Done() <-chan struct{}                                        { return i.done }
-func (i *instance) Exit() *runner.Exit                                           { return i.exit }
+func (i *instance) Exit() *testbed.Exit                                          { return i.exit }
 
 func (i *instance) Stop() error {
 	i.bed.Running--
@@ -87,7 +86,7 @@ func (i *instance) Stop() error {
 }
 
 func (i *instance) Usage(context.Context) (testbed.Usage, error) {
-	return testbed.Usage{At: i.clock, Program: runner.Usage{Age: i.clock, CPU: new(i.cpu), PeakMemory: i.memory, PeakThreads: 1}}, nil
+	return testbed.Usage{At: i.clock, Program: testbed.Counters{Age: i.clock, CPU: new(i.cpu), PeakMemory: i.memory, PeakThreads: 1}}, nil
 }
 
 func (i *instance) Live(context.Context) (*results.Live, error) {
@@ -113,7 +112,7 @@ func (d *driver) Close() {}
 func (d *driver) Apply(ctx context.Context, length time.Duration) (time.Duration, error) {
 	i := d.instance
 	if d.figures.Crash != nil {
-		i.exit = &runner.Exit{Err: d.figures.Crash}
+		i.exit = &testbed.Exit{Err: d.figures.Crash}
 		return 0, errors.New("connection refused")
 	}
 	d.applied += length
