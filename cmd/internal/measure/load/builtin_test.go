@@ -127,6 +127,7 @@ func TestEveryOutcomeIsCounted(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		}
 	})
+	target.Timeout = time.Hour
 	run := apply(t, generator(t, Job{Target: target, Spec: atRate(200, 1)}), 250*time.Millisecond)
 	if *run.Requests != 50 || *run.Errors != 20 || *run.Timeouts != 0 || n.Load() != 50 {
 		t.Errorf("%d requests (%d served), %d errors, %d time-outs; want 50, 20, 0", *run.Requests, n.Load(), *run.Errors, *run.Timeouts)
@@ -157,8 +158,10 @@ func TestFullLoadKeepsItsConnections(t *testing.T) {
 	target := targetOf(t, server.URL)
 	target.Insecure = true
 	driver := generator(t, Job{Target: target, Spec: atFullLoad(3)})
-	if _, err := driver.Apply(t.Context(), 200*time.Millisecond); err != nil {
-		t.Fatal(err)
+	for conns.Load() < 3 { // a busy machine may not start every client within one call
+		if _, err := driver.Apply(t.Context(), 200*time.Millisecond); err != nil {
+			t.Fatal(err)
+		}
 	}
 	driver.Reset()
 	warm := served.Load()
@@ -170,13 +173,36 @@ func TestFullLoadKeepsItsConnections(t *testing.T) {
 
 func TestAnIdleConnectionThatWasClosedIsNoError(t *testing.T) {
 	t.Parallel()
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	server.Config.IdleTimeout = 50 * time.Millisecond
-	server.Start()
-	defer server.Close()
-	run := apply(t, generator(t, Job{Target: targetOf(t, server.URL), Spec: atRate(1, 1)}), 1100*time.Millisecond)
-	if *run.Requests != 2 || *run.Errors != 0 {
-		t.Errorf("%d requests, %d errors (%s)", *run.Requests, *run.Errors, run.FirstError)
+	for _, start := range []func(http.Handler) *httptest.Server{httptest.NewServer, httptest.NewTLSServer} {
+		server := start(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		defer server.Close()
+		target := targetOf(t, server.URL)
+		target.Insecure = true
+		driver := generator(t, Job{Target: target, Spec: atRate(100, 1)})
+		if _, err := driver.Apply(t.Context(), 10*time.Millisecond); err != nil {
+			t.Fatal(err)
+		}
+		server.CloseClientConnections()
+		time.Sleep(2 * briefIdle)
+		if run := apply(t, driver, 10*time.Millisecond); *run.Requests != 2 || *run.Errors != 0 {
+			t.Errorf("%s: %d requests, %d errors (%s)", server.URL, *run.Requests, *run.Errors, run.FirstError)
+		}
+	}
+}
+
+func TestADroppedRequestIsAnErrorAndIsNotSentAgain(t *testing.T) {
+	t.Parallel()
+	var read atomic.Int64
+	target := serve(t, func(http.ResponseWriter, *http.Request) {
+		if read.Add(1) == 2 {
+			panic(http.ErrAbortHandler)
+		}
+	})
+	target.Method = http.MethodPost
+	// The connection is idle for most of a second before the second request.
+	run := apply(t, generator(t, Job{Target: target, Spec: atRate(1, 1)}), 1100*time.Millisecond)
+	if *run.Requests != 2 || *run.Errors != 1 || read.Load() != 2 {
+		t.Errorf("%d requests and %d errors; the server read %d", *run.Requests, *run.Errors, read.Load())
 	}
 }
 

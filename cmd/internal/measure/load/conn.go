@@ -18,10 +18,9 @@ import (
 
 const (
 	maxHeaderBytes = 1 << 20
-	// If a connection fails after it has been idle for idleCloseAfter, the server is
-	// assumed to have closed it for being idle. The request is then sent again, and
-	// does not count as an error.
-	idleCloseAfter = 500 * time.Millisecond
+	// A connection that has been idle for longer is checked before its next request. At
+	// full load none is, which saves a system call for each request.
+	briefIdle = 100 * time.Microsecond
 )
 
 // A request is built once and sent as bytes. With one goroutine a connection,
@@ -78,28 +77,28 @@ func isTimeout(err error) bool {
 
 // A conn is a keep-alive HTTP/1.1 connection that dials when it must.
 type conn struct {
-	net      net.Conn
-	stream   io.ReadWriter
-	limit    io.LimitedReader
-	reader   *bufio.Reader
-	lastUsed time.Time
-	unwatch  func() bool
+	tcp       net.Conn
+	net       net.Conn // tcp, or TLS over it
+	stream    io.ReadWriter
+	limit     io.LimitedReader
+	reader    *bufio.Reader
+	idleSince time.Time
+	unwatch   func() bool
 }
 
 // do sends a request and reads its whole answer, whose status is 0 if there was
-// none. The ctx of the call that dials closes the connection when it ends.
+// none. A request is never sent twice, since the server may have acted on it.
+// The ctx of the call that dials closes the connection when it ends.
 func (c *conn) do(ctx context.Context, req *request, now, deadline time.Time) (status int, err error) {
-	stale := c.net != nil && now.Sub(c.lastUsed) > idleCloseAfter
-	c.lastUsed = now
-	err = c.send(ctx, req, deadline)
-	if err != nil && stale && !isTimeout(err) {
-		c.close()
-		err = c.send(ctx, req, deadline)
+	if c.net != nil && now.Sub(c.idleSince) > briefIdle && hasInput(c.tcp) {
+		c.close() // the server has closed it, or has said that it will
 	}
+	err = c.send(ctx, req, deadline)
 	var resp *http.Response
 	if err == nil {
 		resp, err = c.receive(req) //nolint:bodyclose // receive reads and closes the body
 	}
+	c.idleSince = time.Now()
 	// Any bytes after the answer would be mistaken for the next answer.
 	if err != nil || resp.Close || c.reader.Buffered() > 0 {
 		c.close()
@@ -157,7 +156,7 @@ func (c *conn) dial(ctx context.Context, req *request, deadline time.Time) error
 		return err
 	}
 	c.unwatch = context.AfterFunc(ctx, func() { _ = raw.Close() })
-	c.net = raw
+	c.tcp, c.net = raw, raw
 	if req.tls != nil {
 		c.net = tls.Client(raw, req.tls)
 	}

@@ -88,7 +88,7 @@ func TestDriversCountTimeoutsAsLatency(t *testing.T) {
 			t.Parallel()
 			var n atomic.Int64
 			target := serve(t, func(http.ResponseWriter, *http.Request) {
-				if n.Add(1)%10 == 0 {
+				if n.Add(1)%10 == 1 { // from the first, however few a busy machine manages
 					time.Sleep(1200 * time.Millisecond)
 				}
 			})

@@ -51,7 +51,8 @@ func (s *rawSocket) Read(p []byte) (int, error) {
 	switch {
 	case len(s.unsent) > 0: // it did not all fit, or failed: let net.Conn write the rest
 		_, err := s.conn.Write(s.unsent)
-		if s.unsent = nil; err != nil {
+		s.unsent = nil
+		if err != nil {
 			return 0, err
 		}
 		return s.conn.Read(p)

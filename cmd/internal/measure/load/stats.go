@@ -50,7 +50,8 @@ func (s *requestStats) add(due, done, end time.Time, status int, err error) {
 		}
 		return
 	}
-	if s.errors++; s.errors == 1 {
+	s.errors++
+	if s.errors == 1 {
 		s.firstError = fmt.Sprintf("%.200v", err)
 	}
 	if isTimeout(err) {
