@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/fitprocs/fitprocs/e2e/kube/cluster"
 )
 
 // agents are the DaemonSet's pods.
@@ -41,7 +39,7 @@ func TestChart(t *testing.T) {
 func installChart(t *testing.T) {
 	t.Helper()
 	removeInstallation(t) // of an interrupted run
-	makeNamespace(t, agents.name, cluster.Node{}, "pod-security.kubernetes.io/enforce=privileged")
+	makeNamespace(t, agents.name, "", "pod-security.kubernetes.io/enforce=privileged")
 	agents.kubectl("wait", "--for=create", "configmap/kube-root-ca.crt", timeoutFlag).run(t)
 	before := objects(t)
 	helm("install", "fitprocs", "deploy/chart", "--namespace", agents.name,
@@ -69,7 +67,8 @@ func installChart(t *testing.T) {
 
 func awaitAgents(t *testing.T) {
 	t.Helper()
-	agents.get("daemonset/fitprocs", "{.status.numberReady}").eventuallyPrints(t, fmt.Sprint(len(cluster.Nodes)))
+	everyNode := kubectl("get", "nodes", "--output=name").run(t)
+	agents.get("daemonset/fitprocs", "{.status.numberReady}").eventuallyPrints(t, fmt.Sprint(len(strings.Fields(everyNode))))
 }
 
 // removeInstallation removes fitprocs from the cluster, however it got there.
@@ -117,7 +116,7 @@ spec:
 // agentField returns a field of the agent on the namespace's node.
 func (ns namespace) agentField(t *testing.T, jsonPath string) string {
 	t.Helper()
-	return agents.kubectl("get", "pods", "--field-selector=spec.nodeName="+ns.node.Name, "--output=jsonpath={.items[0]"+jsonPath+"}").run(t)
+	return agents.kubectl("get", "pods", "--field-selector=spec.nodeName="+ns.node, "--output=jsonpath={.items[0]"+jsonPath+"}").run(t)
 }
 
 // The agent is stopped with SIGSTOP, so its pod stays Running and its port accepts
@@ -127,7 +126,7 @@ func testSilentNode(t *testing.T, ns namespace) {
 hostPID: true
 containers: [{name: shell, image: BUSYBOX, securityContext: {appArmorProfile: {type: Unconfined}}}]`)
 	// A node that does answer must not make up for it.
-	namespace{ns.name, cluster.OtherV1Node}.startPod(t, "elsewhere", "containers: [{name: app, image: APP}]")
+	namespace{ns.name, otherNode(ns.node)}.startPod(t, "elsewhere", "containers: [{name: app, image: APP}]")
 	ns.doctor("--check").eventuallySucceeds(t)
 
 	// The shell sees only its node's processes, of which the agent is the one fitprocs.
@@ -136,12 +135,12 @@ containers: [{name: shell, image: BUSYBOX, securityContext: {appArmorProfile: {t
 	signal("-STOP")
 	defer signal("-CONT")
 	r := ns.doctor("--check", "--node-timeout=10s").try(t)
-	if r.status != 1 || !strings.Contains(r.stdout, ns.node.Name) {
-		t.Errorf("want status 1 and the node %s named: %v", ns.node.Name, r)
+	if r.status != 1 || !strings.Contains(r.stdout, ns.node) {
+		t.Errorf("want status 1 and the node %s named: %v", ns.node, r)
 	}
 	r = ns.doctor("--output=json", "--node-timeout=10s").try(t)
-	if got, _ := decode[report](r); len(got.Unanswered) != 1 || got.Unanswered[0].Name != ns.node.Name {
-		t.Errorf("want %s alone unanswered: %v", ns.node.Name, r)
+	if got, _ := decode[report](r); len(got.Unanswered) != 1 || got.Unanswered[0].Name != ns.node {
+		t.Errorf("want %s alone unanswered: %v", ns.node, r)
 	}
 }
 

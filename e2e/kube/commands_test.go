@@ -61,7 +61,8 @@ func (c command) try(t *testing.T) result {
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, c.argv[0], c.argv[1:]...)
-	cmd.Dir, cmd.Env = cmp.Or(c.dir, repository), testenv.CleanEnv("PATH="+bin+":"+os.Getenv("PATH"))
+	cmd.Dir, cmd.Env = cmp.Or(c.dir, repository), testenv.CleanEnv("PATH="+bin+":"+os.Getenv("PATH"),
+		"KUBECONFIG="+cmp.Or(os.Getenv("TEST_KUBECONFIG"), os.DevNull))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(c.input), &stdout, &stderr
 	cmd.WaitDelay = time.Second
 	if err := cmd.Run(); cmd.ProcessState == nil {

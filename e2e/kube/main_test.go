@@ -1,7 +1,8 @@
 //go:build linux
 
 // Package kube tests fitprocs on a real Kubernetes cluster, through the real
-// kubectl and helm. make test-kube provides the cluster.
+// kubectl and helm. The tests delete namespaces, so they use only the cluster that
+// TEST_KUBECONFIG names, and never the current one. make test-kube provides a cluster.
 package kube
 
 import (
@@ -10,7 +11,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/fitprocs/fitprocs/e2e/kube/cluster"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
@@ -22,40 +22,51 @@ const (
 	toolImage      = toolRepository + ":" + toolTag
 	// appImage has testdata/app as /app, and again with the import as /fitted.
 	appImage = "localhost/fitprocs-test/app:dev"
+	// busyboxImage sleeps unless it is given a command.
+	busyboxImage = "localhost/fitprocs-test/shell:dev"
 )
+
+const busyboxDockerfile = `FROM scratch
+COPY busybox /bin/
+RUN ["/bin/busybox", "--install", "-s", "/bin"]
+CMD ["/bin/sleep", "inf"]
+`
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-var images struct {
+var setUp struct {
 	sync.Once
-	loaded bool
+	done bool
 }
 
-// requireCluster skips the test if there is no cluster. Otherwise it sees to
-// it that the nodes have images of the code as it is now.
+// requireCluster skips the test if no cluster is named. Otherwise it sees to
+// it that the nodes are known, and have images of the code as it is now.
 func requireCluster(t *testing.T) {
 	t.Helper()
-	dir := os.Getenv("TEST_CLUSTER")
-	if dir == "" {
+	if os.Getenv("TEST_KUBECONFIG") == "" {
 		testenv.Lack(t, "kube", "needs a Kubernetes cluster: run make test-kube")
 	}
-	images.Do(func() {
-		c := &cluster.Cluster{Dir: dir}
-		loadImage(t, c, toolImage, readFile(t, "deploy/Dockerfile"), map[string]string{
+	setUp.Do(func() {
+		if os.Getenv("TEST_LOAD_IMAGE") == "" {
+			t.Fatal("set TEST_LOAD_IMAGE to a command that puts a Docker image on every node, such as 'kind load docker-image'")
+		}
+		loadImage(t, toolImage, readFile(t, "deploy/Dockerfile"), map[string]string{
 			"fitprocs": filepath.Join(repository, "bin/fitprocs"),
 		})
-		loadImage(t, c, appImage, "FROM scratch\nCOPY app fitted /\nENTRYPOINT [\"/app\"]\n", map[string]string{
+		loadImage(t, appImage, "FROM scratch\nCOPY app fitted /\nENTRYPOINT [\"/app\"]\n", map[string]string{
 			"app":    testenv.Build(t, "./testdata/app"),
 			"fitted": testenv.Build(t, "./testdata/app", "-tags=auto"),
 		})
-		images.loaded = true
+		loadImage(t, busyboxImage, busyboxDockerfile, map[string]string{"busybox": testenv.Tool(t, "busybox")})
+		findNodes(t)
+		setUp.done = true
 	})
-	if !images.loaded {
-		t.Fatal("the images could not be loaded: see the first test")
+	if !setUp.done {
+		t.Fatal("the cluster could not be set up: see the first test")
 	}
 }
 
-func loadImage(t *testing.T, c *cluster.Cluster, name, dockerfile string, programs map[string]string) {
+func loadImage(t *testing.T, name, dockerfile string, programs map[string]string) {
 	t.Helper()
 	dir := t.TempDir()
 	testenv.WriteFile(t, filepath.Join(dir, "Dockerfile"), dockerfile)
@@ -68,9 +79,9 @@ func loadImage(t *testing.T, c *cluster.Cluster, name, dockerfile string, progra
 			t.Fatal(err)
 		}
 	}
-	if err := c.LoadImage(t.Context(), name, dir); err != nil {
-		t.Fatal(err)
-	}
+	command{argv: []string{"docker", "build", "--quiet", "--no-cache", "--network=none", "--tag", name, dir}}.run(t)
+	defer command{argv: []string{"docker", "image", "rm", name}}.run(t)
+	shell(os.Getenv("TEST_LOAD_IMAGE") + " " + name).run(t)
 }
 
 // readFile reads a file of the repository.

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fitprocs/fitprocs/e2e/kube/cluster"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
@@ -91,7 +90,7 @@ func TestCommandsInTheManualRun(t *testing.T) {
 	}
 }
 
-func runPage(t *testing.T, node cluster.Node, commands []string) {
+func runPage(t *testing.T, node string, commands []string) {
 	removeInstallation(t)
 	kubectl("delete", "namespace", "shop", "--ignore-not-found", timeoutFlag).run(t)
 	shop := makeNamespace(t, "shop", node)

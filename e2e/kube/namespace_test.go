@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/fitprocs/fitprocs/e2e/kube/cluster"
 )
 
 const (
@@ -19,21 +17,7 @@ const (
 // A namespace belongs to one test, and its pods go to one node.
 type namespace struct {
 	name string
-	node cluster.Node
-}
-
-// versions has a node for each version of cgroups.
-var versions = map[string]cluster.Node{"v1": cluster.V1Node, "v2": cluster.V2Node}
-
-// onBothVersions runs a test on a cgroup v1 node and on the v2 node, each time
-// in a new namespace with the given labels.
-func onBothVersions(t *testing.T, test func(*testing.T, namespace), labels ...string) {
-	for version, node := range versions {
-		t.Run(version, func(t *testing.T) {
-			t.Parallel()
-			test(t, newNamespace(t, node, labels...))
-		})
-	}
+	node string
 }
 
 // runTogether runs several tests at once, each on both versions.
@@ -46,12 +30,12 @@ func runTogether(t *testing.T, tests map[string]func(*testing.T, namespace), lab
 	}
 }
 
-func newNamespace(t *testing.T, node cluster.Node, labels ...string) namespace {
+func newNamespace(t *testing.T, node string, labels ...string) namespace {
 	t.Helper()
 	return makeNamespace(t, testPrefix+strings.ToLower(rand.Text()[:8]), node, labels...)
 }
 
-func makeNamespace(t *testing.T, name string, node cluster.Node, labels ...string) namespace {
+func makeNamespace(t *testing.T, name string, node string, labels ...string) namespace {
 	t.Helper()
 	ns := namespace{name, node}
 	kubectl("create", "namespace", name).run(t)
@@ -79,8 +63,8 @@ func (ns namespace) get(object, jsonPath string) command {
 
 // podSpec completes a spec in YAML, in which APP and BUSYBOX stand for images.
 func (ns namespace) podSpec(spec string) string {
-	spec = strings.NewReplacer("APP", appImage, "BUSYBOX", cluster.BusyboxImage).Replace(spec)
-	return fmt.Sprintf("nodeSelector: {kubernetes.io/hostname: %s}\nterminationGracePeriodSeconds: 1\n%s", ns.node.Name, spec)
+	spec = strings.NewReplacer("APP", appImage, "BUSYBOX", busyboxImage).Replace(spec)
+	return fmt.Sprintf("nodeSelector: {kubernetes.io/hostname: %s}\nterminationGracePeriodSeconds: 1\n%s", ns.node, spec)
 }
 
 func (ns namespace) podManifest(name, spec string) string {
@@ -143,19 +127,4 @@ func (ns namespace) appState(t *testing.T, pod string) (state appState) {
 		return err
 	})
 	return state
-}
-
-// The other tests prove nothing about a cgroup version unless this holds.
-func TestNodesHaveTheirCgroupVersions(t *testing.T) {
-	requireCluster(t)
-	onBothVersions(t, func(t *testing.T, ns namespace) {
-		ns.startPod(t, "shell", `containers: [{name: shell, image: BUSYBOX, resources: {requests: {cpu: 10m}, limits: {cpu: 500m}}}]`)
-		file := "cpu/cpu.cfs_quota_us"
-		if ns.node == cluster.V2Node {
-			file = "cpu.max"
-		}
-		if quota := ns.kubectl("exec", "shell", "--", "/bin/cat", "/sys/fs/cgroup/"+file).run(t); strings.Fields(quota)[0] != "50000" {
-			t.Errorf("%s holds %q", file, quota)
-		}
-	})
 }

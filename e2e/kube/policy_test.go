@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/fitprocs/fitprocs/e2e/kube/cluster"
 )
 
 const injectionLabel = "fitprocs-injection=enabled"
@@ -34,7 +32,7 @@ func TestPolicy(t *testing.T) {
 // awaitInjection returns when the API server has begun to apply the policy.
 func awaitInjection(t *testing.T) {
 	t.Helper()
-	ns := newNamespace(t, cluster.V1Node, injectionLabel)
+	ns := newNamespace(t, nodes[0], injectionLabel)
 	eventually(t, func() error {
 		pod := ns.kubectl("create", "--dry-run=server", "--filename=-", "--output=yaml").withInput(ns.podManifest("app", plainPod)).run(t)
 		if !strings.Contains(pod, "FITPROCS_EXEC") {

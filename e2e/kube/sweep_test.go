@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/fitprocs/fitprocs/e2e/kube/cluster"
 )
 
 const servicePod = `
@@ -71,7 +69,7 @@ func TestSweepReadsItsCopies(t *testing.T) {
 		}
 		ns.measure("sweep", out, "--cpus 0.5 --procs 5 --rounds 1 --rate 5 --duration 2s --timeout 20s").withInput("y\n").run(t)
 		r := readResults(t, out)
-		if run := r.Runs[0]; run.Live.GOMAXPROCS != 5 || run.CPUCores <= 0 || run.Throttling.Periods == 0 || r.Machine.Node != ns.node.Name || r.Machine.GeneratorNode == ns.node.Name {
+		if run := r.Runs[0]; run.Live.GOMAXPROCS != 5 || run.CPUCores <= 0 || run.Throttling.Periods == 0 || r.Machine.Node != ns.node || r.Machine.GeneratorNode == ns.node {
 			t.Errorf("%+v", r)
 		}
 		if left := ns.sweepObjects().run(t); left != "" {
@@ -84,9 +82,11 @@ func TestSweepReadsItsCopies(t *testing.T) {
 // that its controller lists, so the test watches that list.
 func TestSweepPicksOneUnderOneCPUAndLeavesTheServiceAlone(t *testing.T) {
 	requireCluster(t)
-	kubectl("cordon", cluster.V2Node.Name).run(t) // an emulated CPU is too slow to send the load
-	t.Cleanup(func() { kubectl("uncordon", cluster.V2Node.Name).run(t) })
-	ns := newNamespace(t, cluster.V1Node)
+	for _, node := range nodes[2:] { // our third has emulated CPUs, too slow to send the load
+		kubectl("cordon", node).run(t)
+		t.Cleanup(func() { kubectl("uncordon", node).run(t) })
+	}
+	ns := newNamespace(t, nodes[0])
 	ns.startDeployment(t, "web", servicePod)
 	ns.kubectl("expose", "deployment/web", "--port=8080").run(t)
 	original := ns.get("pods", "{.items[0].status.podIP}").run(t)
@@ -123,7 +123,7 @@ func TestSizeAndAKilledClient(t *testing.T) {
 	requireCluster(t)
 	t.Run("Size", func(t *testing.T) {
 		t.Parallel()
-		ns := newNamespace(t, cluster.OtherV1Node)
+		ns := newNamespace(t, nodes[1])
 		ns.startDeployment(t, "web", servicePod)
 		out := t.TempDir()
 		// The documented role, and reading the workload, are all that it needs.
@@ -139,7 +139,7 @@ func TestSizeAndAKilledClient(t *testing.T) {
 	})
 	t.Run("Killed", func(t *testing.T) {
 		t.Parallel()
-		ns := newNamespace(t, cluster.V1Node)
+		ns := newNamespace(t, nodes[0])
 		ns.startDeployment(t, "web", servicePod)
 		argv := ns.measure("sweep", t.TempDir(), "--yes --procs 1 --rate 1 --duration 10s --ready-timeout 5s").argv
 		client := exec.Command(filepath.Join(repository, "bin/kubectl-fitprocs"), argv[2:]...)

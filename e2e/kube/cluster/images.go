@@ -13,28 +13,17 @@ import (
 	"sync"
 )
 
-// BusyboxImage is on every node. It sleeps unless given a command, which makes
-// it the pods' sandbox image too.
-const BusyboxImage = "localhost/fitprocs-test/busybox:dev"
+// sandboxImage is on every node. It only sleeps.
+const sandboxImage = "localhost/fitprocs-test/busybox:dev"
 
 // importPort is where node.sh takes images. The guest has no other way in.
 const importPort = "5000"
 
-// LoadImage builds an image from the Dockerfile in dir and puts it on every
-// node. Begin its name with localhost/ and avoid the tag latest, so that no
-// kubelet tries to pull it.
-func (c *Cluster) LoadImage(ctx context.Context, name, dir string) error {
-	if err := run(ctx, "docker", "build", "--quiet", "--no-cache", "--label", label, "--tag", name, dir); err != nil {
-		return err
-	}
-	return c.moveToNodes(ctx, name)
-}
-
 func (c *Cluster) loadBusybox(ctx context.Context, m machine) error {
-	if err := importImage(ctx, BusyboxImage, m.busybox(), `CMD ["/bin/sleep", "inf"]`); err != nil {
+	if err := importImage(ctx, sandboxImage, m.busybox(), `CMD ["/bin/sleep", "inf"]`); err != nil {
 		return err
 	}
-	return c.moveToNodes(ctx, BusyboxImage)
+	return errors.Join(c.LoadImage(ctx, sandboxImage), run(ctx, "docker", "image", "rm", sandboxImage))
 }
 
 // importImage makes an image of a directory, with one Dockerfile instruction.
@@ -43,8 +32,9 @@ func importImage(ctx context.Context, name, dir, instruction string) error {
 		"--change", instruction, "--change", "LABEL "+label+"=", "-", name)
 }
 
-// moveToNodes moves an image from Docker to the nodes.
-func (c *Cluster) moveToNodes(ctx context.Context, name string) error {
+// LoadImage copies an image from Docker to every node. Begin its name with localhost/
+// and avoid the tag latest, so that no kubelet tries to pull it.
+func (c *Cluster) LoadImage(ctx context.Context, name string) error {
 	token, err := os.ReadFile(c.path("state", "token"))
 	if err != nil {
 		return err
@@ -66,7 +56,7 @@ func (c *Cluster) moveToNodes(ctx context.Context, name string) error {
 		})
 	}
 	sending.Wait()
-	return errors.Join(append(errs, run(ctx, "docker", "image", "rm", name))...)
+	return errors.Join(errs...)
 }
 
 // sendImage is the client of import.sh.

@@ -5,10 +5,11 @@
 //	testcluster run COMMAND...  runs a command against the cluster
 //	testcluster up              starts a cluster and keeps it
 //	testcluster down            removes it
+//	testcluster load IMAGE      copies an image from Docker to its nodes
 //
 // run uses the cluster that up has kept. If there is none, it starts one and
 // removes it afterwards. The command finds kubectl and helm on its PATH, and
-// the cluster's directory in TEST_CLUSTER.
+// the cluster in TEST_KUBECONFIG and TEST_LOAD_IMAGE.
 package main
 
 import (
@@ -40,6 +41,13 @@ func main() {
 }
 
 func dispatch(ctx context.Context, args []string) error {
+	if len(args) == 2 && args[0] == "load" { // run holds the lock meanwhile
+		c, err := cluster.Find(ctx)
+		if err != nil {
+			return err
+		}
+		return c.LoadImage(ctx, args[1])
+	}
 	lock, err := cluster.Lock()
 	if err != nil {
 		return err
@@ -53,7 +61,7 @@ func dispatch(ctx context.Context, args []string) error {
 	case len(args) == 1 && args[0] == "down":
 		return cluster.Remove(ctx)
 	}
-	return errors.New("usage: testcluster run COMMAND... | up | down")
+	return errors.New("usage: testcluster run COMMAND... | up | down | load IMAGE")
 }
 
 func up(ctx context.Context) error {
@@ -80,8 +88,14 @@ func run(ctx context.Context, argv []string) error {
 }
 
 func runOn(ctx context.Context, c *cluster.Cluster, argv []string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	env := append(c.Env(), "TEST_KUBECONFIG="+c.Kubeconfig(), fmt.Sprintf("TEST_LOAD_IMAGE=%q load", self),
+		"TEST_REQUIRE=kube kube-v1 kube-v2 "+os.Getenv("TEST_REQUIRE"))
 	// Through env, so that the command is looked up on the new PATH.
-	cmd := exec.CommandContext(ctx, "env", append(append(c.Env(), "TEST_CLUSTER="+c.Dir), argv...)...)
+	cmd := exec.CommandContext(ctx, "env", append(env, argv...)...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	// go test does not pass a signal on to its tests, so the whole group gets it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
