@@ -3,7 +3,7 @@ package fitprocs_test
 import (
 	"fmt"
 	"log"
-	"log/slog"
+	"os"
 
 	"github.com/fitprocs/fitprocs"
 )
@@ -26,17 +26,37 @@ func ExampleStart() {
 
 // Resize a pool of workers when the container is resized.
 func ExampleConfig_onChange() {
-	resize := func(workers int) { log.Println("workers:", workers) }
-
+	changed := make(chan struct{}, 1)
 	tuner, _ := fitprocs.Start(fitprocs.Config{
-		Logger:   slog.Default(),
-		OnChange: func(s fitprocs.Status) { resize(s.Procs.Value) },
+		CPULimit: 1, // stands in for a container's limit
+		OnChange: func(fitprocs.Status) {
+			select {
+			case changed <- struct{}{}:
+			default: // a change is already waiting
+			}
+		},
 	})
 	defer tuner.Stop()
-	resize(tuner.Status().Procs.Value)
+
+	resize := func() {
+		procs := tuner.Status().Procs
+		// Wanted is 0 without a CPU limit, and Value moves with the load in adaptive mode.
+		fmt.Println("workers:", max(procs.Wanted, procs.Value))
+	}
+	resize()
+	go func() {
+		for range changed {
+			resize()
+		}
+	}()
+	// Output: workers: 1
 }
 
 func ExampleDetect() {
+	// In a container, Detect finds the limits by itself. This variable stands in for one.
+	os.Setenv("FITPROCS_CPU_LIMIT", "10m")
+	defer os.Unsetenv("FITPROCS_CPU_LIMIT")
+
 	limits, err := fitprocs.Detect()
 	if err != nil {
 		log.Print(err) // one limit may be Unknown while the other is still valid
@@ -44,6 +64,7 @@ func ExampleDetect() {
 	if limits.CPU.State == fitprocs.Limited {
 		fmt.Printf("%v CPUs, from %s\n", limits.CPU.Cores, limits.CPU.Source)
 	}
+	// Output: 0.01 CPUs, from FITPROCS_CPU_LIMIT
 }
 
 func ExamplePlan() {

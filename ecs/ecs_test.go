@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -101,9 +102,15 @@ func TestFailuresGiveUnknown(t *testing.T) {
 
 func TestStartAsksOnce(t *testing.T) {
 	calls := fakeEndpoint(t, reply(task))
+	// Every poll fails to read this file, so the count of errors is a count of polls.
+	t.Setenv("FITPROCS_CPU_REQUEST", filepath.Join(t.TempDir(), "missing"))
 	tuner, err := Start(context.Background(), fitprocs.Config{Mode: fitprocs.ModeObserve, MemoryRatio: 0.9, Interval: 10 * time.Millisecond})
 	defer tuner.Stop()
-	time.Sleep(100 * time.Millisecond)
+	for deadline := time.Now().Add(time.Minute); tuner.Status().ReadErrors < 5; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the tuner does not poll: %+v", tuner.Status())
+		}
+	}
 	s := tuner.Status()
 	if err != nil || s.Procs.Wanted != 1 || s.Limits.CPU.Source != Source || s.Memory.Wanted != 90<<20 || calls.Load() != 1 {
 		t.Errorf("%+v, %v after %d calls", s, err, calls.Load())

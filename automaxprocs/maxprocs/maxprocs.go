@@ -42,7 +42,8 @@ func (o option) configure(s *settings) { o(s) }
 // nothing.
 func Logger(printf func(string, ...any)) Option {
 	return option(func(s *settings) {
-		if s.printf = printf; printf == nil {
+		s.printf = printf
+		if printf == nil {
 			s.printf = discardLog
 		}
 	})

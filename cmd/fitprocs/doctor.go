@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -69,11 +67,11 @@ func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	scanner, err := newScanner(args, o.sample)
+	scanner, err := doctor.NewScanner(args, o.sample)
 	if err != nil {
 		return err
 	}
-	scanner.ignore = ignore
+	scanner.Ignore = ignore
 	if o.watch {
 		return o.watchScans(cmd, scanner)
 	}
@@ -84,10 +82,10 @@ func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
 	if err := o.print(cmd, report); err != nil {
 		return err
 	}
-	if err := errorIfAllMissing(report); err != nil || !o.check && o.failOn == "" {
+	if err := report.ErrIfAllMissing(); err != nil || !o.check && o.failOn == "" {
 		return err
 	}
-	return checkReport(report, failOn, scanner)
+	return scanner.Check(report, failOn)
 }
 
 func (o *doctorOptions) print(cmd *cobra.Command, report *doctor.Report) error {
@@ -104,7 +102,7 @@ func (o *doctorOptions) print(cmd *cobra.Command, report *doctor.Report) error {
 	}
 }
 
-func (o *doctorOptions) watchScans(cmd *cobra.Command, scanner *processScanner) error {
+func (o *doctorOptions) watchScans(cmd *cobra.Command, scanner *doctor.Scanner) error {
 	ctx, stop := cli.UntilSignalled(cmd.Context())
 	defer stop()
 	ticker := time.NewTicker(time.Second) // without a sample, scans would repeat with no pause
@@ -124,7 +122,7 @@ func (o *doctorOptions) watchScans(cmd *cobra.Command, scanner *processScanner) 
 			}
 			fmt.Fprintf(out, "%s%s\n", start, time.Now().Format(time.DateTime))
 		}
-		if err := errors.Join(o.print(cmd, report), errorIfAllMissing(report)); err != nil {
+		if err := errors.Join(o.print(cmd, report), report.ErrIfAllMissing()); err != nil {
 			return err
 		}
 		select {
@@ -133,36 +131,4 @@ func (o *doctorOptions) watchScans(cmd *cobra.Command, scanner *processScanner) 
 		}
 	}
 	return nil
-}
-
-func errorIfAllMissing(report *doctor.Report) error {
-	if len(report.Processes) == 0 || slices.ContainsFunc(report.Processes, func(p *doctor.Process) bool { return !p.Missing() }) {
-		return nil
-	}
-	return errors.New("no process has any of those PIDs; give the PIDs that ps shows here (they differ inside and outside a container), or give none to list every Go process")
-}
-
-// checkReport gives the result of --check. It also fails if a process could not be
-// read, so that a lack of privileges does not look like a healthy machine.
-func checkReport(report *doctor.Report, failOn doctor.Severity, scanner *processScanner) error {
-	if n := report.CountAtLeast(failOn); n > 0 {
-		return cli.WithStatus(cli.ExitCheck, fmt.Errorf("the check failed, because %d of the processes had a finding of severity %s or worse", n, failOn))
-	}
-	if empty := scanner.emptyContainers(report); len(empty) > 0 {
-		return fmt.Errorf("no Go process could be checked in %s", strings.Join(empty, ", "))
-	}
-	if len(scanner.PIDs)+len(scanner.Containers) > 0 {
-		for _, p := range report.Processes {
-			if !p.Assessed() {
-				return errors.New(whyUnchecked(p))
-			}
-		}
-	} else if report.Unreadable > 0 && !slices.ContainsFunc(report.Processes, (*doctor.Process).Assessed) {
-		return errors.New("nothing was checked, because no Go process could be read; run as root")
-	}
-	return nil
-}
-
-func whyUnchecked(p *doctor.Process) string {
-	return fmt.Sprintf("PID %d could not be checked: %s", p.PID, strings.Join(p.Notes, "; "))
 }

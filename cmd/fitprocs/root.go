@@ -1,11 +1,6 @@
 package main
 
-import (
-	"github.com/spf13/cobra"
-
-	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/explain"
-	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/launch"
-)
+import "github.com/spf13/cobra"
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
@@ -25,9 +20,10 @@ changes nothing, and prints a fix for each problem. On Kubernetes, use
 		Version: thisBuild().Version,
 	}
 	root.SetVersionTemplate(thisBuild().String() + "\n")
-	addGroup(root, "Find problems:", doctorCommand(), explain.Command(), serveCommand())
-	addGroup(root, "Fit a program without rebuilding it:", launch.ExecCommand(), launch.EnvCommand())
-	addGroup(root, "Measure a service:", sizeCommand(), sweepCommand(), compareCommand(), reportCommand(), workloadCommand(), demoCommand())
+	addGroup(root, "Find problems:", doctorCommand(), explainCommand(), serveCommand())
+	addGroup(root, "Fit a program without rebuilding it:", execCommand(), envCommand())
+	addGroup(root, "Measure a service:",
+		sizeCommand(), sweepCommand(), compareCommand(), reportCommand(), workloadCommand(), demoCommand())
 	root.AddCommand(agentCommand(), manCommand(), versionCommand())
 	return root
 }

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"net"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -52,7 +50,7 @@ format of "doctor --json". "kubectl fitprocs doctor" reads it from there.`,
 		if reportListen != "" && !serve.IsLoopback(reportListen) {
 			return cli.Usagef("--report-listen %q is not a loopback address and port; reports hold details of processes and need no password, so use a local address such as 127.0.0.1:9754", reportListen)
 		}
-		scanner, err := newScanner(args, min(sample, exporter.Interval))
+		scanner, err := doctor.NewScanner(args, min(sample, exporter.Interval))
 		if err != nil {
 			return err
 		}
@@ -73,31 +71,10 @@ format of "doctor --json". "kubectl fitprocs doctor" reads it from there.`,
 		}
 		exporter.Scan = scanner.Scan
 		if len(args) > 0 {
-			exporter.Scan = warnOfUnassessed(scanner)
+			exporter.Scan = scanner.ScanAndWarn
 		}
 		exporter.Warn = func(problem string) { cli.Warnf(cmd.ErrOrStderr(), "%s", problem) }
 		return exporter.Serve(ctx, listener, reports)
 	}
 	return cmd
-}
-
-// warnOfUnassessed adds a warning for the named PIDs that could not be checked. Doctor
-// gives the reason in a note, but metrics have no place for notes.
-func warnOfUnassessed(scanner *processScanner) func(context.Context) (*doctor.Report, error) {
-	return func(ctx context.Context) (*doctor.Report, error) {
-		report, err := scanner.Scan(ctx)
-		if err != nil {
-			return nil, err
-		}
-		var problems []string
-		for _, p := range report.Processes {
-			if !p.Assessed() {
-				problems = append(problems, whyUnchecked(p))
-			}
-		}
-		if len(problems) > 0 {
-			report.Warnings = append(report.Warnings, strings.Join(problems, ". "))
-		}
-		return report, nil
-	}
 }

@@ -1,20 +1,10 @@
 package main
 
 import (
-	"errors"
-	"log"
-	"log/slog"
-	"os"
-	"strings"
-
 	"github.com/spf13/cobra"
 
-	"github.com/fitprocs/fitprocs"
-	"github.com/fitprocs/fitprocs/automaxprocs/maxprocs"
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/workload"
-	"github.com/fitprocs/fitprocs/internal/mark"
-	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 func workloadCommand() *cobra.Command {
@@ -46,36 +36,12 @@ WORKLOAD_AUTOMAXPROCS=1, it uses fitprocs' drop-in for automaxprocs.`,
 	for _, w := range workload.All() {
 		sub := &cobra.Command{Use: w.Name, Short: w.Summary, Args: cobra.NoArgs}
 		program := w.Flags(sub.Flags())
-		sub.RunE = func(cmd *cobra.Command, _ []string) error { return runWorkload(cmd, program) }
+		sub.RunE = func(cmd *cobra.Command, _ []string) error {
+			ctx, stop := cli.UntilSignalled(cmd.Context())
+			defer stop()
+			return program.RunTuned(ctx, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		}
 		cmd.AddCommand(sub)
 	}
 	return cmd
 }
-
-func runWorkload(cmd *cobra.Command, program workload.Program) error {
-	// This command always links the drop-in. Unless the drop-in is really used, the
-	// library must not take it for another library that sets GOMAXPROCS.
-	mark.DropInIsLinked = os.Getenv(workload.AutomaxprocsVariable) == "1"
-	if mark.DropInIsLinked {
-		if _, err := maxprocs.Set(maxprocs.Logger(log.Printf)); err != nil {
-			return err
-		}
-	}
-	if isSet("FITPROCS_MODE") || isSet(settings.HeapBudgetVariable) {
-		tuner, err := fitprocs.Start(fitprocs.Config{Logger: slog.Default()})
-		if tuner != nil {
-			defer tuner.Stop()
-		}
-		if _, bad := errors.AsType[*fitprocs.SettingError](err); bad {
-			return cli.WithStatus(cli.ExitUsage, err)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	ctx, stop := cli.UntilSignalled(cmd.Context())
-	defer stop()
-	return program(ctx, cmd.OutOrStdout(), cmd.ErrOrStderr())
-}
-
-func isSet(variable string) bool { return strings.TrimSpace(os.Getenv(variable)) != "" }

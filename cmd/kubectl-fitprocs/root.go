@@ -89,7 +89,8 @@ func confirm(cmd *cobra.Command) error {
 	if err != nil {
 		fmt.Fprintln(cmd.ErrOrStderr())
 	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer != "y" && answer != "yes" {
 		return errors.New("nothing was changed; answer y, or pass --yes")
 	}
 	return nil

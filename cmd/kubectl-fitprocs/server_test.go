@@ -34,6 +34,7 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
+	"github.com/fitprocs/fitprocs/internal/limits"
 )
 
 var scanBegan = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
@@ -295,7 +296,7 @@ func (s *apiServer) addProcess(pod *corev1.Pod, container string, findings ...do
 	p := &doctor.Process{
 		PID: 4242, Program: container, GoVersion: "go1.26.0", Findings: findings, Env: map[string]string{"GOMAXPROCS": "8"},
 		Owner:      doctor.Owner{ContainerID: containerID(pod, container), Namespace: pod.Namespace, Pod: pod.Name, Container: container},
-		CPU:        doctor.CPULimit{State: doctor.Limited, Cores: 0.5, Source: "/sys/fs/cgroup/kubepods/" + containerID(pod, container) + "/cpu.max"},
+		CPU:        doctor.CPULimit{State: limits.Limited, Cores: 0.5, Source: "/sys/fs/cgroup/kubepods/" + containerID(pod, container) + "/cpu.max"},
 		GOMAXPROCS: &doctor.Procs{Value: 8, How: doctor.Measured, SetBy: doctor.ByEnv, Fit: 1},
 		Sample:     &doctor.Sample{Seconds: 5, Cores: 0.4, Throttling: &doctor.Throttling{Periods: 50, Throttled: 20}},
 	}

@@ -49,7 +49,10 @@ var faults = []fault{
 	}},
 	{"stopped", false, func(fx *fixture) func() {
 		must(fx.t, fx.cmd.Process.Signal(syscall.SIGSTOP))
-		return func() { must(fx.t, fx.cmd.Process.Signal(syscall.SIGCONT)) }
+		return func() {
+			time.Sleep(10 * interval) // the fault itself: it misses that many polls
+			must(fx.t, fx.cmd.Process.Signal(syscall.SIGCONT))
+		}
 	}},
 }
 
@@ -113,8 +116,6 @@ func (f fault) test(t *testing.T, mode fitprocs.Mode) {
 		if s.Status.Limits.CPU.Cores != 1 {
 			t.Errorf("the last good quota was not kept: %+v", s.Status)
 		}
-	} else {
-		time.Sleep(10 * interval)
 	}
 	end()
 	fx.wantFitted(1.5)

@@ -41,7 +41,7 @@ func TestAPI(t *testing.T) {
 
 	var fields []string
 	for _, document := range []struct{ name, pkg, typ string }{
-		{"explain", internal + "diagnose/explain", "document"},
+		{"explain", internal + "diagnose/explain", "Document"},
 		{"doctor", internal + "diagnose/doctor", "Report"},
 		{"kubectl-doctor", internal + "kube/doctor", "Report"},
 		{"results.json", internal + "measure/results", "Results"},
@@ -63,10 +63,9 @@ func shortPath(pkg *types.Package) string {
 	return strings.TrimPrefix(pkg.Path(), module+"/")
 }
 
-// goAPI includes internal/metrics, which the adapters use across modules.
 func (src source) goAPI() (lines []string) {
 	for path, pkg := range src {
-		if pkg.Name == "main" || len(pkg.Syntax) == 0 || strings.Contains(path, "internal/") && path != "internal/metrics" {
+		if pkg.Name == "main" || len(pkg.Syntax) == 0 || strings.Contains(path, "internal/") {
 			continue
 		}
 		lines = append(lines, path+": package "+pkg.Name)

@@ -3,8 +3,6 @@
 package apirecord
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,39 +10,39 @@ import (
 	"testing"
 )
 
-// Check fails the test unless api/NAME.txt holds exactly these lines. With
-// RECORD_API set it adds the new ones to the file, but still drops none.
+// Check fails the test unless api/NAME.txt holds exactly these lines, in any order. With
+// RECORD_API set, it writes the file instead.
 func Check(t testing.TB, name string, lines []string) {
 	t.Helper()
 	if len(lines) == 0 {
 		t.Fatalf("found nothing to compare with api/%s.txt", name)
 	}
 	path := filepath.Join(directory(t), name+".txt")
-	removed, added, err := compare(path, lines, os.Getenv("RECORD_API") != "")
+	if os.Getenv("RECORD_API") != "" {
+		if err := os.WriteFile(path, []byte(strings.Join(without(lines, nil), "\n")+"\n"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	recorded, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(removed) > 0 {
-		t.Errorf("api/%s.txt lists these, but they are gone or changed; users may depend on them, so restore them:\n%s", name, strings.Join(removed, "\n"))
-	}
-	if len(added) > 0 {
-		t.Errorf("api/%s.txt lacks these; if they are here to stay, run `make api`:\n%s", name, strings.Join(added, "\n"))
+	if changes := difference(string(recorded), lines); changes != "" {
+		t.Errorf("api/%s.txt is out of date. If these changes are meant, run `make api`:\n%s", name, changes)
 	}
 }
 
-// compare returns the lines that only the file has, and those that it lacks.
-func compare(path string, lines []string, record bool) (removed, added []string, err error) {
-	data, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, err
+// difference lists the lines that are gone after "-", and the new ones after "+".
+func difference(recorded string, lines []string) string {
+	old := strings.Split(strings.TrimSpace(recorded), "\n")
+	var text strings.Builder
+	for _, line := range without(old, lines) {
+		text.WriteString("- " + line + "\n")
 	}
-	recorded := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
-	removed, added = without(recorded, lines), without(lines, recorded)
-	if !record {
-		return removed, added, nil
+	for _, line := range without(lines, old) {
+		text.WriteString("+ " + line + "\n")
 	}
-	all := without(append(recorded, added...), nil)
-	return removed, nil, os.WriteFile(path, []byte(strings.Join(all, "\n")+"\n"), 0o644)
+	return text.String()
 }
 
 // without returns the lines that are not among the others, sorted and once each.

@@ -89,7 +89,8 @@ func (rd *Reader) merge(s *settings.Settings, p *Platform, cpu cgroup.CPU, cpuEr
 }
 
 func (rd *Reader) addCPUCgroup(r *Reading, found cgroup.CPU, err error) {
-	if r.Stale = rd.keepsLastCPULimit(found); r.Stale {
+	r.Stale = rd.keepsLastCPULimit(found)
+	if r.Stale {
 		rd.cpu.Unread = found.Unread
 	} else {
 		rd.cpu = found
@@ -115,10 +116,12 @@ func (rd *Reader) addJob(r *Reading) {
 		return
 	}
 	job, cpuErr, memoryErr := rd.readJob()
-	if r.Errs[CPUJob] = cpuErr; cpuErr == nil {
+	r.Errs[CPUJob] = cpuErr
+	if cpuErr == nil {
 		rd.job.Cores = job.Cores
 	}
-	if r.Errs[MemoryJob] = memoryErr; memoryErr == nil {
+	r.Errs[MemoryJob] = memoryErr
+	if memoryErr == nil {
 		rd.job.MemoryBytes = job.MemoryBytes
 	}
 	r.CPU.add(CPU{stateOf(rd.job.Cores > 0, cpuErr), rd.job.Cores, 0, platform.JobSource})

@@ -3,8 +3,8 @@
 //
 // The library keeps a small record in the program's initialised data. doctor finds
 // [Magic] in the executable's .noptrdata section, and reads [Size] bytes at that address
-// in the running process. This needs no file, socket or descriptor in the program. A new
-// doctor must be able to read old programs, so only ever append fields.
+// in the running process. This needs no file, socket or descriptor in the program. The
+// command and the program are built at different times, so fields and flags never move.
 package mark
 
 import (
@@ -31,7 +31,7 @@ const (
 	Follows                            // it follows changes of limit
 	Adapts                             // it moves GOMAXPROCS between Narrow and Wide with the load
 	MemoryIsOff                        // it was told to leave memory alone
-	HasHeapBudget                      // the record has HeapBudgetKiB, which older programs lack
+	_                                  // unused
 	SetsGOGC                           // it has raised GOGC and still holds it
 	FollowsMemoryUse                   // it moves GOMEMLIMIT with the memory that is really in use
 )
@@ -58,9 +58,6 @@ func Publish(r Record) {
 	live.narrow.Store(uint32(r.Narrow))
 	live.wide.Store(uint32(r.Wide))
 	live.heapBudget.Store(uint32(min(r.HeapBudgetKiB, math.MaxUint32)))
-	if r.HeapBudgetKiB > 0 {
-		r.Flags |= HasHeapBudget
-	}
 	live.flags.Store(uint32(r.Flags))
 }
 
@@ -70,11 +67,7 @@ func Decode(b []byte) (Record, bool) {
 		return Record{}, false
 	}
 	field := func(i int) uint32 { return binary.LittleEndian.Uint32(b[len(Magic)+4*i:]) }
-	r := Record{Flags: Flags(field(0)), Narrow: int(field(1)), Wide: int(field(2))}
-	if r.Flags&HasHeapBudget != 0 {
-		r.HeapBudgetKiB = int64(field(3))
-	}
-	return r, true
+	return Record{Flags: Flags(field(0)), Narrow: int(field(1)), Wide: int(field(2)), HeapBudgetKiB: int64(field(3))}, true
 }
 
 // DropInIsLinked is set by fitprocs' drop-in for automaxprocs. The drop-in is part of

@@ -1,8 +1,5 @@
 // Package metrics defines the library's metrics in one table, which fitprom and fitotel
-// both export.
-//
-// Those two are separate modules, so a build can pair an old version of either with a
-// newer version of this package. Never remove or change what this package exports.
+// both export. Those two modules are tagged together with this one.
 package metrics
 
 import (

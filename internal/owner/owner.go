@@ -190,7 +190,8 @@ func (m *Machine) Ask(r Request) Action {
 		value = m.original
 	}
 	if r.Ceiling > 0 && value > r.Ceiling {
-		if value = r.Ceiling; effect == restore {
+		value = r.Ceiling
+		if effect == restore {
 			return Action{} // the original value is above the ceiling, so the tuner's stays
 		}
 	}

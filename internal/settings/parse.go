@@ -47,7 +47,8 @@ func oneOf[T ~string](choices ...T) parser[T] {
 	return func(text string) (T, error) {
 		words := make([]string, len(choices))
 		for i, choice := range choices {
-			if words[i] = string(choice); isOneOf(text, words[i]) {
+			words[i] = string(choice)
+			if isOneOf(text, words[i]) {
 				return choice, nil
 			}
 		}
@@ -78,12 +79,10 @@ func parseOn(text string) (isOff bool, err error) {
 func parseOverride(text string) (o owner.Override, err error) {
 	for _, word := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' }) {
 		switch strings.ToLower(word) {
-		case "env", "environment":
+		case "env":
 			o.Environment = true
 		case "program":
 			o.Program = true
-		case "both":
-			o.Environment, o.Program = true, true
 		default:
 			return o, errOverride
 		}
@@ -182,11 +181,8 @@ func parseInterval(text string) (time.Duration, error) {
 }
 
 func parseLogLevel(text string) (LogLevel, error) {
-	switch {
-	case isOn(text):
+	if isOn(text) {
 		return LogInfo, nil
-	case isOneOf(text, "warning"):
-		return LogWarn, nil
 	}
 	return oneOf(LogOff, LogWarn, LogInfo, LogDebug)(text)
 }

@@ -32,7 +32,7 @@ var settingCases = []struct {
 	{"GROW", func(*Settings) {}, []string{"on", "True", "yes", "1"}, []string{"maybe"}},
 	{"OVERRIDE", func(s *Settings) { s.Override.Environment = true }, []string{"env", "ENV"}, []string{"true", "env,none", ","}},
 	{"OVERRIDE", func(s *Settings) { s.Override.Program = true }, []string{"program"}, nil},
-	{"OVERRIDE", func(s *Settings) { s.Override = owner.Override{Environment: true, Program: true} }, []string{"env,program", "program, env", "both"}, nil},
+	{"OVERRIDE", func(s *Settings) { s.Override = owner.Override{Environment: true, Program: true} }, []string{"env,program", "program, env"}, []string{"both"}},
 	{"CPU_RESERVE", func(s *Settings) { s.CPUReserve = 0.5 }, []string{"0.5", "500m", " 500M "}, []string{"-1", "half", "0,5"}},
 	{"CPU_LIMIT", func(s *Settings) { s.CPULimit.Value = 1.5 }, []string{"1.5", "1500m"}, []string{"NaN", "2Gi", "/cpu:1Mi", "/cpu:0"}},
 	{"CPU_LIMIT", func(s *Settings) { s.CPULimit.File = File{"/pod/cpu", 0.001} }, []string{"/pod/cpu:1m", "/pod/cpu: 1m"}, nil},
@@ -50,7 +50,7 @@ var settingCases = []struct {
 	{"HEAP_BUDGET", func(s *Settings) { s.HeapBudget.Default = true }, []string{"on", "True", "1"}, nil},
 	{"HEAP_BUDGET", func(s *Settings) { s.HeapBudget.Bytes = 128 << 20 }, []string{"128Mi", "134217728"}, nil},
 	{"INTERVAL", func(s *Settings) { s.Interval = 1500 * time.Millisecond }, []string{"1.5s", "1500MS", "1.5 s"}, []string{"5", "0", "-1s", "1us", "2562047h"}},
-	{"LOG", func(s *Settings) { s.Log = LogWarn }, []string{"WARN", "warning"}, []string{"loud"}},
+	{"LOG", func(s *Settings) { s.Log = LogWarn }, []string{"WARN"}, []string{"loud"}},
 	{"LOG_FORMAT", func(s *Settings) { s.LogJSON = true }, []string{"json", "JSON"}, []string{"logfmt"}},
 }
 
@@ -74,7 +74,7 @@ func TestSpellings(t *testing.T) {
 
 func TestEverySwitchTakesEverySpellingOfOff(t *testing.T) {
 	allOn := Code{
-		Mode: "adaptive", Override: "both", Min: 2, Max: 4, CPULimit: 1, CPURequest: 1, CPUReserve: 1,
+		Mode: "adaptive", Override: "env,program", Min: 2, Max: 4, CPULimit: 1, CPURequest: 1, CPUReserve: 1,
 		CPULimitFile: "/a", MemoryLimit: 1e9, MemoryReserve: 1e8, MemoryRatio: 0.5, HeapBudget: 1e8,
 	}
 	for name, turnOff := range map[string]func(*Settings){

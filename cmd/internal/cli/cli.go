@@ -55,7 +55,8 @@ func Run(root *cobra.Command, args []string, stdout, stderr io.Writer) int {
 		return ExitOK
 	}
 	for _, line := range strings.Split(strings.TrimSpace(err.Error()), "\n") {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			fmt.Fprintf(stderr, "fitprocs: %s\n", Printable(line))
 		}
 	}

@@ -15,6 +15,15 @@ type Throttling struct {
 	ThrottledTime    time.Duration // summed over CPUs
 }
 
+// Since returns what was counted after an earlier reading.
+func (t Throttling) Since(earlier Throttling) Throttling {
+	return Throttling{
+		Periods:          max(0, t.Periods-earlier.Periods),
+		ThrottledPeriods: max(0, t.ThrottledPeriods-earlier.ThrottledPeriods),
+		ThrottledTime:    max(0, t.ThrottledTime-earlier.ThrottledTime),
+	}
+}
+
 var (
 	errNoCounters = errors.New("it does not hold the expected counters")
 	errNoLevel    = errors.New("no such cgroup is visible")
@@ -81,7 +90,8 @@ func (p *Process) Meter(level int) *Meter {
 		if p.member.places[cpuacct].path != p.CPUPath() {
 			return &Meter{err: errNoUsage}
 		}
-		if acct = p.locate(cpuacct); level >= len(acct.dirs) {
+		acct = p.locate(cpuacct)
+		if level >= len(acct.dirs) {
 			return &Meter{err: errNoUsage}
 		}
 		if root := acct.file(level, "release_agent"); p.buf.Exists(&root) == nil {

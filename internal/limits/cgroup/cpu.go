@@ -120,11 +120,15 @@ func (g *cpuGroup) readQuota(buf *kfile.Buffer, level int) (float64, time.Durati
 	var quota, period int64
 	var ok bool
 	if !g.v1() {
-		if quota, period, ok = parseCPUMax(content); !ok {
+		quota, period, ok = parseCPUMax(content)
+		if !ok {
 			return 0, 0, file.Malformed(content, "a quota and a period")
 		}
-	} else if quota, ok = parseLimit(content); !ok || quota == 0 {
-		return 0, 0, file.Malformed(content, "a quota")
+	} else {
+		quota, ok = parseLimit(content)
+		if !ok || quota == 0 {
+			return 0, 0, file.Malformed(content, "a quota")
+		}
 	}
 	if quota == unlimited {
 		return 0, 0, nil
@@ -134,7 +138,8 @@ func (g *cpuGroup) readQuota(buf *kfile.Buffer, level int) (float64, time.Durati
 		if content, err = buf.Read(file); err != nil {
 			return 0, 0, err
 		}
-		if period, ok = parsePeriod(content); !ok {
+		period, ok = parsePeriod(content)
+		if !ok {
 			if n, isNumber := parseLimit(content); isNumber && n == 0 {
 				return 0, 0, file.Fail(ErrZeroPeriod)
 			}

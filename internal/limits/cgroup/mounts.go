@@ -87,7 +87,8 @@ func (t *mountTable) addCandidate(m mount) {
 			}
 			return
 		}
-		if sameHierarchy++; worst < 0 || len(c.root) >= len(t.cgroups[worst].root) {
+		sameHierarchy++
+		if worst < 0 || len(c.root) >= len(t.cgroups[worst].root) {
 			worst = i
 		}
 	}

@@ -85,7 +85,8 @@ func (p *Process) readMembership() {
 	if kfile.Missing(err) && p.content == "" && p.procIsMounted() {
 		err = nil // a kernel without cgroups
 	}
-	if p.err = err; err == nil && string(content) != p.content {
+	p.err = err
+	if err == nil && string(content) != p.content {
 		p.content = string(content)
 		p.member = parseMembership(p.content)
 		p.forget()

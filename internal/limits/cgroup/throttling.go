@@ -73,16 +73,18 @@ func (m *ThrottleMeter) Read() (Throttling, error) {
 	for i := range m.levels {
 		l := &m.levels[i]
 		now, levelErr := readThrottling(&m.buf, &l.stat, m.v1)
+		anyRead = anyRead || levelErr == nil
 		if levelErr != nil {
 			now, err = l.last, levelErr
-		} else if anyRead = true; !l.seen {
+		} else if !l.seen {
 			l.first, l.last, l.seen = now, now, true
 		}
 		// Two levels can run out in the same period, so the worse one counts, not their sum.
 		ran = max(ran, time.Duration(now.Periods-l.first.Periods)*l.period)
 		throttled = max(throttled, time.Duration(now.ThrottledPeriods-l.last.ThrottledPeriods)*l.period)
 		stopped = max(stopped, now.ThrottledTime-l.last.ThrottledTime)
-		if l.last = now; worst.Periods == 0 || now.share() > worst.share() {
+		l.last = now
+		if worst.Periods == 0 || now.share() > worst.share() {
 			worst = now
 		}
 	}
@@ -122,7 +124,7 @@ func (m *ThrottleMeter) Read() (Throttling, error) {
 func (m *ThrottleMeter) Level(level int) Throttling {
 	for i := range m.levels {
 		if l := &m.levels[i]; l.level == level {
-			return Throttling{l.last.Periods - l.first.Periods, l.last.ThrottledPeriods - l.first.ThrottledPeriods, l.last.ThrottledTime - l.first.ThrottledTime}
+			return l.last.Since(l.first)
 		}
 	}
 	return Throttling{}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
 	"github.com/fitprocs/fitprocs/internal/goruntime"
+	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/quantity"
@@ -60,7 +61,7 @@ func (t *target) programChange(call string) Change {
 // fitsWithoutVariable reports whether, with no GOMAXPROCS in its environment, the
 // process would get the value that fits its CPU limit, and keep it after a resize.
 func (t *target) fitsWithoutVariable() bool {
-	if t.CPU.State != Limited || t.quota.sharers > 1 {
+	if t.CPU.State != limits.Limited || t.quota.sharers > 1 {
 		return false
 	}
 	return t.live.Mark.Flags&mark.Follows != 0 || t.runtimeKnown && t.runtime.ReadsQuota && t.runtime.Updates && t.goDefaultFits()
@@ -139,7 +140,8 @@ func (t *target) memoryChange() Change {
 	}
 	change.Advice = "this GOMEMLIMIT is 90% of " + name
 	if available == 0 && t.memoryGroup.limit == 0 {
-		if available = t.machineMemory(); available == 0 {
+		available = t.machineMemory()
+		if available == 0 {
 			return unset("GOMEMLIMIT", "there is no memory limit from which to work out a better value")
 		}
 		change.Advice = "there is no memory limit, so this GOMEMLIMIT is 90% of the machine's memory; choose less if other programs need some"

@@ -38,7 +38,8 @@ func Diagnose(scan *inspect.Result, ignore ...string) *Report {
 	var targets []*target
 	for _, snapshot := range scan.Snapshots {
 		t := newTarget(snapshot)
-		if report.Processes = append(report.Processes, t.Process); snapshot.Binary != nil {
+		report.Processes = append(report.Processes, t.Process)
+		if snapshot.Binary != nil {
 			targets = append(targets, t)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/gobinary"
+	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
@@ -34,7 +35,7 @@ func (t *target) keptBusy(cores float64) bool {
 // limitedByQuota is false if there is no CPU limit, or if it is so high that the
 // usable CPUs cannot reach it.
 func (t *target) limitedByQuota() bool {
-	return t.CPU.State == Limited && (t.CPUs == 0 || t.CPU.Cores < float64(t.CPUs))
+	return t.CPU.State == limits.Limited && (t.CPUs == 0 || t.CPU.Cores < float64(t.CPUs))
 }
 
 // availableCPU returns how many CPUs the process can get, and a phrase that says so.
@@ -77,7 +78,7 @@ func (t *target) procsTooHigh() bool {
 	switch {
 	case fit == 0 || n <= fit || t.fitprocsFollowsLimit():
 		return false
-	case t.CPU.State != Limited:
+	case t.CPU.State != limits.Limited:
 		return n > t.highestUsualProcs() && t.keptBusy(float64(t.CPUs))
 	}
 	return t.isThrottled() || n > t.highestUsualProcs() && !t.isCurrentFitprocsValue()
@@ -110,7 +111,7 @@ func procsBelowQuota(t *target) *Finding {
 	if n >= t.GOMAXPROCS.Fit || t.fitprocsFollowsLimit() || t.isThrottled() {
 		return nil
 	}
-	ownQuota := t.CPU.State == Limited && !t.CPU.OnParent && t.quota.sharers == 1
+	ownQuota := t.CPU.State == limits.Limited && !t.CPU.OnParent && t.quota.sharers == 1
 	busy := t.keptBusy(float64(n))
 	if !busy && (!ownQuota || float64(n) >= math.Floor(cores) || t.isCurrentFitprocsValue()) {
 		return nil

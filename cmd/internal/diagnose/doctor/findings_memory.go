@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 
+	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/quantity"
@@ -23,7 +24,7 @@ func (t *target) lacksSoftLimit() bool { return t.GOMEMLIMIT != nil && t.GOMEMLI
 // Kubernetes then derives it from the whole node's memory.
 func (t *target) lowestMemoryLimit() (int64, string) {
 	m := t.Memory
-	if m.HighBytes > 0 && (m.HighBytes < m.Bytes || m.State == None && !t.snapshot.InPod) {
+	if m.HighBytes > 0 && (m.HighBytes < m.Bytes || m.State == limits.None && !t.snapshot.InPod) {
 		return m.HighBytes, memoryHighName
 	}
 	return m.Bytes, "the memory limit"
@@ -66,7 +67,8 @@ func gcOff(t *target) *Finding {
 	}
 	severity, change := Warning, t.gogcChange()
 	if limit, _ := t.lowestMemoryLimit(); limit > 0 {
-		if severity = how.capSeverity(Error); !t.predatesSoftLimit() {
+		severity = how.capSeverity(Error)
+		if !t.predatesSoftLimit() {
 			change = t.memoryChange()
 		}
 	}

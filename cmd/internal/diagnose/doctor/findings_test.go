@@ -10,6 +10,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
 	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
@@ -58,7 +59,7 @@ func (h bigHost) snapshot() *inspect.Snapshot {
 		}
 		s.Limits.CPUChain[level].Cores = h.quota
 		s.Limits.CPU = limits.CPU{State: limits.Limited, Cores: h.quota, Source: s.Limits.CPUChain[level].File}
-		s.Sample.Throttling = &inspect.Throttling{Periods: 10, Throttled: h.throttled}
+		s.Sample.Throttling = &cgroup.Throttling{Periods: 10, ThrottledPeriods: h.throttled}
 		s.Sample.Levels[level].Throttling = *s.Sample.Throttling
 		wanted, _ := policy.Procs(s.Plan.Settings, policy.CPU{Quota: h.quota, Usable: 64})
 		s.Plan.Procs = inspect.Value{Wanted: int64(wanted), AtLaunch: int64(wanted), Owner: owner.Held}
@@ -221,9 +222,9 @@ func TestWhichQuotaRunsOut(t *testing.T) {
 		{"a pod of one, seen from inside", level{1, 0.9, 3}, level{}, 500 * time.Millisecond, own, false},
 	} {
 		s := bigHost{version: "go1.26.0", quota: 1, procs: 1, custom: new(true), used: c.container.used, throttled: max(c.container.throttled, c.pod.throttled)}.snapshot()
-		s.InPod, s.Limits.CPUChain[1].Cores, s.Sample.Throttling.Stopped = true, c.pod.quota, c.stopped
+		s.InPod, s.Limits.CPUChain[1].Cores, s.Sample.Throttling.ThrottledTime = true, c.pod.quota, c.stopped
 		for i, l := range []level{c.container, c.pod} {
-			s.Sample.Levels[i] = inspect.LevelSample{Cores: &l.used, Throttling: inspect.Throttling{Periods: 10, Throttled: l.throttled}}
+			s.Sample.Levels[i] = inspect.LevelSample{Cores: &l.used, Throttling: cgroup.Throttling{Periods: 10, ThrottledPeriods: l.throttled}}
 		}
 		p := diagnose(s)[0]
 		if got := summary(p); got != c.want {

@@ -37,7 +37,8 @@ func (c *Change) forceVariable(name, value string) {
 	maps.Copy(set, c.Set)
 	set[name] = value
 	c.Set, c.Advice = set, "this value was chosen to agree with the fixes for the other findings"
-	if c.Unset = slices.DeleteFunc(slices.Clone(c.Unset), func(unset string) bool { return unset == name }); len(c.Unset) == 0 {
+	c.Unset = slices.DeleteFunc(slices.Clone(c.Unset), func(unset string) bool { return unset == name })
+	if len(c.Unset) == 0 {
 		c.Unset = nil
 	}
 }

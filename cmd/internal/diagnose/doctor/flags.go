@@ -12,7 +12,8 @@ import (
 func ParseIgnore(given []string) ([]string, error) {
 	codes := make([]string, len(given))
 	for i, code := range given {
-		if codes[i] = strings.ToLower(strings.TrimSpace(code)); !slices.Contains(Codes(), codes[i]) {
+		codes[i] = strings.ToLower(strings.TrimSpace(code))
+		if !slices.Contains(Codes(), codes[i]) {
 			return nil, cli.Usagef("--ignore %q is not the code of a finding; use one of %s", code, strings.Join(Codes(), ", "))
 		}
 	}

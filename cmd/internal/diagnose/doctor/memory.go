@@ -21,10 +21,10 @@ func hardLimits(l *inspect.Limits) []inspect.MemoryLevel {
 // hard limit, memory.high, and the limit on all of a node's pods together.
 func memoryLimit(l *inspect.Limits) MemoryLimit {
 	if l.Memory.State != limits.Limited {
-		return MemoryLimit{State: string(l.Memory.State)}
+		return MemoryLimit{State: l.Memory.State}
 	}
 	// fromSettings stays true if no cgroup has that limit, so it is from FITPROCS_MEMORY_LIMIT.
-	m, fromSettings := MemoryLimit{State: None}, true
+	m, fromSettings := MemoryLimit{State: limits.None}, true
 	lower := func(limit *int64, to int64) bool {
 		fromSettings = fromSettings && to != l.Memory.Bytes
 		if to <= 0 || *limit > 0 && *limit <= to {
@@ -37,7 +37,7 @@ func memoryLimit(l *inspect.Limits) MemoryLimit {
 		if level.AbovePod {
 			lower(&m.NodeBytes, level.Max)
 		} else if lower(&m.Bytes, level.Max) {
-			m.State, m.Source = Limited, level.File
+			m.State, m.Source = limits.Limited, level.File
 		}
 	}
 	for _, level := range l.MemoryChain {
@@ -48,7 +48,7 @@ func memoryLimit(l *inspect.Limits) MemoryLimit {
 		}
 	}
 	if fromSettings {
-		m.State, m.Bytes, m.Source = Limited, l.Memory.Bytes, l.Memory.Source
+		m.State, m.Bytes, m.Source = limits.Limited, l.Memory.Bytes, l.Memory.Source
 	}
 	return m
 }

@@ -52,13 +52,13 @@ func (t *target) findQuota() {
 	}
 	if level >= 0 {
 		t.Sample.GroupCores = sample.Levels[level].Cores
-		t.Sample.Throttling = &Throttling{sample.Throttling.Periods, sample.Throttling.Throttled}
+		t.Sample.Throttling = &Throttling{sample.Throttling.Periods, sample.Throttling.ThrottledPeriods}
 	}
 	if t.throttledByHiddenLimit(level) {
 		// For a hidden limit the kernel gives only the time spent throttled, so the
 		// periods are estimated from that.
 		periods := max(1, int64(sample.Seconds/usualPeriod.Seconds()+0.5))
-		t.Sample.Throttling = &Throttling{periods, min(periods, int64(sample.Throttling.Stopped/usualPeriod))}
+		t.Sample.Throttling = &Throttling{periods, min(periods, int64(sample.Throttling.ThrottledTime/usualPeriod))}
 		t.Sample.GroupCores = nil
 		t.quota = quota{CPULevel: inspect.CPULevel{Cores: t.quota.Cores}, onParent: true, hidden: true}
 	}
@@ -71,10 +71,10 @@ func (t *target) findQuota() {
 func (t *target) usedUpBySiblings(child, parent int) bool {
 	below, above := t.snapshot.Sample.Levels[child], t.snapshot.Sample.Levels[parent]
 	if below.Cores == nil || above.Cores == nil {
-		return above.Throttling.Throttled > 2*below.Throttling.Throttled
+		return above.Throttling.ThrottledPeriods > 2*below.Throttling.ThrottledPeriods
 	}
 	siblings := *above.Cores - *below.Cores
-	return above.Throttling.Throttled > below.Throttling.Throttled && !t.levelIsBusy(child) &&
+	return above.Throttling.ThrottledPeriods > below.Throttling.ThrottledPeriods && !t.levelIsBusy(child) &&
 		siblings >= 0.1*t.snapshot.Limits.CPUChain[parent].Cores
 }
 
@@ -90,9 +90,9 @@ func (t *target) levelIsBusy(level int) bool {
 // visible limits explain. level is the index of the visible limit, or -1.
 func (t *target) throttledByHiddenLimit(level int) bool {
 	sample := t.snapshot.Sample
-	stopped := sample.Throttling.Stopped
+	stopped := sample.Throttling.ThrottledTime
 	explains := func(l inspect.LevelSample) bool {
-		return l.Throttling.Stopped >= stopped/2 || float64(l.Throttling.Throttled) > throttledShare*float64(l.Throttling.Periods)
+		return l.Throttling.ThrottledTime >= stopped/2 || float64(l.Throttling.ThrottledPeriods) > throttledShare*float64(l.Throttling.Periods)
 	}
 	return stopped.Seconds() >= throttledShare*sample.Seconds && !slices.ContainsFunc(sample.Levels, explains) &&
 		(level < 0 || !t.levelIsBusy(level))

@@ -1,14 +1,16 @@
 // Package doctor finds Go processes that do not fit their limits.
 //
-// It does no I/O: package inspect reads the processes, and the rules here work only on
-// its snapshots.
+// Package inspect reads the processes, and the rules here work only on its snapshots. A
+// new finding is a function in a findings_ file, and an entry in the lists in diagnose.go.
 package doctor
 
 import (
 	"cmp"
 	"slices"
 
+	"github.com/fitprocs/fitprocs"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
+	"github.com/fitprocs/fitprocs/internal/limits"
 )
 
 // Report is the result of one scan. Every string in it is safe to print.
@@ -49,32 +51,25 @@ type Process struct {
 func (p *Process) Missing() bool { return p.missing }
 
 // Assessed reports whether enough was known to look for findings.
-func (p *Process) Assessed() bool { return p.GOMAXPROCS != nil && p.CPU.State != Unknown }
+func (p *Process) Assessed() bool { return p.GOMAXPROCS != nil && p.CPU.State != limits.Unknown }
 
 // Owner is the container, pod or service that a process belongs to.
 type Owner = inspect.Owner
 
-// The states of a limit.
-const (
-	Limited = "limited"
-	None    = "none"
-	Unknown = "unknown"
-)
-
 // CPULimit is the CPU limit that applies to a process.
 type CPULimit struct {
-	State    string  `json:"state"`
-	Cores    float64 `json:"cores,omitempty"`
-	Source   string  `json:"source,omitempty"`
-	OnParent bool    `json:"on_parent,omitempty"`
+	State    limits.State `json:"state"`
+	Cores    float64      `json:"cores,omitempty"`
+	Source   string       `json:"source,omitempty"`
+	OnParent bool         `json:"on_parent,omitempty"`
 }
 
 // MemoryLimit is the limit at which the kernel kills a process, or the one that
 // its settings state.
 type MemoryLimit struct {
-	State  string `json:"state"`
-	Bytes  int64  `json:"bytes,omitempty"`
-	Source string `json:"source,omitempty"`
+	State  limits.State `json:"state"`
+	Bytes  int64        `json:"bytes,omitempty"`
+	Source string       `json:"source,omitempty"`
 
 	HighBytes int64 `json:"high_bytes,omitempty"` // memory.high, which only slows it down
 	NodeBytes int64 `json:"node_bytes,omitempty"` // for all of a node's pods together
@@ -104,6 +99,19 @@ const (
 	ByExec         Setter = "fitprocs-exec"
 	ByUnknown      Setter = "unknown" // the environment could not be read, so it was either that or the program
 )
+
+// Owner returns the library's coarser name for s.
+func (s Setter) Owner() fitprocs.Owner {
+	switch s {
+	case ByGo, ByCPUCount:
+		return fitprocs.ByRuntime
+	case ByEnv:
+		return fitprocs.ByEnvironment
+	case ByFitprocs, ByExec:
+		return fitprocs.ByFitprocs
+	}
+	return fitprocs.ByProgram
+}
 
 // Procs is a process's GOMAXPROCS.
 type Procs struct {

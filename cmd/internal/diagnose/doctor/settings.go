@@ -5,6 +5,7 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
 	"github.com/fitprocs/fitprocs/internal/goruntime"
+	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/settings"
@@ -127,7 +128,7 @@ func (t *target) inferProcs() *Procs {
 		return inferred(int(plan.AtLaunch), ByFitprocs)
 	case inEnv:
 		return inferred(n, t.variableSetter("GOMAXPROCS"))
-	case t.snapshot.Env == nil || t.CPUs == 0 || t.CPU.State == Unknown:
+	case t.snapshot.Env == nil || t.CPUs == 0 || t.CPU.State == limits.Unknown:
 		return nil
 	case t.links.Automaxprocs && leaf > 0:
 		return inferred(goruntime.Automaxprocs(leaf), ByAutomaxprocs)
@@ -189,7 +190,7 @@ func (t *target) inferMemory() *SoftLimit {
 		return softLimit(plan.AtLaunch, Inferred, ByFitprocs)
 	case inEnv:
 		return softLimit(limit, Inferred, t.variableSetter("GOMEMLIMIT"))
-	case t.snapshot.Env == nil || t.Memory.State == Unknown:
+	case t.snapshot.Env == nil || t.Memory.State == limits.Unknown:
 		return nil
 	case t.links.Automemlimit && byAutomemlimit > 0:
 		return softLimit(byAutomemlimit, Inferred, ByAutomemlimit)

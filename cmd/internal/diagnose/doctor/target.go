@@ -25,10 +25,13 @@ type target struct {
 	memoryGroup memoryGroup
 }
 
+// Describe returns a process's row of a report, without findings.
+func Describe(s *inspect.Snapshot) *Process { return newTarget(s).Process }
+
 func newTarget(s *inspect.Snapshot) *target {
 	t := &target{snapshot: s, Process: &Process{
 		PID: s.PID, Program: s.Program, Owner: s.Owner, CPUs: s.Limits.CPUs, Threads: s.Threads, RSS: s.RSS,
-		CPU:      CPULimit{State: string(s.Limits.CPU.State), Cores: s.Limits.CPU.Cores, Source: s.Limits.CPU.Source},
+		CPU:      CPULimit{State: s.Limits.CPU.State, Cores: s.Limits.CPU.Cores, Source: s.Limits.CPU.Source},
 		Memory:   memoryLimit(&s.Limits),
 		Findings: []Finding{}, Notes: append([]string{}, s.Notes...), missing: s.Missing,
 	}}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
@@ -41,7 +42,8 @@ func (p *Process) tableRow(color bool) []string {
 		procs, setBy = fmt.Sprint(p.GOMAXPROCS.Value, " ", p.GOMAXPROCS.How), string(p.GOMAXPROCS.SetBy)
 	}
 	if p.GOMEMLIMIT != nil {
-		if soft = p.GOMEMLIMIT.String(); p.GOMEMLIMIT.How == Inferred {
+		soft = p.GOMEMLIMIT.String()
+		if p.GOMEMLIMIT.How == Inferred {
 			soft += " inferred"
 		}
 	}
@@ -67,11 +69,11 @@ func (p *Process) tableRow(color bool) []string {
 	}
 }
 
-func limitText(state, value string) string {
+func limitText(state limits.State, value string) string {
 	switch state {
-	case Limited:
+	case limits.Limited:
 		return value
-	case None:
+	case limits.None:
 		return "none"
 	}
 	return "?"

@@ -3,6 +3,7 @@ package explain
 import (
 	"slices"
 
+	"github.com/fitprocs/fitprocs"
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
@@ -10,19 +11,9 @@ import (
 	"github.com/fitprocs/fitprocs/internal/limits"
 )
 
-// setter says what set a value. It has the same values as fitprocs.Owner.
-type setter string
-
-const (
-	byRuntime     setter = "runtime"
-	byEnvironment setter = "environment"
-	byProgram     setter = "program"
-	byFitprocs    setter = "fitprocs"
-)
-
-// document is the output of --json, and the text output is made from it too. A value
+// Document is the output of --json, and the text output is made from it too. A value
 // that does not exist or is unknown is null.
-type document struct {
+type Document struct {
 	Schema int         `json:"schema"`
 	CPU    cpuLimit    `json:"cpu"`
 	Memory memoryLimit `json:"memory"`
@@ -44,14 +35,14 @@ type document struct {
 }
 
 type values struct {
-	Procs            *int   `json:"gomaxprocs"`
-	ProcsSetBy       setter `json:"gomaxprocs_set_by"`
-	MemLimit         *int64 `json:"gomemlimit"`
-	MemSetBy         setter `json:"gomemlimit_set_by"`
-	GOGC             int    `json:"gogc"` // -1 for off
-	GOGCSetBy        setter `json:"gogc_set_by"`
-	HeapBudget       *int64 `json:"heap_budget"`
-	HeapBudgetReason string `json:"heap_budget_reason"`
+	Procs            *int           `json:"gomaxprocs"`
+	ProcsSetBy       fitprocs.Owner `json:"gomaxprocs_set_by"`
+	MemLimit         *int64         `json:"gomemlimit"`
+	MemSetBy         fitprocs.Owner `json:"gomemlimit_set_by"`
+	GOGC             int            `json:"gogc"` // -1 for off
+	GOGCSetBy        fitprocs.Owner `json:"gogc_set_by"`
+	HeapBudget       *int64         `json:"heap_budget"`
+	HeapBudgetReason string         `json:"heap_budget_reason"`
 }
 
 type cpuLimit struct {
@@ -115,19 +106,19 @@ func onlyIf[T any](exists bool, v T) *T {
 	return &v
 }
 
-func plannedSetter(v inspect.Value) setter {
+func plannedSetter(v inspect.Value) fitprocs.Owner {
 	switch {
 	case v.Owner.IsSetByTuner():
-		return byFitprocs
+		return fitprocs.ByFitprocs
 	case v.Owner.IsSetByUser():
-		return byEnvironment
+		return fitprocs.ByEnvironment
 	}
-	return byRuntime
+	return fitprocs.ByRuntime
 }
 
-func newDocument(s *inspect.Snapshot) document {
+func newDocument(s *inspect.Snapshot) *Document {
 	l, p := &s.Limits, &s.Plan
-	doc := document{
+	doc := &Document{
 		Schema: cli.Schema,
 		CPU: cpuLimit{
 			State: l.CPU.State, Cores: unlessZero(l.CPU.Cores), Source: unlessZero(l.CPU.Source),
@@ -151,8 +142,8 @@ func newDocument(s *inspect.Snapshot) document {
 		doc.CPU.Chain = append(doc.CPU.Chain, cpuLevel{
 			Path: c.Path, Dir: c.Dir, Binding: c.File == l.CPU.Source,
 			Cores: unlessZero(c.Cores), PeriodMicros: unlessZero(c.Period.Microseconds()), BurstMicros: c.Burst.Microseconds(),
-			Weight: unlessZero(c.Weight), Periods: c.Throttling.Periods, ThrottledPeriods: c.Throttling.Throttled,
-			ThrottledSeconds: c.Throttling.Stopped.Seconds(), Unreadable: c.Unreadable,
+			Weight: unlessZero(c.Weight), Periods: c.Throttling.Periods, ThrottledPeriods: c.Throttling.ThrottledPeriods,
+			ThrottledSeconds: c.Throttling.ThrottledTime.Seconds(), Unreadable: c.Unreadable,
 		})
 	}
 	for _, c := range l.MemoryChain {
@@ -176,17 +167,17 @@ func newDocument(s *inspect.Snapshot) document {
 }
 
 // addLive adds the values that the running program has, if all of them could be read.
-func (doc *document) addLive(s *inspect.Snapshot) {
+func (doc *Document) addLive(s *inspect.Snapshot) {
 	if s.Live == nil || s.Live.GOGC == nil {
 		return
 	}
-	p := doctor.Diagnose(&inspect.Result{Snapshots: []*inspect.Snapshot{s}}).Processes[0]
+	p := doctor.Describe(s)
 	live := &values{
-		Procs: &p.GOMAXPROCS.Value, ProcsSetBy: liveSetter(p.GOMAXPROCS.SetBy), MemSetBy: byRuntime,
-		GOGC: p.GOGC.Value, GOGCSetBy: liveSetter(p.GOGC.SetBy), HeapBudget: unlessZero(*p.HeapBudget), HeapBudgetReason: doc.HeapBudgetReason,
+		Procs: &p.GOMAXPROCS.Value, ProcsSetBy: p.GOMAXPROCS.SetBy.Owner(), MemSetBy: fitprocs.ByRuntime,
+		GOGC: p.GOGC.Value, GOGCSetBy: p.GOGC.SetBy.Owner(), HeapBudget: unlessZero(*p.HeapBudget), HeapBudgetReason: doc.HeapBudgetReason,
 	}
 	if p.GOMEMLIMIT != nil {
-		live.MemLimit, live.MemSetBy = p.GOMEMLIMIT.Bytes, liveSetter(p.GOMEMLIMIT.SetBy)
+		live.MemLimit, live.MemSetBy = p.GOMEMLIMIT.Bytes, p.GOMEMLIMIT.SetBy.Owner()
 	}
 	if live.HeapBudget != nil {
 		live.HeapBudgetReason = "set by the fitprocs library in the program"
@@ -194,16 +185,4 @@ func (doc *document) addLive(s *inspect.Snapshot) {
 		live.HeapBudgetReason = "the fitprocs library would use " + doc.HeapBudgetReason
 	}
 	doc.Live = live
-}
-
-func liveSetter(s doctor.Setter) setter {
-	switch s {
-	case doctor.ByGo, doctor.ByCPUCount:
-		return byRuntime
-	case doctor.ByEnv:
-		return byEnvironment
-	case doctor.ByFitprocs, doctor.ByExec:
-		return byFitprocs
-	}
-	return byProgram
 }

@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/fitprocs/fitprocs"
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
@@ -23,7 +24,8 @@ func (p page) row(cells ...string) {
 	fmt.Fprintln(p, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 }
 
-func writeText(w io.Writer, doc document) error {
+// WriteText prints the document as tables, without its warnings.
+func (doc Document) WriteText(w io.Writer) error {
 	p := page{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
 	p.row("CPU limit", formatOr(doc.CPU.Cores, quantity.FormatNumber, string(doc.CPU.State)), formatOr(doc.CPU.Source, from, ""))
 	if doc.CPU.Request != nil {
@@ -52,7 +54,7 @@ func writeText(w io.Writer, doc document) error {
 	return p.Flush()
 }
 
-func (p page) others(doc document) {
+func (p page) others(doc Document) {
 	if doc.othersObeyVariable {
 		p.row(fmt.Sprintf("Without fitprocs, GOMAXPROCS would be %d, because the environment sets it.", *doc.Others.NewGo))
 		return
@@ -63,8 +65,8 @@ func (p page) others(doc document) {
 	p.row("  automaxprocs", formatOr(doc.Others.Automaxprocs, strconv.Itoa, "unknown"), "rounds down the limit on the process's own cgroup, to at least 1")
 }
 
-func (p page) heap(doc document) {
-	gogc, reason := strconv.Itoa(doc.GOGC), doc.GOGCSetBy.inWords()
+func (p page) heap(doc Document) {
+	gogc, reason := strconv.Itoa(doc.GOGC), inWords(doc.GOGCSetBy)
 	if doc.GOGC < 0 {
 		gogc = "off"
 	}
@@ -84,11 +86,11 @@ func formatOr[T any](v *T, format func(T) string, absent string) string {
 
 func from(source string) string { return "from " + source }
 
-func whyPlanned(owner setter, reason, wanted string) string {
+func whyPlanned(owner fitprocs.Owner, reason, wanted string) string {
 	switch {
-	case owner == byFitprocs:
+	case owner == fitprocs.ByFitprocs:
 		return reason
-	case owner == byRuntime:
+	case owner == fitprocs.ByRuntime:
 		return "left to the Go runtime: " + reason
 	case wanted != "":
 		return fmt.Sprintf("set in the environment; otherwise fitprocs would set %s: %s", wanted, reason)
@@ -96,23 +98,23 @@ func whyPlanned(owner setter, reason, wanted string) string {
 	return "set in the environment; " + reason
 }
 
-func (s setter) inWords() string {
-	switch s {
-	case byRuntime:
+func inWords(owner fitprocs.Owner) string {
+	switch owner {
+	case fitprocs.ByRuntime:
 		return "Go's default"
-	case byEnvironment:
+	case fitprocs.ByEnvironment:
 		return "set in the environment"
-	case byProgram:
+	case fitprocs.ByProgram:
 		return "set by the program"
 	}
 	return "set by fitprocs"
 }
 
-func whyLive(owner setter, reason, wanted string) string {
+func whyLive(owner fitprocs.Owner, reason, wanted string) string {
 	if wanted == "" {
-		return owner.inWords() + "; fitprocs would set nothing: " + reason
+		return inWords(owner) + "; fitprocs would set nothing: " + reason
 	}
-	return fmt.Sprintf("%s; fitprocs would set %s: %s", owner.inWords(), wanted, reason)
+	return fmt.Sprintf("%s; fitprocs would set %s: %s", inWords(owner), wanted, reason)
 }
 
 func micros(us int64) string { return (time.Duration(us) * time.Microsecond).String() }

@@ -31,7 +31,8 @@ type limitedReaderAt struct {
 }
 
 func (b *limitedReaderAt) ReadAt(p []byte, off int64) (int, error) {
-	if b.left -= int64(len(p)); b.left < 0 {
+	b.left -= int64(len(p))
+	if b.left < 0 {
 		return 0, errReadLimit
 	}
 	return b.r.ReadAt(p, off)
@@ -168,7 +169,8 @@ func (f *elfFile) search(regions []region, pattern []byte, accept func(addr uint
 				if addr := r.addr + at + uint64(from); accept(addr) {
 					return addr, nil
 				}
-				if rejected++; rejected > maxRejected {
+				rejected++
+				if rejected > maxRejected {
 					return 0, errReadLimit
 				}
 			}

@@ -156,7 +156,8 @@ func (b *Binary) locate(file *elfFile) error {
 	if vars.gomaxprocs == 0 {
 		return errors.New("the code of its Go runtime was not recognised")
 	}
-	if b.checkVersion(oldestToolchain(funcs)); !b.Predictable() {
+	b.checkVersion(oldestToolchain(funcs))
+	if !b.Predictable() {
 		vars.readsQuota, vars.updates = findGODEBUG(file, "containermaxprocs"), findGODEBUG(file, "updatemaxprocs")
 	}
 	// The mark is the record that the fitprocs library keeps in memory. A program that

@@ -14,9 +14,6 @@ import (
 // the wrong address.
 const maxProcs = 1 << 16
 
-// oldestMarkSize covers the flags, Narrow and Wide.
-const oldestMarkSize = len(mark.Magic) + 3*4
-
 // Live holds the settings of a running program. What could not be read, or made
 // no sense, is zero or nil.
 type Live struct {
@@ -58,7 +55,8 @@ func (b *Binary) ReadLive(memory io.ReaderAt, entry uint64) (Live, error) {
 		return Live{}, fmt.Errorf("the GOMAXPROCS in its memory, %d, makes no sense; the program may be just starting", procs)
 	}
 	live := Live{Procs: int(procs)}
-	if buf, _ = read(b.vars.numCPU, 4); uint32At(buf, 0) <= maxProcs {
+	buf, _ = read(b.vars.numCPU, 4)
+	if uint32At(buf, 0) <= maxProcs {
 		live.NumCPU = int(uint32At(buf, 0))
 	}
 	if buf, err = read(b.vars.customProcs, 1); err == nil && buf[0] <= 1 {
@@ -71,11 +69,7 @@ func (b *Binary) ReadLive(memory io.ReaderAt, entry uint64) (Live, error) {
 	if updates, errUpdates := read(b.vars.updates, 4); err == nil && errUpdates == nil {
 		live.Runtime = &goruntime.Runtime{ReadsQuota: int32(uint32At(readsQuota, 0)) > 0, Updates: uint32At(updates, 0) != 0}
 	}
-	if buf, err = read(b.vars.mark, mark.Size); err != nil {
-		// An older program's record is shorter, and its memory may end there.
-		oldest, _ := read(b.vars.mark, oldestMarkSize)
-		copy(buf, oldest)
-	}
+	buf, _ = read(b.vars.mark, mark.Size)
 	live.Mark, _ = mark.Decode(buf)
 	return live, nil
 }

@@ -94,7 +94,8 @@ func openLoaded(memory io.ReaderAt, start uint64) *elfFile {
 		if p.Type == elf.PT_LOAD && view.segments == nil {
 			shift = start - (p.Vaddr - p.Off)
 		}
-		if p.Vaddr += shift; p.Type == elf.PT_LOAD {
+		p.Vaddr += shift
+		if p.Type == elf.PT_LOAD {
 			view.segments = append(view.segments, p.ProgHeader)
 		}
 	}

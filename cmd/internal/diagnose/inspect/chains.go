@@ -19,7 +19,7 @@ func (s *Snapshot) readChains(root string, group *cgroup.Process, w WhatIf) {
 		for _, l := range group.CPULevels() {
 			s.Limits.CPUChain = append(s.Limits.CPUChain, CPULevel{
 				Cgroup: describe(l.Path, l.Dir, l.File, l.Cores > 0, l.Err),
-				Cores:  l.Cores, Period: l.Period, Burst: l.Burst, Weight: l.Weight, Throttling: throttlingBetween(cgroup.Throttling{}, l.Throttling),
+				Cores:  l.Cores, Period: l.Period, Burst: l.Burst, Weight: l.Weight, Throttling: l.Throttling,
 			})
 		}
 	}
@@ -38,13 +38,5 @@ func (s *Snapshot) readChains(root string, group *cgroup.Process, w WhatIf) {
 		// In a pod, a hidden limit must be the node's, because Kubernetes copies the
 		// pod's own limit down to its containers.
 		s.Limits.HiddenMemory = MemoryLevel{Cgroup: Cgroup{File: Printable(memory.Source), ReadOnly: true, AbovePod: s.InPod}, Max: memory.Bytes, High: -1}
-	}
-}
-
-func throttlingBetween(before, after cgroup.Throttling) Throttling {
-	return Throttling{
-		Periods:   max(0, after.Periods-before.Periods),
-		Throttled: max(0, after.ThrottledPeriods-before.ThrottledPeriods),
-		Stopped:   max(0, after.ThrottledTime-before.ThrottledTime),
 	}
 }

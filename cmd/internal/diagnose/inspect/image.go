@@ -44,7 +44,8 @@ func readImage(dir string, cache *binaryCache, named bool, override map[string]s
 	if target, err := os.Readlink(exe); err == nil {
 		img.name = fileName(target)
 	}
-	if img.file, img.err = os.Stat(exe); img.err == nil {
+	img.file, img.err = os.Stat(exe)
+	if img.err == nil {
 		img.binary, img.err = cache.read(exe, img.file)
 	}
 	if errors.Is(img.err, gobinary.ErrNotGo) {
@@ -56,7 +57,8 @@ func readImage(dir string, cache *binaryCache, named bool, override map[string]s
 	if img.err != nil {
 		return img
 	}
-	if img.liveErr = img.binary.Problem; img.liveErr == nil {
+	img.liveErr = img.binary.Problem
+	if img.liveErr == nil {
 		img.liveErr = withFile(dir+"/mem", func(memory *os.File) error {
 			// The open file is tied to one address space. If the process starts
 			// another program now, the reads fail and cannot return that program's

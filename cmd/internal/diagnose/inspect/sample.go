@@ -63,7 +63,8 @@ func (s *scanState) counters(w *sampledProcess) counters {
 // sample watches all the processes at once, so that it sleeps only once.
 func (s *scanState) sample(ctx context.Context) error {
 	for _, w := range s.sampled {
-		if w.before = s.counters(w); !w.before.alive {
+		w.before = s.counters(w)
+		if !w.before.alive {
 			// The PID may have passed to another process while we read its files.
 			*w.snapshot = *newSnapshot(w.snapshot.PID, w.snapshot.Program)
 			w.snapshot.notef("%v", errChanged)
@@ -99,10 +100,10 @@ func (w *sampledProcess) finish(after counters) {
 		if meter != nil && cmp.Or(a.usageErr, b.usageErr) == nil {
 			level.Cores = new(max(0, b.usage-a.usage).Seconds() / seconds)
 		}
-		level.Throttling = throttlingBetween(cgroup.Throttling{}, w.throttling.Level(i))
+		level.Throttling = w.throttling.Level(i)
 	}
 	if err := cmp.Or(before.throttleErr, after.throttleErr); err == nil {
-		s.Sample.Throttling = new(throttlingBetween(before.throttling, after.throttling))
+		s.Sample.Throttling = new(after.throttling.Since(before.throttling))
 	} else if slices.ContainsFunc(s.Limits.CPUChain, func(l CPULevel) bool { return l.Cores > 0 }) {
 		s.notef("its throttling is unknown: %s", withAdvice(err))
 	}

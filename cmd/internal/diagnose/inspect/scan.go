@@ -188,7 +188,8 @@ func (s *scanState) identify(p *Snapshot, img processImage) bool {
 func (s *scanState) describe(p *Snapshot, stat procfs.ProcStat, img processImage) {
 	p.Program = cmp.Or(Printable(img.name), p.Program)
 	group := s.cgroups.Process(p.PID)
-	if p.Owner = ownerOf(group.CPUPath()); p.Owner.ContainerID != "" {
+	p.Owner = ownerOf(group.CPUPath())
+	if p.Owner.ContainerID != "" {
 		names := s.names()[p.Owner.ContainerID]
 		p.Owner.Namespace, p.Owner.Pod, p.Owner.Container = names.Namespace, names.Pod, names.Container
 	}

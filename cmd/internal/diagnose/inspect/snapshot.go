@@ -11,6 +11,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/gobinary"
 	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
@@ -105,7 +106,7 @@ type CPULevel struct {
 	Cores         float64 // 0 for no quota
 	Period, Burst time.Duration
 	Weight        int64
-	Throttling    Throttling
+	Throttling    cgroup.Throttling
 }
 
 // MemoryLevel is a cgroup's memory settings.
@@ -150,9 +151,9 @@ type BadSetting struct {
 type Sample struct {
 	Seconds float64
 	Cores   float64 // that the process used
-	// Throttling counts that by any CPU limit. On kernels that report it, Stopped
+	// Throttling counts that by any CPU limit. On kernels that report it, ThrottledTime
 	// includes the time lost to limits that cannot be seen from here.
-	Throttling *Throttling
+	Throttling *cgroup.Throttling
 	// Levels has an entry for each level of CPUChain. Only the cgroups with a CPU
 	// limit are watched.
 	Levels []LevelSample
@@ -161,12 +162,5 @@ type Sample struct {
 // LevelSample is what happened in one cgroup.
 type LevelSample struct {
 	Cores      *float64 // that all its processes used
-	Throttling Throttling
-}
-
-// Throttling says how often and for how long a CPU limit stopped a cgroup.
-type Throttling struct {
-	Periods   int64 // in which the cgroup ran
-	Throttled int64
-	Stopped   time.Duration // summed over CPUs
+	Throttling cgroup.Throttling
 }

@@ -10,12 +10,13 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
 	"github.com/fitprocs/fitprocs/internal/apirecord"
+	"github.com/fitprocs/fitprocs/internal/limits"
 )
 
 func TestAPIMetrics(t *testing.T) {
 	// A process that has every series.
 	p := process("api", 2, doctor.Finding{Code: "throttled", Severity: doctor.Warning})
-	p.Memory = doctor.MemoryLimit{State: doctor.Limited, Bytes: 1 << 30}
+	p.Memory = doctor.MemoryLimit{State: limits.Limited, Bytes: 1 << 30}
 	p.GOMEMLIMIT = &doctor.SoftLimit{Bytes: &p.Memory.Bytes}
 	e := &Exporter{MaxGroups: 1, Scan: func(context.Context) (*doctor.Report, error) {
 		return &doctor.Report{Processes: []*doctor.Process{p}}, nil

@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
+	"github.com/fitprocs/fitprocs/internal/limits"
 )
 
 const prefix = "fitprocs_doctor_"
@@ -105,10 +106,10 @@ func (g *group) appendTo(metrics []prometheus.Metric, key groupKey) []prometheus
 	if p.HeapBudget != nil {
 		add(budgetDesc, float64(*p.HeapBudget))
 	}
-	if p.CPU.State == doctor.Limited {
+	if p.CPU.State == limits.Limited {
 		add(quotaDesc, p.CPU.Cores)
 	}
-	if p.Memory.State == doctor.Limited {
+	if p.Memory.State == limits.Limited {
 		add(memoryDesc, float64(p.Memory.Bytes))
 	}
 	if p.Sample != nil {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
+	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
@@ -21,7 +22,7 @@ func process(program string, procs int, findings ...doctor.Finding) *doctor.Proc
 	return &doctor.Process{
 		Program: program, GoVersion: "go1.26.8", Findings: findings,
 		Owner:      doctor.Owner{Namespace: "shop", Pod: "web-0", Container: "app"},
-		CPU:        doctor.CPULimit{State: doctor.Limited, Cores: 1.5},
+		CPU:        doctor.CPULimit{State: limits.Limited, Cores: 1.5},
 		GOMAXPROCS: &doctor.Procs{Value: procs, How: doctor.Measured, SetBy: doctor.ByEnv, Fit: 2},
 		GOGC:       &doctor.GCPercent{Value: 701}, HeapBudget: new(int64(4096)),
 		Sample: &doctor.Sample{Cores: 1, Throttling: &doctor.Throttling{Periods: 10, Throttled: 4}},

@@ -150,7 +150,8 @@ func (b *clusterTestbed) awaitAgent(ctx context.Context, j *job, pod, container 
 	client := b.dial(pod)
 	var last error
 	_ = wait.PollUntilContextTimeout(ctx, pollInterval, 30*time.Second, true, func(ctx context.Context) (bool, error) {
-		if _, last = client.Ping(ctx); last == nil {
+		_, last = client.Ping(ctx)
+		if last == nil {
 			return true, nil
 		}
 		now, _ := j.pod(ctx)
@@ -188,7 +189,8 @@ func (b *clusterTestbed) Start(ctx context.Context, l testbed.Launch) (testbed.I
 }
 
 func (b *clusterTestbed) Close() error {
-	if b.stopRenewing(); b.generatorJob == nil {
+	b.stopRenewing()
+	if b.generatorJob == nil {
 		return nil
 	}
 	return b.generatorJob.remove()

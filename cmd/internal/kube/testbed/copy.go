@@ -43,7 +43,8 @@ func NewCopy(original *corev1.PodTemplateSpec, container string) (*Copy, error) 
 		names = append(names, c.Name)
 	}
 	c := &Copy{template: t, Container: cmp.Or(container, original.Annotations["kubectl.kubernetes.io/default-container"], names[0])}
-	if c.index = slices.Index(names, c.Container); c.index < 0 {
+	c.index = slices.Index(names, c.Container)
+	if c.index < 0 {
 		return nil, fmt.Errorf("it has no container %q; give --container one of %s", c.Container, strings.Join(names, ", "))
 	}
 

@@ -69,7 +69,8 @@ func search(r *results.Results, l *Load) *Size {
 	case high-low > 1:
 		s.Next = nextAt(s.limits[(low+high)/2])
 	case high < len(s.limits):
-		if s.Next = nextAt(s.limits[high]); s.Next == nil {
+		s.Next = nextAt(s.limits[high])
+		if s.Next == nil {
 			s.Choice = firstNotBeaten(holding(s.limits[high]), s.objective.latency)
 			s.searchRate(r)
 		}

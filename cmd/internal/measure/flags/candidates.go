@@ -96,7 +96,8 @@ func readEnv(c *results.Candidate) error {
 			return fmt.Errorf("%.60q seems to hold two variables; put a comma between them", entry)
 		}
 		if value, ok := strings.CutPrefix(entry, "GOMAXPROCS="); ok {
-			if c.GOMAXPROCS, ok = parseProcs(value); !ok {
+			c.GOMAXPROCS, ok = parseProcs(value)
+			if !ok {
 				return fmt.Errorf("%.60q is not a number from 1 to %d", entry, maxProcs)
 			}
 		}
@@ -115,7 +116,8 @@ func defaultCandidates(cpuLimit float64, cpus int) []results.Candidate {
 	values := []int{max(1, up/2), max(1, int(cpuLimit)), up, up + 1, 2 * up, max(1, cpus)}
 	for factor := 4; ; factor *= 2 {
 		slices.Sort(values)
-		if values = slices.Compact(values); len(values) >= 5 {
+		values = slices.Compact(values)
+		if len(values) >= 5 {
 			break
 		}
 		values = append(values, factor*up)

@@ -32,7 +32,8 @@ func (p *Parser) dimensions() (all []dimension, err error) {
 		name = strings.TrimSpace(name)
 		var d dimension
 		for value := range strings.SplitSeq(values, ",") {
-			if value = strings.TrimSpace(value); value == "" {
+			value = strings.TrimSpace(value)
+			if value == "" {
 				continue
 			}
 			if err := checkValue(name, value); err != nil {
@@ -40,7 +41,8 @@ func (p *Parser) dimensions() (all []dimension, err error) {
 			}
 			d = append(d, results.Candidate{Name: name + "=" + value, Env: []string{name + "=" + value}})
 		}
-		switch combinations *= len(d); {
+		combinations *= len(d)
+		switch {
 		case !variableName.MatchString(name) || len(d) == 0:
 			return nil, fmt.Errorf("--vary %.40q must be KEY=a,b,c, such as GOGC=100,200,400", text)
 		case varied[name]:

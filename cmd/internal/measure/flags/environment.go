@@ -67,7 +67,8 @@ func (p *Parser) noteIfSecret(entry string) {
 // never quote a line, which may hold a secret.
 func parseEnvFile(text string, own func(string) (string, bool)) (entries []string, err error) {
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		name, value, hasValue := strings.Cut(strings.TrimPrefix(line, "export "), "=")
@@ -78,7 +79,8 @@ func parseEnvFile(text string, own func(string) (string, bool)) (entries []strin
 		case name == "GOMAXPROCS":
 			return nil, fmt.Errorf("line %d sets GOMAXPROCS, which belongs in --procs", i+1)
 		case !hasValue:
-			if value, hasValue = own(name); !hasValue {
+			value, hasValue = own(name)
+			if !hasValue {
 				continue // as Docker does
 			}
 		case value != "" && strings.ContainsRune(`"'`, rune(value[0])):

@@ -82,7 +82,8 @@ func (p *Parser) requestInputs() ([]requestInput, error) {
 	}
 	var all []requestInput
 	for i, text := range p.urls {
-		if t.URL = text; len(p.weights) > 0 {
+		t.URL = text
+		if len(p.weights) > 0 {
 			weight, err := strconv.ParseFloat(strings.TrimSuffix(strings.TrimSpace(p.weights[i]), "%"), 64)
 			if err != nil {
 				return nil, fmt.Errorf("--weights has %.40q, which is not a number; write them as 9,1", p.weights[i])
@@ -119,13 +120,15 @@ func (p *Parser) checkRequest(t requestInput, shared http.Header) (r load.Weight
 		}
 	}
 	if t.ContentType != "" {
-		if r.Header.Del("Content-Type"); !p.addHeader(r.Header, "Content-Type", t.ContentType) {
+		r.Header.Del("Content-Type")
+		if !p.addHeader(r.Header, "Content-Type", t.ContentType) {
 			return r, fmt.Errorf("%.40q is not a content type; write one such as application/json", t.ContentType)
 		}
 	} else if json.Valid(r.Body) {
 		r.DefaultType = "application/json"
 	}
-	if r.Method = strings.ToUpper(cmp.Or(keyword(t.Method), http.MethodGet)); t.Method == "" && (t.Body != nil || t.BodyFile != "") {
+	r.Method = strings.ToUpper(cmp.Or(keyword(t.Method), http.MethodGet))
+	if t.Method == "" && (t.Body != nil || t.BodyFile != "") {
 		r.Method = http.MethodPost
 	}
 	if !httpguts.ValidHeaderFieldName(r.Method) { // a method has the same syntax as a header's name
@@ -137,7 +140,8 @@ func (p *Parser) checkRequest(t requestInput, shared http.Header) (r load.Weight
 // parseURL gives nil for "". Its errors never quote the URL, whose password
 // may be the very thing that keeps it from being read.
 func (p *Parser) parseURL(flag, text string, allowTCP bool) (*url.URL, error) {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return nil, nil
 	}
 	if !strings.Contains(text, "://") {

@@ -53,12 +53,14 @@ func mainProcessRank(pid int) []float64 {
 func liveOf(s *inspect.Snapshot) *results.Live {
 	live := &results.Live{GOMAXPROCS: s.Live.Procs}
 	if limit := s.Live.MemoryLimit; limit != nil {
-		if live.GOMEMLIMIT = strconv.FormatInt(*limit, 10); *limit == math.MaxInt64 {
+		live.GOMEMLIMIT = strconv.FormatInt(*limit, 10)
+		if *limit == math.MaxInt64 {
 			live.GOMEMLIMIT = "off"
 		}
 	}
 	if gogc := s.Live.GOGC; gogc != nil {
-		if live.GOGC = strconv.Itoa(*gogc); *gogc < 0 {
+		live.GOGC = strconv.Itoa(*gogc)
+		if *gogc < 0 {
 			live.GOGC = "off"
 		}
 	}

@@ -39,7 +39,8 @@ func NewComparison(c *analysis.Changes) Comparison {
 		f := comparedFigure{Load: row.Load, Candidate: row.Candidate, Figure: row.Name, Unit: row.Figure.Unit,
 			Old: row.Old, New: row.New, Tolerance: row.Tolerance, Outcome: row.Outcome}
 		if r := row.Ratio; r != nil {
-			if f.Ratio = &r.Value; r.Bounded() {
+			f.Ratio = &r.Value
+			if r.Bounded() {
 				f.RatioLow, f.RatioHigh = &r.Low, &r.High
 			}
 		}
@@ -58,7 +59,8 @@ func PrintChanges(w io.Writer, c *analysis.Changes) error {
 	for _, r := range c.Rows {
 		change := cell{Text: absent}
 		if r.Ratio != nil {
-			if change.Text = fmt.Sprintf("%7s", percent(r.Ratio.Value)); r.Ratio.Bounded() {
+			change.Text = fmt.Sprintf("%7s", percent(r.Ratio.Value))
+			if r.Ratio.Bounded() {
 				change.Interval = percent(r.Ratio.Low) + " to " + percent(r.Ratio.High)
 			}
 		}

@@ -149,7 +149,8 @@ func setupFields(r *results.Results) []field {
 	m, p := r.Machine, r.Plan
 	var all []field
 	add := func(name string, parts ...string) {
-		if parts = slices.DeleteFunc(parts, func(s string) bool { return s == "" }); len(parts) > 0 {
+		parts = slices.DeleteFunc(parts, func(s string) bool { return s == "" })
+		if len(parts) > 0 {
 			all = append(all, field{name, cli.Printable(strings.Join(parts, ", "))})
 		}
 	}

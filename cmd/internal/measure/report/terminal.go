@@ -96,7 +96,8 @@ func pad(texts []string, left bool) []string {
 	padded := make([]string, len(texts))
 	for i, text := range texts {
 		space := strings.Repeat(" ", width-uniseg.StringWidth(text))
-		if padded[i] = space + text; left {
+		padded[i] = space + text
+		if left {
 			padded[i] = text + space
 		}
 	}

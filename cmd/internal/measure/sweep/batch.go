@@ -44,7 +44,8 @@ func (s *session) measureBatch(ctx context.Context, t trial, out *output) ([]res
 	}
 	if metric != nil {
 		var bad error
-		if runs[0].Metric, bad = parseMetric(printed.Load()); bad != nil {
+		runs[0].Metric, bad = parseMetric(printed.Load())
+		if bad != nil {
 			return nil, testbed.Failure{Err: bad}
 		}
 	}

@@ -82,7 +82,8 @@ func (c *recorder) Record(r *results.Results, runs []results.Run) error {
 		runs[0].Load = results.RateName(r.RateRuns[last].Rate)
 	}
 	c.progress.end(runs)
-	if c.unsaved = err != nil; c.unsaved {
+	c.unsaved = err != nil
+	if c.unsaved {
 		return saveElsewhere(r, err, c.stdout)
 	}
 	return nil

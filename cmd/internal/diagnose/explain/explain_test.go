@@ -1,4 +1,4 @@
-package main
+package explain
 
 import (
 	"bytes"
@@ -9,16 +9,21 @@ import (
 	"testing"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-func TestExplainLayouts(t *testing.T) {
+func TestLayouts(t *testing.T) {
 	t.Setenv("GOMAXPROCS", "")
 	t.Setenv("GOMEMLIMIT", "")
-	testenv.Layouts(t, "../../testdata/layouts", func(t *testing.T, root string, want map[string]string) {
-		var stdout, stderr bytes.Buffer
-		if status := cli.Run(newRoot(), []string{"explain", "--root", root, "--json"}, &stdout, &stderr); status != 0 {
-			t.Fatalf("status %d: %s", status, &stderr)
+	testenv.Layouts(t, "../../../../testdata/layouts", func(t *testing.T, root string, want map[string]string) {
+		doc, err := CopiedFiles(root, inspect.WhatIf{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var stdout bytes.Buffer
+		if err := cli.WriteJSON(&stdout, doc); err != nil {
+			t.Fatal(err)
 		}
 		var got struct {
 			CPU struct {
