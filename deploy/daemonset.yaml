@@ -1,5 +1,5 @@
 # Generated from deploy/chart by `make manifests`.
-# `fitprocs serve` on every Linux node. docs/monitoring.md explains each privilege.
+# `fitprocs serve` on every Linux node. docs/tasks/doctor.md explains each privilege.
 apiVersion: v1
 kind: Namespace
 metadata:

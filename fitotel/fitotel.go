@@ -5,7 +5,7 @@
 //
 //	registration, err := fitotel.Register(otel.GetMeterProvider())
 //
-// The file docs/metrics.md in the repository lists the metrics.
+// The file docs/reference/metrics.md in the repository lists the metrics.
 package fitotel
 
 import (

@@ -5,7 +5,7 @@
 //
 //	prometheus.MustRegister(fitprom.NewCollector())
 //
-// In the repository, docs/metrics.md lists the metrics and deploy/library-alerts.yml has
+// In the repository, docs/reference/metrics.md lists the metrics and deploy/library-alerts.yml has
 // alert rules for them.
 package fitprom
 

@@ -13,7 +13,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
-// These tests check the section "What the program inherits" in docs/exec.md.
+// These tests check the section "What the program inherits" in docs/tasks/exec.md.
 
 // runWithLauncher runs a shell script in which $RUN is the launcher, and returns its output.
 func runWithLauncher(t *testing.T, launcher, script string) string {

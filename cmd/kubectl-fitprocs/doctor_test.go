@@ -89,9 +89,9 @@ func TestTheManualShowsTheOutput(t *testing.T) {
 		s.addProcess(pod, "app", shortened)
 	}
 	got := strings.ReplaceAll(s.doctor(nil, "-n", "shop").stdout, " --kubeconfig "+cli.ShellQuote(s.kubeconfig), "")
-	page, err := os.ReadFile("../../docs/kubernetes.md")
+	page, err := os.ReadFile("../../docs/tasks/kubernetes.md")
 	if err != nil || !strings.Contains(string(page), "```text\n"+got+"```") {
-		t.Errorf("docs/kubernetes.md does not show this (%v):\n%s", err, got)
+		t.Errorf("docs/tasks/kubernetes.md does not show this (%v):\n%s", err, got)
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package docs holds the manual to the product. docs/install.md is run by
+// Package docs holds the manual to the product. docs/start/install.md is run by
 // package release, and the copying of a tree by package explain.
 package docs
 
@@ -37,7 +37,7 @@ func blocks(page, language string) (found []string) {
 
 func pages(t *testing.T) map[string]string {
 	texts := map[string]string{}
-	for _, pattern := range []string{"../../*.md", "../../*/*.md", "../../deploy/chart/*.md"} {
+	for _, pattern := range []string{"../../*.md", "../../*/*.md", "../../docs/*/*.md", "../../deploy/chart/*.md"} {
 		paths, _ := filepath.Glob(pattern)
 		for _, path := range paths {
 			texts[path] = read(t, path)
@@ -79,7 +79,7 @@ func TestEverySettingIsDocumented(t *testing.T) {
 	}
 	texts := pages(t)
 	for _, name := range names {
-		if !strings.Contains(texts["../../docs/settings.md"]+texts["../../docs/exec.md"], "`"+name+"`") {
+		if !strings.Contains(texts["../../docs/reference/settings.md"]+texts["../../docs/tasks/exec.md"], "`"+name+"`") {
 			t.Errorf("%s is not documented", name)
 		}
 	}

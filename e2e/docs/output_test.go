@@ -58,7 +58,8 @@ func savedResults(dir string) func(*reader) {
 	}
 }
 
-// examples has an entry for each page that shows a command's output.
+// examples has an entry for each page under docs/tasks that shows a command's output, or
+// for each such part of it, named by the start of its heading.
 var examples = map[string]struct {
 	prepare func(*reader)
 	// varying matches what differs between machines or runs.
@@ -67,10 +68,10 @@ var examples = map[string]struct {
 	fails string
 	then  func(*reader)
 }{
-	"size.md":    {prepare: savedResults("sizing")},
-	"sweep.md":   {prepare: savedResults("results")},
-	"compare.md": {prepare: savedResults("builds")},
-	"explain.md": {prepare: func(r *reader) {
+	"measure.md: Choosing a CPU limit":      {prepare: savedResults("sizing")},
+	"measure.md: Finding the best settings": {prepare: savedResults("results")},
+	"measure.md: Checking a new build":      {prepare: savedResults("builds")},
+	"doctor.md: Seeing one process": {prepare: func(r *reader) {
 		root, _ := testenv.Tree(r.t, read(r.t, "testdata/pod.txtar"))
 		r.setup = fmt.Sprintf(`fitprocs() { command fitprocs "$@" --root %q; }`, root)
 	}},
@@ -78,7 +79,7 @@ var examples = map[string]struct {
 		prepare: func(r *reader) { r.setup = "export FITPROCS_CPU_LIMIT=1 FITPROCS_MEMORY_LIMIT=100Mi" },
 		fails:   "GOMEMLIMIT=1024Mi fitprocs explain",
 	},
-	"library.md": {
+	"library.md: Adding the import": {
 		prepare: func(r *reader) {
 			r.useDocker()
 			top, _ := filepath.Abs("../..")
@@ -91,7 +92,7 @@ var examples = map[string]struct {
 		},
 		varying: `\d{4}/\d\d/\d\d [\d:]+`,
 	},
-	"doctor.md": {
+	"doctor.md: Checking a host": {
 		prepare: func(r *reader) {
 			testenv.Root(r.t)
 			r.useDocker()
@@ -114,16 +115,23 @@ var examples = map[string]struct {
 // that, "…" stands for text that was left out.
 func TestExamplesPrintWhatTheManualShows(t *testing.T) {
 	testenv.Linux(t)
-	for path, page := range pages(t) {
+	unchecked := 0
+	for _, page := range pages(t) {
+		unchecked += len(blocks(page, "console"))
+	}
+	for name, example := range examples {
+		file, heading, isPart := strings.Cut(name, ": ")
+		page := read(t, "../../docs/tasks/"+file)
+		if isPart {
+			_, page, _ = strings.Cut(page, "\n## "+heading)
+			page, _, _ = strings.Cut(page, "\n## ")
+		}
 		sessions := blocks(page, "console")
-		example, known := examples[filepath.Base(path)]
-		if known != (len(sessions) > 0) {
-			t.Errorf("%s has %d examples with output; is in the table of examples: %v", path, len(sessions), known)
+		unchecked -= len(sessions)
+		if len(sessions) == 0 {
+			t.Errorf("%s has no example with output", name)
 		}
-		if !known {
-			continue
-		}
-		t.Run(filepath.Base(path), func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			r := &reader{t: t, page: page, dir: t.TempDir(), unique: strings.NewReplacer()}
 			example.prepare(r)
 			for _, session := range sessions {
@@ -137,6 +145,9 @@ func TestExamplesPrintWhatTheManualShows(t *testing.T) {
 				example.then(r)
 			}
 		})
+	}
+	if unchecked != 0 {
+		t.Errorf("%d examples with output are not in the table of examples", unchecked)
 	}
 }
 

@@ -17,7 +17,7 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 func TestExplainOnARealV2Kernel(t *testing.T) {
 	testenv.Slow(t)
 	guest.Require(t)
-	manual, err := os.ReadFile("../../docs/explain.md")
+	manual, err := os.ReadFile("../../docs/tasks/doctor.md")
 	if err != nil {
 		t.Fatal(err)
 	}

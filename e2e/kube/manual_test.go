@@ -70,19 +70,26 @@ fix: kubectl patch b
 	}
 }
 
-// Each page starts from a cluster without fitprocs, and with the Deployment that
-// the manual takes for its examples.
+// Each page, and each main part of a task's page, starts from a cluster without fitprocs,
+// and with the Deployment that the manual takes for its examples.
 func TestCommandsInTheManualRun(t *testing.T) {
 	requireCluster(t)
 	addOperatorKinds(t)
 	found := 0
 	for _, page := range strings.Fields(shell(`find . -name '*.md' -not -path '*/testdata/*' | cut -c3- | sort`).run(t)) {
-		commands := kubeCommands(readFile(t, page))
-		if found += len(commands); len(commands) == 0 {
-			continue
+		parts := []string{readFile(t, page)}
+		if strings.HasPrefix(page, "docs/tasks/") {
+			parts = strings.Split(parts[0], "\n## ")
 		}
-		for version, node := range versions {
-			t.Run(version+"/"+page, func(t *testing.T) { runPage(t, node, commands) })
+		for _, part := range parts {
+			commands := kubeCommands(part)
+			found += len(commands)
+			if len(commands) == 0 {
+				continue
+			}
+			for version, node := range versions {
+				t.Run(version+"/"+page, func(t *testing.T) { runPage(t, node, commands) })
+			}
 		}
 	}
 	if found < 20 {

@@ -10,7 +10,7 @@ import (
 
 func testDocumentedRolesSuffice(t *testing.T) {
 	removeAdditionsAtEnd(t)
-	shell(documented(t, "kubernetes.md", "kind: ClusterRole")).run(t)
+	shell(documented(t, "tasks/kubernetes.md", "kind: ClusterRole")).run(t)
 	onBothVersions(t, func(t *testing.T, ns namespace) {
 		// awaitFix wants a command, for which doctor must have read the Deployment.
 		awaitFix := func(args ...string) {
@@ -31,7 +31,7 @@ func testDocumentedRolesSuffice(t *testing.T) {
 		awaitFix("deployment/web")
 
 		for _, phrase := range []string{"pods/ephemeralcontainers", "create rolebinding"} {
-			shell(strings.ReplaceAll(documented(t, "kubernetes.md", phrase), "shop", ns.name)).run(t)
+			shell(strings.ReplaceAll(documented(t, "tasks/kubernetes.md", phrase), "shop", ns.name)).run(t)
 		}
 		awaitFix("deployment/web", "--tool-image", toolImage, "--yes")
 	})

@@ -127,7 +127,7 @@ func TestSizeAndAKilledClient(t *testing.T) {
 		ns.startDeployment(t, "web", servicePod)
 		out := t.TempDir()
 		// The documented role, and reading the workload, are all that it needs.
-		shell(strings.ReplaceAll(documented(t, "cluster-sweeps.md", "fitprocs-measure"), "shop", ns.name)).run(t)
+		shell(strings.ReplaceAll(documented(t, "tasks/measure.md", "fitprocs-measure"), "shop", ns.name)).run(t)
 		ns.kubectl("create", "role", "read", "--verb=get", "--resource=deployments").run(t)
 		for _, role := range []string{"fitprocs-measure", "read"} {
 			ns.kubectl("create", "rolebinding", role, "--role="+role, "--user=someone").run(t)

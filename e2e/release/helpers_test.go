@@ -90,14 +90,14 @@ func read(t *testing.T, name string) string {
 	return string(data)
 }
 
-// documented returns the first code block under a heading of docs/install.md.
+// documented returns the first code block under a heading of docs/start/install.md.
 func documented(t *testing.T, heading string) string {
 	t.Helper()
-	_, section, _ := strings.Cut(read(t, "docs/install.md"), "\n## "+heading+"\n")
+	_, section, _ := strings.Cut(read(t, "docs/start/install.md"), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	block := regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindStringSubmatch(section)
 	if block == nil {
-		t.Fatalf("docs/install.md has no code under %q", heading)
+		t.Fatalf("docs/start/install.md has no code under %q", heading)
 	}
 	return block[1]
 }

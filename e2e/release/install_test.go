@@ -66,4 +66,10 @@ func TestInstallFromAClone(t *testing.T) {
 		s.expect(`"$GOBIN/fitprocs" version`, `^fitprocs v0\.0\.0-\d{14}-[0-9a-f]{12} go`)
 		s.expect(`FITPROCS_CPU_LIMIT=1 "$GOBIN/fitprocs" env`, `GOMAXPROCS=1$`)
 	})
+
+	t.Run("plugin", func(t *testing.T) {
+		s := shell{t, t.TempDir(), env}
+		s.run(documented(t, "The kubectl plugin"))
+		s.expect(`"$GOBIN/kubectl-fitprocs" --version`, ` v0\.0\.0-\d{14}-[0-9a-f]{12}$`)
+	})
 }

@@ -125,10 +125,10 @@ func read(t *testing.T, path string) string {
 }
 
 func TestManualListsEveryMetric(t *testing.T) {
-	manual := read(t, "../../docs/metrics.md")
+	manual := read(t, "../../docs/reference/metrics.md")
 	for _, m := range Table {
 		if row := fmt.Sprintf("| `%s` | `%s` |", m.PrometheusName(), m.Name); !strings.Contains(manual, row) {
-			t.Errorf("docs/metrics.md has no row %s", row)
+			t.Errorf("docs/reference/metrics.md has no row %s", row)
 		}
 	}
 }

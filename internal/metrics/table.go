@@ -8,7 +8,7 @@ import (
 
 type status = fitprocs.Status
 
-// Table lists every metric. docs/metrics.md describes them for users.
+// Table lists every metric. docs/reference/metrics.md describes them for users.
 var Table = []Metric{
 	{
 		Name: "process.gomaxprocs", Unit: "{thread}", Help: "The current GOMAXPROCS.",

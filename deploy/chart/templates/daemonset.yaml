@@ -1,4 +1,4 @@
-# `fitprocs serve` on every Linux node. docs/monitoring.md explains each privilege.
+# `fitprocs serve` on every Linux node. docs/tasks/doctor.md explains each privilege.
 {{- if .Values.namespace.create }}
 apiVersion: v1
 kind: Namespace

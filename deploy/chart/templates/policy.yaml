@@ -1,7 +1,7 @@
 {{- if and .Values.policy.enabled (include "fitprocs.hasPolicies" .) -}}
 # In namespaces labelled fitprocs-injection=enabled, gives each new pod's
 # containers the GOMAXPROCS and GOMEMLIMIT that `fitprocs exec` would set.
-# Needs Kubernetes 1.36. docs/injection.md has the rules.
+# Needs Kubernetes 1.36. docs/tasks/kubernetes.md has the rules.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:

@@ -196,7 +196,7 @@ func TestSettlesAtFullLoad(t *testing.T) {
 	}
 }
 
-// The simulated table of docs/benchmarks-adaptive.md.
+// The simulated table of docs/evidence/benchmarks.md.
 func Example_largeHosts() {
 	for _, host := range []struct{ quota, cpus int }{{2, 24}, {8, 64}} {
 		quota := float64(host.quota)

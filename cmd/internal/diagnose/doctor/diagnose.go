@@ -10,7 +10,7 @@ import (
 )
 
 // A rule looks for one kind of problem, and returns nil if the process does not have
-// it. docs/findings.md describes each rule.
+// it. docs/reference/findings.md describes each rule.
 type rule func(*target) *Finding
 
 var (

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// Limits on what a file can make us read. docs/executables.md repeats them.
+// Limits on what a file can make us read.
 const (
 	maxFile         = 4 << 30
 	maxRead         = 256 << 20 // in all, searches included

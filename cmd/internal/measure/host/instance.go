@@ -14,7 +14,7 @@ import (
 )
 
 // How long after a program's end its exit may be reported.
-const exitLag, containerExitLag = 50 * time.Millisecond, time.Second
+const reportLag, containerReportLag = 50 * time.Millisecond, time.Second
 
 // An instance is one start of a program on this host.
 type instance struct {
@@ -83,9 +83,9 @@ func (i *instance) Live(ctx context.Context) (*results.Live, error) {
 }
 
 func (i *instance) Exit() *testbed.Exit {
-	lag := exitLag
+	lag := reportLag
 	if i.host.inDocker() {
-		lag = containerExitLag
+		lag = containerReportLag
 	}
 	select {
 	case <-i.Done():

@@ -96,21 +96,27 @@ func benchResults(t *testing.T, text string) map[string][]*benchfmt.Result {
 	return byName
 }
 
-func TestASavedSweepOpensWhole(t *testing.T) {
-	r, dir := load(t), t.TempDir()
-	if err := results.Save(dir, r); err != nil {
-		t.Fatal(err)
+// Each directory beside savedSweep holds what a release wrote.
+func TestSavedResultsOpenWhole(t *testing.T) {
+	saved, _ := filepath.Glob(filepath.Join(savedSweep, "..", "*", results.FileName))
+	if len(saved) < 2 {
+		t.Fatalf("found only %v", saved)
 	}
-	var before, after any
-	for path, into := range map[string]*any{savedSweep: &before, dir: &after} {
-		data, err := os.ReadFile(filepath.Join(path, results.FileName))
-		if err := errors.Join(err, json.Unmarshal(data, into)); err != nil {
-			t.Fatal(err)
+	for _, path := range saved {
+		r, err := results.LoadFile(path)
+		dir := t.TempDir()
+		if err != nil || results.Save(dir, r) != nil {
+			t.Fatalf("cannot load and save %s: %v", path, err)
 		}
+		if !holds(readJSON(t, filepath.Join(dir, results.FileName)), withRequestList(readJSON(t, path))) {
+			t.Errorf("a field of %s is lost or changed by loading it", path)
+		}
+		rendered(t, r)
 	}
-	if !holds(after, before) {
-		t.Error("a field of the saved sweep is lost or changed by loading it")
-	}
+}
+
+func TestASavedSweepKeepsItsVerdicts(t *testing.T) {
+	r := load(t)
 	for i, rec := range analysis.Analyze(r).Recommendations() {
 		if saved := r.Recommendations[i]; !reflect.DeepEqual(rec.Candidate, saved.Candidate) {
 			t.Errorf("the verdict was %q and is now %q", saved.Reason, rec.Reason)
@@ -119,6 +125,30 @@ func TestASavedSweepOpensWhole(t *testing.T) {
 	if files := rendered(t, r); len(files) != 4+2*5 {
 		t.Errorf("there are %d files, want 4 reports and 5 charts for each load", len(files))
 	}
+}
+
+func readJSON(t *testing.T, path string) (document map[string]any) {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err := errors.Join(err, json.Unmarshal(data, &document)); err != nil {
+		t.Fatal(err)
+	}
+	return document
+}
+
+// withRequestList moves the fields of a plan's only request to where they are saved now.
+func withRequestList(document map[string]any) map[string]any {
+	plan, request := document["plan"].(map[string]any), map[string]any{}
+	for _, key := range []string{"url", "method", "header_names", "body_sha256"} {
+		if plan[key] != nil {
+			request[key] = plan[key]
+			delete(plan, key)
+		}
+	}
+	if plan["requests"] == nil && len(request) > 0 {
+		plan["requests"] = []any{request}
+	}
+	return document
 }
 
 // holds reports whether JSON value a has all that b has.

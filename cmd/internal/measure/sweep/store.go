@@ -46,9 +46,9 @@ func (j Job) earlierResults() (*results.Results, error) {
 		return nil, nil
 	case err != nil:
 		return nil, fmt.Errorf("%w\nthe file was not changed; choose another --out", err)
-	case len(saved.Runs) == 0 || saved.Plan.Demo && j.Spec.Plan.Demo:
+	case len(saved.Runs) == 0 || saved.Plan.Demo && j.Spec.Demo:
 		return nil, nil
-	case j.Spec.Plan.Demo:
+	case j.Spec.Demo:
 		return nil, fmt.Errorf("%s holds the results of a sweep, which the demo will not replace; choose another --out", j.Out)
 	case !j.Resume:
 		return nil, fmt.Errorf("%s already holds the results of %d runs; add --resume to continue that sweep, or choose another --out", j.Out, len(saved.Runs))
