@@ -60,7 +60,7 @@ func (b *bench) start(ctx context.Context, s server, cpuLimit float64, c candida
 // measure applies a load for lead, and then measures it for length. A request that fails
 // in that time is an error.
 func (c *container) measure(ctx context.Context, spec results.LoadSpec, seed uint64, lead, length time.Duration) (figures, error) {
-	job := generator.Job{Target: c.target, Spec: spec, Seed: seed}
+	job := generator.Job{Targets: []generator.Target{c.target}, Spec: spec, Seed: seed}
 	if c.server.isGRPC {
 		client := newGRPCClient(c.target.URL.String(), c.server.body)
 		defer client.CloseIdleConnections()

@@ -31,7 +31,7 @@ func TestGRPCCallsAreCountedByTheirOwnStatus(t *testing.T) {
 	defer client.CloseIdleConnections()
 
 	target := generator.Target{URL: &url.URL{Scheme: "http", Host: server.Listener.Addr().String()}, Timeout: timeout}
-	driver, err := generator.NewDriver(generator.Job{Target: target, Call: client.call, Spec: fullLoad.spec(0)})
+	driver, err := generator.NewDriver(generator.Job{Targets: []generator.Target{target}, Call: client.call, Spec: fullLoad.spec(0)})
 	if err != nil {
 		t.Fatal(err)
 	}

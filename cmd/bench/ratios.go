@@ -1,11 +1,12 @@
 package main
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/aclements/go-moremath/stats"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/analysis"
 )
 
 // A baseline is what a candidate is divided by: in each row, the best of these candidates.
@@ -31,27 +32,13 @@ func (b baseline) best(r row, f *figure) string {
 	return best
 }
 
-// A ratio has a 95% interval, which is from value/factor to value×factor. The factor is
-// infinite after a single round.
-type ratio struct{ value, factor float64 }
-
-func (r ratio) low() float64  { return r.value / r.factor }
-func (r ratio) high() float64 { return r.value * r.factor }
-
-func (r ratio) String() string {
-	if math.IsInf(r.factor, 1) {
-		return fmt.Sprintf("%.2f", r.value)
-	}
-	return fmt.Sprintf("%.2f (%.2f–%.2f)", r.value, r.low(), r.high())
-}
-
 // meanRatio returns the geometric mean over the rows of a candidate's figure divided by the
 // baseline's, or false if no row has both.
 //
 // Each run is set against the baseline's in the same round, which cancels slow changes in
 // the machine's speed. The loads of one run share their luck, so a scenario's round gives
 // one sample, however many rows it has. The interval is Welch's, over the scenarios.
-func meanRatio(rows []row, candidate string, against baseline, f *figure) (ratio, bool) {
+func meanRatio(rows []row, candidate string, against baseline, f *figure) (analysis.Estimate, bool) {
 	rows = only(rows, func(r row) bool {
 		lacks := func(name string) bool { return !r.has(name) }
 		return r.has(candidate) && !slices.ContainsFunc(names(against.candidates), lacks) && (r.load == fullLoad || !f.atFullLoad)
@@ -72,15 +59,15 @@ func meanRatio(rows []row, candidate string, against baseline, f *figure) (ratio
 		ofMean := stats.Variance(sample) / n
 		mean, variance, uncertainty = mean+stats.Mean(sample), variance+ofMean, uncertainty+ofMean*ofMean/(n-1)
 	}
-	r := ratio{math.Exp(mean), 1}
+	var half float64
 	switch {
-	case math.IsNaN(uncertainty):
-		r.factor = math.Inf(1)
+	case math.IsNaN(uncertainty): // after a single round
+		half = math.Inf(1)
 	case variance > 0:
 		const upperTail = 0.975
-		r.factor = math.Exp(stats.InvCDF(stats.TDist{V: variance * variance / uncertainty})(upperTail) * math.Sqrt(variance))
+		half = stats.InvCDF(stats.TDist{V: variance * variance / uncertainty})(upperTail) * math.Sqrt(variance)
 	}
-	return r, len(rows) > 0
+	return analysis.Estimate{Value: math.Exp(mean), Low: math.Exp(mean - half), High: math.Exp(mean + half)}, len(rows) > 0
 }
 
 // widestSpread returns the widest interval of the imports' mean ratios of p99 and
@@ -90,7 +77,7 @@ func widestSpread(rows []row) float64 {
 	for _, name := range names(imports) {
 		for _, f := range []*figure{p99, throughput} {
 			if r, ok := meanRatio(rows, name, againstAutomaxprocs, f); ok {
-				spreads = append(spreads, (r.high()-r.low())/2/r.value)
+				spreads = append(spreads, (r.High-r.Low)/2/r.Value)
 			}
 		}
 	}

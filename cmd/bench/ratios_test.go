@@ -42,7 +42,7 @@ func TestTheIntervalHoldsTheTruth19TimesIn20(t *testing.T) {
 	const trials, truth = 1000, 0.7
 	for range trials {
 		r, _ := meanRatio(simulate(rng, 4, 0.2, heapBudgetAt(truth)), heapBudget.name, againstAutomaxprocs, p99)
-		if r.low() < truth && truth < r.high() {
+		if r.Low < truth && truth < r.High {
 			hits++
 		}
 	}
@@ -71,7 +71,7 @@ func TestTheBetterPeerIsChosenInEachRow(t *testing.T) {
 		return 1
 	})
 	for f, want := range map[*figure]float64{p99: 2, throughput: 1} { // only full load counts for throughput
-		if r, ok := meanRatio(rows, auto.name, againstBetterPeer, f); !ok || math.Abs(r.value-want) > 1e-9 {
+		if r, ok := meanRatio(rows, auto.name, againstBetterPeer, f); !ok || math.Abs(r.Value-want) > 1e-9 {
 			t.Errorf("%s: %v, want %v", f.title, r, want)
 		}
 	}

@@ -69,7 +69,7 @@ func writeTargets(page *markdown, s suite, rows []row) {
 	for _, t := range only(targets, func(t target) bool { return t.suite == s.name }) {
 		for _, name := range names(t.candidates) {
 			if r, ok := meanRatio(rows, name, t.against, t.figure); ok {
-				lines = append(lines, []string{name + ": " + t.figure.title, t.against.title, t.bound(t.must), t.bound(t.aim), r.String(), t.judge(r)})
+				lines = append(lines, []string{name + ": " + t.figure.title, t.against.title, t.bound(t.must), t.bound(t.aim), r.InBrackets(), t.judge(r)})
 			}
 		}
 	}
@@ -81,7 +81,7 @@ func ratioCells(rows []row, candidate string, against baseline, figures ...*figu
 	cells, hasAny := make([]string, len(figures)), false
 	for i, f := range figures {
 		if r, ok := meanRatio(rows, candidate, against, f); ok {
-			cells[i], hasAny = r.String(), true
+			cells[i], hasAny = r.InBrackets(), true
 		}
 	}
 	if !hasAny {

@@ -2,7 +2,8 @@ package main
 
 import (
 	"fmt"
-	"math"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/analysis"
 )
 
 // A target bounds a mean ratio of a suite.
@@ -52,14 +53,14 @@ func (t target) bound(ratio float64) string {
 	return fmt.Sprint("≤ ", ratio)
 }
 
-func (t target) judge(r ratio) string {
+func (t target) judge(r analysis.Estimate) string {
 	within := func(value, bound float64) bool { return value == bound || value > bound == t.figure.higherIsBetter }
-	value := r.value
+	value := r.Value
 	if t.byInterval {
-		value = r.low()
+		value = r.Low
 	}
 	switch {
-	case math.IsInf(r.factor, 1):
+	case !r.Bounded():
 		return tooFewRounds
 	case !within(value, t.must):
 		return missed
@@ -74,7 +75,7 @@ func (t target) judge(r ratio) string {
 func isWorseThanBothPeers(rows []row, candidate string, f *figure) bool {
 	for _, peer := range []baseline{againstGo, againstAutomaxprocs} {
 		r, ok := meanRatio(rows, candidate, peer, f)
-		if !ok || f.higherIsBetter && r.high() >= 1 || !f.higherIsBetter && r.low() <= 1 {
+		if !ok || f.higherIsBetter && r.High >= 1 || !f.higherIsBetter && r.Low <= 1 {
 			return false
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/analysis"
 )
 
 func TestVerdicts(t *testing.T) {
@@ -11,18 +13,18 @@ func TestVerdicts(t *testing.T) {
 	notAbove := target{figure: p99, must: 1.05, byInterval: true}
 	for _, c := range []struct {
 		target target
-		ratio  ratio
+		ratio  analysis.Estimate
 		want   string
 	}{
-		{latency, ratio{0.74, 2}, met},
-		{latency, ratio{0.76, 2}, missed}, // a wide interval is no excuse
-		{latency, ratio{0.5, 1.1}, aimMet},
-		{latency, ratio{0.1, math.Inf(1)}, tooFewRounds},
-		{rate, ratio{1.17, 1.1}, missed},
-		{rate, ratio{1.2, 1.1}, met},
-		{rate, ratio{1.4, 1.1}, aimMet},
-		{notAbove, ratio{1.1, 1.1}, met},
-		{notAbove, ratio{1.2, 1.1}, missed},
+		{latency, ratio(0.74, 2), met},
+		{latency, ratio(0.76, 2), missed}, // a wide interval is no excuse
+		{latency, ratio(0.5, 1.1), aimMet},
+		{latency, ratio(0.1, math.Inf(1)), tooFewRounds},
+		{rate, ratio(1.17, 1.1), missed},
+		{rate, ratio(1.2, 1.1), met},
+		{rate, ratio(1.4, 1.1), aimMet},
+		{notAbove, ratio(1.1, 1.1), met},
+		{notAbove, ratio(1.2, 1.1), missed},
 	} {
 		if got := c.target.judge(c.ratio); got != c.want {
 			t.Errorf("%s %s, measured %v: %q, want %q", c.target.figure.title, c.target.bound(c.target.must), c.ratio, got, c.want)
@@ -47,4 +49,9 @@ func TestWorseThanBothPeers(t *testing.T) {
 			}
 		}
 	}
+}
+
+// ratio has an interval from value/factor to value×factor.
+func ratio(value, factor float64) analysis.Estimate {
+	return analysis.Estimate{Value: value, Low: value / factor, High: value * factor}
 }

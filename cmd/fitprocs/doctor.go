@@ -13,10 +13,9 @@ import (
 )
 
 type doctorOptions struct {
-	json, watch, check bool
-	failOn             string
-	ignore             []string
-	sample             time.Duration
+	json, watch bool
+	gate        doctor.Gate
+	sample      time.Duration
 }
 
 func doctorCommand() *cobra.Command {
@@ -48,9 +47,7 @@ stops or changes a process. Run it as root to see other users' processes.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&o.json, "json", false, "print JSON; with --watch, one document per line")
 	flags.BoolVar(&o.watch, "watch", false, "keep scanning until interrupted")
-	flags.BoolVar(&o.check, "check", false, "exit with status 3 if a finding is a warning or an error")
-	flags.StringVar(&o.failOn, "fail-on", "", "like --check, for findings of this `severity` or worse: info, warning or error")
-	flags.StringSliceVar(&o.ignore, "ignore", nil, "leave out the findings with this `code`, such as throttled; may be repeated")
+	o.gate.Declare(flags, "exit with status 3 if a finding is a warning or an error")
 	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(doctor.Codes(), cobra.ShellCompDirectiveNoFileComp))
 	flags.DurationVar(&o.sample, "sample", time.Second, "how long to watch CPU use and throttling; 0 skips the sample")
 	cmd.MarkFlagsMutuallyExclusive("watch", "check")
@@ -59,19 +56,14 @@ stops or changes a process. Run it as root to see other users' processes.`,
 }
 
 func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
-	failOn, err := doctor.ParseFailOn(o.failOn)
-	if err != nil {
-		return err
-	}
-	ignore, err := doctor.ParseIgnore(o.ignore)
-	if err != nil {
+	if err := o.gate.Parse(); err != nil {
 		return err
 	}
 	scanner, err := doctor.NewScanner(args, o.sample)
 	if err != nil {
 		return err
 	}
-	scanner.Ignore = ignore
+	scanner.Ignore = o.gate.Ignore
 	if o.watch {
 		return o.watchScans(cmd, scanner)
 	}
@@ -82,10 +74,10 @@ func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
 	if err := o.print(cmd, report); err != nil {
 		return err
 	}
-	if err := report.ErrIfAllMissing(); err != nil || !o.check && o.failOn == "" {
+	if err := report.ErrIfAllMissing(); err != nil || !o.gate.Check {
 		return err
 	}
-	return scanner.Check(report, failOn)
+	return scanner.Check(report, o.gate.FailOn)
 }
 
 func (o *doctorOptions) print(cmd *cobra.Command, report *doctor.Report) error {

@@ -21,11 +21,8 @@ type doctorOptions struct {
 	query         kubedoctor.Query
 	allNamespaces bool
 
-	output   string
-	check    bool
-	failOn   string
-	severity doctor.Severity // failOn, parsed
-	ignore   []string
+	output string
+	gate   doctor.Gate
 
 	agentNamespace string
 	nodeTimeout    time.Duration
@@ -59,9 +56,7 @@ checks one pod by adding ephemeral containers to it.`,
 	flags.StringVarP(&o.query.Selector, "selector", "l", "", "check only pods with these `labels`, such as app=web")
 	flags.StringVarP(&o.query.Container, "container", "c", "", "check only containers with this `name`")
 	flags.StringVarP(&o.output, "output", "o", "text", "the `format`: text or json")
-	flags.BoolVar(&o.check, "check", false, "exit with status 3 if a finding is a warning or an error, or else with 1 if anything could not be checked")
-	flags.StringVar(&o.failOn, "fail-on", "", "like --check, for findings of this `severity` or worse: info, warning or error")
-	flags.StringSliceVar(&o.ignore, "ignore", nil, "leave out the findings with this `code`, such as throttled; may be repeated")
+	o.gate.Declare(flags, "exit with status 3 if a finding is a warning or an error, or else with 1 if anything could not be checked")
 	flags.StringVar(&o.agentNamespace, "agent-namespace", "fitprocs", "the `namespace` of the fitprocs DaemonSet")
 	flags.DurationVar(&o.nodeTimeout, "node-timeout", 20*time.Second, "how long to wait for each node")
 	flags.StringVar(&o.toolImage, "tool-image", "", "check one pod without the DaemonSet, from ephemeral containers of this `image`, which must hold /fitprocs")
@@ -71,7 +66,10 @@ checks one pod by adding ephemeral containers to it.`,
 }
 
 func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
-	if err := errors.Join(o.parseChecks(), o.parseSource(args), o.parseQuery(args)); err != nil {
+	if o.output != "text" && o.output != "json" {
+		return cli.Usagef("--output %q is not a format; use text or json", o.output)
+	}
+	if err := errors.Join(o.gate.Parse(), o.parseSource(args), o.parseQuery(args)); err != nil {
 		return err
 	}
 	report, err := o.examine(cmd)
@@ -92,22 +90,10 @@ func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
 	case len(report.Unanswered) > 0 && report.OldestScan == nil:
 		return errors.New("no node answered, for the reasons listed above; if the fitprocs DaemonSet is in another namespace, name that with --agent-namespace; " +
 			"if it is not installed, install the Helm chart or use --tool-image")
-	case o.check:
-		return report.Check(o.severity)
+	case o.gate.Check:
+		return report.Check(o.gate.FailOn)
 	}
 	return nil
-}
-
-func (o *doctorOptions) parseChecks() (err error) {
-	if o.output != "text" && o.output != "json" {
-		return cli.Usagef("--output %q is not a format; use text or json", o.output)
-	}
-	o.check = o.check || o.failOn != ""
-	if o.severity, err = doctor.ParseFailOn(o.failOn); err != nil {
-		return err
-	}
-	o.ignore, err = doctor.ParseIgnore(o.ignore)
-	return err
 }
 
 func (o *doctorOptions) parseSource(args []string) (err error) {
@@ -168,7 +154,7 @@ func (o *doctorOptions) examine(cmd *cobra.Command) (*kubedoctor.Report, error) 
 	if err != nil {
 		return nil, err
 	}
-	return kubedoctor.Summarise(selection, results, o.ignore, o.kubectl.forCommands()), nil
+	return kubedoctor.Summarise(selection, results, o.gate.Ignore, o.kubectl.forCommands()), nil
 }
 
 func (o *doctorOptions) runTool(cmd *cobra.Command, d *kubedoctor.Doctor, selection *kubedoctor.Selection) (*kubedoctor.Results, error) {

@@ -87,7 +87,7 @@ func (c *Cluster) awaitEnd(ctx context.Context, ref Ref, container string) (*cor
 		if err != nil {
 			return false, err
 		}
-		state = statusOf(pod, container).State
+		state = StatusOf(pod, container).State
 		if w := state.Waiting; w != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, w.Reason) {
 			return false, fmt.Errorf("%s: %s", w.Reason, w.Message)
 		}
@@ -110,7 +110,7 @@ func securityContextFor(pod *corev1.Pod, target string, user *User) (*corev1.Sec
 	uid, gid := cmp.Or(theirs.RunAsUser, shared.RunAsUser), cmp.Or(theirs.RunAsGroup, shared.RunAsGroup)
 	if user != nil {
 		uid, gid = &user.UID, &user.GID
-	} else if reported := statusOf(pod, target).User; reported != nil && reported.Linux != nil {
+	} else if reported := StatusOf(pod, target).User; reported != nil && reported.Linux != nil {
 		uid, gid = &reported.Linux.UID, &reported.Linux.GID
 	}
 	if uid == nil {

@@ -25,27 +25,17 @@ type Response struct {
 	Body   []byte
 }
 
-// Get sends a request to a server on a pod's loopback interface, through a
-// port-forward. It opens no local port, and refuses an answer of more than limit
-// bytes.
-func (c *Cluster) Get(ctx context.Context, pod Ref, port int, path string, limit int64) (*Response, error) {
-	return c.send(ctx, pod, request{http.MethodGet, port, path, nil, limit})
+// Request is an HTTP request to a server on a pod's loopback interface.
+type Request struct {
+	Method string
+	Port   int
+	Path   string
+	Body   []byte
+	Limit  int64 // the most bytes of an answer
 }
 
-// Post is Get for a request with a body.
-func (c *Cluster) Post(ctx context.Context, pod Ref, port int, path string, body []byte, limit int64) (*Response, error) {
-	return c.send(ctx, pod, request{http.MethodPost, port, path, body, limit})
-}
-
-type request struct {
-	method string
-	port   int
-	path   string
-	body   []byte
-	limit  int64
-}
-
-func (c *Cluster) send(ctx context.Context, pod Ref, r request) (*Response, error) {
+// Send sends a request through a port-forward. It opens no local port.
+func (c *Cluster) Send(ctx context.Context, pod Ref, r Request) (*Response, error) {
 	type result struct {
 		response *Response
 		err      error
@@ -63,7 +53,7 @@ func (c *Cluster) send(ctx context.Context, pod Ref, r request) (*Response, erro
 	}
 }
 
-func (c *Cluster) forward(ctx context.Context, pod Ref, r request) (*Response, error) {
+func (c *Cluster) forward(ctx context.Context, pod Ref, r Request) (*Response, error) {
 	conn, err := c.dial(ctx, pod)
 	if err != nil {
 		return nil, err
@@ -75,7 +65,7 @@ func (c *Cluster) forward(ctx context.Context, pod Ref, r request) (*Response, e
 	open := func(streamType string) (httpstream.Stream, error) {
 		headers := http.Header{}
 		headers.Set(corev1.StreamType, streamType)
-		headers.Set(corev1.PortHeader, strconv.Itoa(r.port))
+		headers.Set(corev1.PortHeader, strconv.Itoa(r.Port))
 		headers.Set(corev1.PortForwardRequestIDHeader, "0")
 		return conn.CreateStream(headers)
 	}
@@ -94,10 +84,10 @@ func (c *Cluster) forward(ctx context.Context, pod Ref, r request) (*Response, e
 		return nil, err
 	}
 
-	limited := &io.LimitedReader{R: data, N: r.limit + 1}
+	limited := &io.LimitedReader{R: data, N: r.Limit + 1}
 	response, err := r.exchange(data, limited)
 	if limited.N == 0 {
-		return nil, fmt.Errorf("its answer is larger than %d MiB", r.limit>>20)
+		return nil, fmt.Errorf("its answer is larger than %d MiB", r.Limit>>20)
 	}
 	if err != nil {
 		_ = data.Reset() // unread data would block the error stream
@@ -108,8 +98,8 @@ func (c *Cluster) forward(ctx context.Context, pod Ref, r request) (*Response, e
 	return response, err
 }
 
-func (r request) exchange(w io.Writer, answer io.Reader) (*Response, error) {
-	request, err := http.NewRequest(r.method, fmt.Sprintf("http://127.0.0.1:%d%s", r.port, r.path), bytes.NewReader(r.body))
+func (r Request) exchange(w io.Writer, answer io.Reader) (*Response, error) {
+	request, err := http.NewRequest(r.Method, fmt.Sprintf("http://127.0.0.1:%d%s", r.Port, r.Path), bytes.NewReader(r.Body))
 	if err != nil {
 		return nil, err
 	}

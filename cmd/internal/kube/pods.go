@@ -65,7 +65,7 @@ func PodOf(pod *corev1.Pod) *Pod {
 		Controller: controllerOf(pod), QOS: pod.Status.QOSClass, Spec: SpecOf(&pod.Spec),
 	}
 	for _, c := range p.Spec.Containers {
-		status := statusOf(pod, c.Name)
+		status := StatusOf(pod, c.Name)
 		finished := status.State.Terminated != nil && status.State.Terminated.ExitCode == 0 &&
 			!c.Sidecar && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways
 		switch {
@@ -79,8 +79,8 @@ func PodOf(pod *corev1.Pod) *Pod {
 	return p
 }
 
-// statusOf returns an empty status for a container that has none yet.
-func statusOf(pod *corev1.Pod, container string) corev1.ContainerStatus {
+// StatusOf returns an empty status for a container that has none yet.
+func StatusOf(pod *corev1.Pod, container string) corev1.ContainerStatus {
 	for _, list := range [][]corev1.ContainerStatus{pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses, pod.Status.EphemeralContainerStatuses} {
 		if i := slices.IndexFunc(list, func(s corev1.ContainerStatus) bool { return s.Name == container }); i >= 0 {
 			return list[i]

@@ -56,7 +56,7 @@ func Diagnose(scan *inspect.Result, ignore ...string) *Report {
 		}
 	}
 	for _, together := range changes {
-		Reconcile(together...)
+		reconcile(together...)
 	}
 	for _, t := range targets {
 		for i := range t.Findings {

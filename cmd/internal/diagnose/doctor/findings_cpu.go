@@ -174,7 +174,8 @@ func (t *target) othersUsed() (float64, bool) {
 		return 0, false
 	}
 	cores := *t.Sample.GroupCores - t.Sample.Cores
-	return cores, cores >= max(0.25*t.quota.Cores, 0.03/t.Sample.Seconds)
+	const leastShare, threeTicks = 0.25, 0.03
+	return cores, cores >= max(leastShare*t.quota.Cores, threeTicks/t.Sample.Seconds)
 }
 
 // throttledByOthers reports whether other processes helped to use up the quota.

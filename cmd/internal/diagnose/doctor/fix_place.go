@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
 )
 
 // Place says where a process runs, which decides the command that changes it.
@@ -15,15 +17,8 @@ type Place struct {
 	Cgroup         string // the path of the process's own cgroup
 
 	// CPU and Memory are the limits that a change would alter.
-	CPU, Memory Limit
+	CPU, Memory inspect.Cgroup
 	Period      time.Duration // of the CPU limit
-}
-
-// Limit is the cgroup and the file that hold a limit.
-type Limit struct {
-	Cgroup   string
-	File     string
-	ReadOnly bool
 }
 
 func (p Place) inDocker() bool { return p.ContainerID != "" && strings.Contains(p.Cgroup, "docker") }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
@@ -106,8 +107,8 @@ func (l *fixLine) limits(c Change, p Place) {
 // quota converts CPUs to microseconds a period.
 func (p Place) quota(cpus float64) int64 { return int64(cpus*float64(p.Period.Microseconds()) + 0.5) }
 
-func (l *fixLine) limit(at Limit, inWords, property string, value int64) {
-	switch u, isUnit := unitOf(at.Cgroup); {
+func (l *fixLine) limit(at inspect.Cgroup, inWords, property string, value int64) {
+	switch u, isUnit := unitOf(at.Path); {
 	case isUnit:
 		l.commandf("%s set-property -- %s %s", u.systemctl(), cli.ShellQuote(u.name), property)
 		l.asUser(u)

@@ -4,12 +4,14 @@ import (
 	"reflect"
 	"testing"
 	"time"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
 )
 
 func placeAt(cgroup, limitOn string) Place {
 	return Place{
 		Cgroup: cgroup, Period: 100 * time.Millisecond,
-		CPU: Limit{Cgroup: limitOn, File: "/cg" + limitOn + "/cpu.max"}, Memory: Limit{Cgroup: limitOn, File: "/cg" + limitOn + "/memory.max"},
+		CPU: inspect.Cgroup{Path: limitOn, File: "/cg" + limitOn + "/cpu.max"}, Memory: inspect.Cgroup{Path: limitOn, File: "/cg" + limitOn + "/memory.max"},
 	}
 }
 
@@ -66,7 +68,7 @@ func TestRender(t *testing.T) {
 func TestReconcile(t *testing.T) {
 	one, four, remove := setting("GOMAXPROCS", "1"), setting("GOMAXPROCS", "4"), Change{Unset: []string{"GOMAXPROCS"}}
 	small, large, parent := Change{CPULimit: 1}, Change{CPULimit: 2}, Change{CPULimit: 9, OnParent: true}
-	Reconcile(&four, &remove, &one, &small, &large, &parent)
+	reconcile(&four, &remove, &one, &small, &large, &parent)
 	for _, c := range []Change{one, four, remove} {
 		if c.Advice = ""; !reflect.DeepEqual(c, setting("GOMAXPROCS", "1")) {
 			t.Errorf("got %+v", c)

@@ -5,26 +5,37 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 )
 
-// ParseIgnore checks the codes given to --ignore, and returns them in lower case.
-func ParseIgnore(given []string) ([]string, error) {
-	codes := make([]string, len(given))
-	for i, code := range given {
-		codes[i] = strings.ToLower(strings.TrimSpace(code))
-		if !slices.Contains(Codes(), codes[i]) {
-			return nil, cli.Usagef("--ignore %q is not the code of a finding; use one of %s", code, strings.Join(Codes(), ", "))
-		}
-	}
-	return codes, nil
+// Gate holds the flags with which doctor, on a host or in a cluster, gates a pipeline.
+type Gate struct {
+	Check  bool
+	FailOn Severity
+	Ignore []string
 }
 
-// ParseFailOn reads --fail-on, which is Warning if it was not given.
-func ParseFailOn(given string) (Severity, error) {
-	severity := cmp.Or(Severity(strings.ToLower(strings.TrimSpace(given))), Warning)
-	if severity.Rank() == 0 {
-		return "", cli.Usagef("--fail-on %q is not a severity; use info, warning or error", given)
+// Declare adds the flags to fs.
+func (g *Gate) Declare(fs *pflag.FlagSet, aboutCheck string) {
+	fs.BoolVar(&g.Check, "check", false, aboutCheck)
+	fs.StringVar((*string)(&g.FailOn), "fail-on", "", "like --check, for findings of this `severity` or worse: info, warning or error")
+	fs.StringSliceVar(&g.Ignore, "ignore", nil, "leave out the findings with this `code`, such as throttled; may be repeated")
+}
+
+// Parse checks the values as they were typed, and fills in what they imply.
+func (g *Gate) Parse() error {
+	typed := string(g.FailOn)
+	g.Check, g.FailOn = g.Check || typed != "", cmp.Or(Severity(strings.ToLower(strings.TrimSpace(typed))), Warning)
+	if g.FailOn.Rank() == 0 {
+		return cli.Usagef("--fail-on %q is not a severity; use info, warning or error", typed)
 	}
-	return severity, nil
+	for i, code := range g.Ignore {
+		g.Ignore[i] = strings.ToLower(strings.TrimSpace(code))
+		if !slices.Contains(Codes(), g.Ignore[i]) {
+			return cli.Usagef("--ignore %q is not the code of a finding; use one of %s", code, strings.Join(Codes(), ", "))
+		}
+	}
+	return nil
 }

@@ -23,6 +23,7 @@ type quota struct {
 const (
 	busyShare      = 0.85 // of a number of CPUs; using more counts as using them all
 	throttledShare = 0.25 // of the periods, as in the usual Kubernetes alert
+	siblingsShare  = 0.1  // of a parent's limit, from which the other cgroups' use matters
 	usualPeriod    = 100 * time.Millisecond
 )
 
@@ -75,7 +76,7 @@ func (t *target) usedUpBySiblings(child, parent int) bool {
 	}
 	siblings := *above.Cores - *below.Cores
 	return above.Throttling.ThrottledPeriods > below.Throttling.ThrottledPeriods && !t.levelIsBusy(child) &&
-		siblings >= 0.1*t.snapshot.Limits.CPUChain[parent].Cores
+		siblings >= siblingsShare*t.snapshot.Limits.CPUChain[parent].Cores
 }
 
 func (t *target) levelIsBusy(level int) bool {

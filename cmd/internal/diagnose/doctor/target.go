@@ -60,10 +60,9 @@ func (t *target) serviceCgroup() string {
 }
 
 func (t *target) place() Place {
-	limit := func(c inspect.Cgroup) Limit { return Limit{Cgroup: c.Path, File: c.File, ReadOnly: c.ReadOnly} }
 	toRaise, _ := t.quotaToRaise()
 	return Place{
 		InPod: t.snapshot.InPod, Namespace: t.Namespace, Pod: t.Pod, ContainerID: t.ShortID(), Cgroup: t.ownCgroup(),
-		CPU: limit(toRaise.Cgroup), Period: toRaise.Period, Memory: limit(t.memoryGroup.Cgroup),
+		CPU: toRaise.Cgroup, Period: toRaise.Period, Memory: t.memoryGroup.Cgroup,
 	}
 }

@@ -23,7 +23,7 @@ func TestAPIMetrics(t *testing.T) {
 	}}
 	e.scanOnce(t.Context())
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{e})
+	registry.MustRegister(prometheus.CollectorFunc(e.collect))
 	families, err := registry.Gather()
 	if err != nil {
 		t.Fatal(err)

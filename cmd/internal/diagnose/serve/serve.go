@@ -136,16 +136,9 @@ func (e *Exporter) collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// collector declares no metrics in advance, because its series come and go with the
-// processes.
-type collector struct{ *Exporter }
-
-func (collector) Describe(chan<- *prometheus.Desc)       {}
-func (c collector) Collect(out chan<- prometheus.Metric) { c.collect(out) }
-
 func (e *Exporter) handler() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{e})
+	registry.MustRegister(prometheus.CollectorFunc(e.collect))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {

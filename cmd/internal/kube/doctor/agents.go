@@ -80,7 +80,7 @@ func (d *Doctor) askAgent(ctx context.Context, agent *kube.Pod, namespace string
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	response, err := d.Cluster.Get(ctx, agent.Ref, agentPort, "/report", maxReport)
+	response, err := d.Cluster.Send(ctx, agent.Ref, kube.Request{Method: http.MethodGet, Port: agentPort, Path: "/report", Limit: maxReport})
 	if err == nil {
 		report, began, err = readAnswer(response)
 	} else if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"sync"
 	"time"
 
@@ -76,7 +77,8 @@ func (c Config) Open(ctx context.Context, spec sweep.Spec, _ io.Writer) (testbed
 
 func (b *clusterTestbed) portForward(pod string) agent.Client {
 	return func(ctx context.Context, path string, body []byte) ([]byte, error) {
-		response, err := b.Post(ctx, kube.Ref{GroupKind: kube.KindPod, Namespace: b.Namespace, Name: pod}, agent.Port, path, body, maxAnswerBytes)
+		response, err := b.Send(ctx, kube.Ref{GroupKind: kube.KindPod, Namespace: b.Namespace, Name: pod},
+			kube.Request{Method: http.MethodPost, Port: agent.Port, Path: path, Body: body, Limit: maxAnswerBytes})
 		if err != nil {
 			return nil, err
 		}
@@ -155,7 +157,7 @@ func (b *clusterTestbed) awaitAgent(ctx context.Context, j *job, pod, container 
 			return true, nil
 		}
 		now, _ := j.pod(ctx)
-		return now == nil || statusOf(now, container).State.Terminated != nil, nil
+		return now == nil || kube.StatusOf(now, container).State.Terminated != nil, nil
 	})
 	if last == nil {
 		return client, nil

@@ -140,7 +140,7 @@ func TestALoadReachesACopyAndNothingIsLeft(t *testing.T) {
 	if err := program.AwaitReady(t.Context(), target, time.Minute); err != nil {
 		t.Fatal(err)
 	}
-	driver := must(program.Generate(t.Context(), load.Job{Target: target, Spec: results.LoadSpec{Kind: results.Open, Rate: 100, Connections: 2}}))
+	driver := must(program.Generate(t.Context(), load.Job{Targets: []load.Target{target}, Spec: results.LoadSpec{Kind: results.Open, Rate: 100, Connections: 2}}))
 	must(driver.Apply(t.Context(), 50*time.Millisecond))
 	driver.Reset()
 	must(driver.Apply(t.Context(), 100*time.Millisecond))

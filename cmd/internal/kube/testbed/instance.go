@@ -87,7 +87,7 @@ func (i *instance) watch() {
 			}
 			i.exit.Err = errors.New("its pod was deleted")
 			if pod != nil {
-				ended := statusOf(pod, i.bed.Copy.Container).State.Terminated
+				ended := kube.StatusOf(pod, i.bed.Copy.Container).State.Terminated
 				if ended == nil {
 					return false, nil
 				}
@@ -119,7 +119,7 @@ func (i *instance) startPodAgent(ctx context.Context, timeout time.Duration) err
 	return err
 }
 
-func (i *instance) ProgramID() string     { return statusOf(i.pod, i.bed.Copy.Container).ImageID }
+func (i *instance) ProgramID() string     { return kube.StatusOf(i.pod, i.bed.Copy.Container).ImageID }
 func (i *instance) Done() <-chan struct{} { return i.done }
 
 func (i *instance) Endpoint(u *url.URL) *url.URL { return testbed.AtHost(u, i.pod.Status.PodIP) }

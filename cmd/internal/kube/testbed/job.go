@@ -15,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/kube"
 )
 
 const (
@@ -66,14 +68,6 @@ func (j *job) pod(ctx context.Context) (*corev1.Pod, error) {
 	return &pods.Items[0], nil
 }
 
-func statusOf(pod *corev1.Pod, container string) corev1.ContainerStatus {
-	all := slices.Concat(pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses)
-	if i := slices.IndexFunc(all, func(s corev1.ContainerStatus) bool { return s.Name == container }); i >= 0 {
-		return all[i]
-	}
-	return corev1.ContainerStatus{}
-}
-
 // awaitStart returns the pod once a container of it has started, even if it has since ended.
 func (j *job) awaitStart(ctx context.Context, container string, timeout time.Duration) (pod *corev1.Pod, err error) {
 	waiting := "the Job has made no pod"
@@ -81,7 +75,7 @@ func (j *job) awaitStart(ctx context.Context, container string, timeout time.Dur
 		if pod, err = j.pod(ctx); pod == nil {
 			return false, err
 		}
-		if state := statusOf(pod, container).State; state.Running != nil || state.Terminated != nil {
+		if state := kube.StatusOf(pod, container).State; state.Running != nil || state.Terminated != nil {
 			return true, nil
 		}
 		waiting, err = whyWaiting(pod)

@@ -47,8 +47,8 @@ func TestALoadIsSentByTheBuiltInGeneratorAlone(t *testing.T) {
 	}
 	driver := clientOf(newMux(t.Context())).Driver(load.Job{
 		Driver: load.DriverCommand, Command: "exit 1",
-		Target: load.Target{URL: u, Method: http.MethodGet, Timeout: time.Minute},
-		Spec:   results.LoadSpec{Kind: results.Open, Rate: 100, Connections: 1},
+		Targets: []load.Target{{URL: u, Method: http.MethodGet, Timeout: time.Minute}},
+		Spec:    results.LoadSpec{Kind: results.Open, Rate: 100, Connections: 1},
 	})
 	if _, err := driver.Apply(t.Context(), 50*time.Millisecond); err != nil {
 		t.Fatal(err)

@@ -44,11 +44,11 @@ var lastDriver atomic.Int64
 
 // Driver returns the built-in generator in the agent's pod.
 func (c Client) Driver(job load.Job) load.Driver {
-	job.Target, job.Mix = job.Target.WithoutUser(), slices.Clone(job.Mix)
-	for i := range job.Mix {
-		job.Mix[i].Target = job.Mix[i].WithoutUser()
+	job.Targets = slices.Clone(job.Targets)
+	for i, t := range job.Targets {
+		job.Targets[i] = t.WithoutUser()
 	}
-	return &driver{client: c, timeout: job.Target.Timeout, next: turn{Driver: int(lastDriver.Add(1)), Job: &job}}
+	return &driver{client: c, timeout: job.Targets[0].Timeout, next: turn{Driver: int(lastDriver.Add(1)), Job: &job}}
 }
 
 type driver struct {

@@ -5,7 +5,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"sync"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -141,8 +140,5 @@ func Number(v float64) string {
 	if size < 100 || size >= 1e12 {
 		return strconv.FormatFloat(v, 'g', 3, 64)
 	}
-	return english().Sprintf("%.0f", v)
+	return message.NewPrinter(language.English).Sprintf("%.0f", v)
 }
-
-// english is made at its first use, which "fitprocs exec" never reaches.
-var english = sync.OnceValue(func() *message.Printer { return message.NewPrinter(language.English) })

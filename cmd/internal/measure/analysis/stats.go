@@ -35,6 +35,14 @@ func (e Estimate) Times() string {
 	return fmt.Sprintf("%.2f×, 95%% interval %.2f–%.2f", e.Value, e.Low, e.High)
 }
 
+// InBrackets is like Times, for a cell of a table.
+func (e Estimate) InBrackets() string {
+	if !e.Bounded() {
+		return fmt.Sprintf("%.2f", e.Value)
+	}
+	return fmt.Sprintf("%.2f (%.2f–%.2f)", e.Value, e.Low, e.High)
+}
+
 func unbounded(value float64) Estimate { return Estimate{value, math.Inf(-1), math.Inf(1)} }
 
 // Median returns the median of values, which must not be empty, with a

@@ -11,6 +11,15 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
 )
 
+// Where the warnings begin. docs/reference/sweeps.md repeats these.
+const (
+	noisyCores, noisyShare               = 0.25, 0.1 // of the machine, used by other work
+	lateMs, latePartsOfP99               = 2, 4      // the load generator's lag
+	busyCores, busyShare                 = 0.5, 0.9  // the load generator's use of the CPU that it has
+	metShare                             = 0.9       // of a fixed rate
+	throttledPercent, throttledTimeShare = 10, 0.05
+)
+
 // Each check returns its message, or "".
 var (
 	sweepChecks = []struct {
@@ -103,7 +112,7 @@ func tooShort(r *results.Results, loads []*Load) string {
 func noisyMachine(r *results.Results, loads []*Load) string {
 	const advice = "Noise hides real differences: stop other work, or use longer runs and more rounds."
 	for _, l := range loads {
-		if other := l.typical(otherCPU); other > max(0.25, 0.1*float64(r.Machine.CPUs)) {
+		if other := l.typical(otherCPU); other > max(noisyCores, noisyShare*float64(r.Machine.CPUs)) {
 			return fmt.Sprintf("The machine was noisy: other work used %s of its %d CPUs. %s", Number(other), r.Machine.CPUs, advice)
 		}
 	}
@@ -251,11 +260,11 @@ func generatorSaturated(r *results.Results, l *Load) string {
 func generatorProblem(m results.Machine, c *Candidate) string {
 	const advice = "The figures may describe the load generator and not the server. Lighten the load, or send it from another machine with --load-cmd."
 	// A sleeping thread wakes a millisecond or two late on any busy machine.
-	if lag := c.median(GeneratorLag); lag > 2 && lag > c.median(P99)/4 {
+	if lag := c.median(GeneratorLag); lag > lateMs && lag > c.median(P99)/latePartsOfP99 {
 		return fmt.Sprintf("The load generator could not keep up: with %s it sent requests %s late (p99). %s", c.Label(), GeneratorLag.Format(lag), advice)
 	}
 	cores := cmp.Or(m.GeneratorLimit, float64(countCPUs(m.GeneratorCPUs)), float64(m.CPUs)-c.median(CPU))
-	if used := c.median(GeneratorCPU); used > 0.5 && used > 0.9*cores {
+	if used := c.median(GeneratorCPU); used > busyCores && used > busyShare*cores {
 		return fmt.Sprintf("The load generator ran out of CPU: with %s it used %s, which is about all that it had. %s", c.Label(), GeneratorCPU.Format(used), advice)
 	}
 	return ""
@@ -287,7 +296,7 @@ func rateNotMet(_ *results.Results, l *Load) string {
 		if n, s := c.median(requests), c.median(Elapsed); l.Arrivals == "poisson" && s > 0 {
 			due = min(due, n/s)
 		}
-		return ok && e.Value < 0.9*due
+		return ok && e.Value < metShare*due
 	})
 	if len(behind) == 0 {
 		return ""
@@ -306,7 +315,7 @@ func limitTooSmall(r *results.Results, l *Load) string {
 	// With GOMAXPROCS=1 and a CPU limit of 1, a busy program is throttled in many
 	// periods, but only for an instant each time.
 	hardlyThrottled := func(c *Candidate) bool {
-		return c.median(Throttled) < 10 || c.median(ThrottledTime) < 0.05*c.median(Elapsed)
+		return c.median(Throttled) < throttledPercent || c.median(ThrottledTime) < throttledTimeShare*c.median(Elapsed)
 	}
 	i := slices.IndexFunc(eligible, fitsLimit)
 	if i < 0 || slices.ContainsFunc(eligible, hardlyThrottled) {

@@ -95,7 +95,7 @@ func (p *Parser) requestInputs() ([]requestInput, error) {
 	return all, nil
 }
 
-func (p *Parser) checkRequest(t requestInput, shared http.Header) (r load.Weighted, err error) {
+func (p *Parser) checkRequest(t requestInput, shared http.Header) (r load.Target, err error) {
 	r.Weight, r.Insecure, r.Header = *cmp.Or(t.Weight, new(1.0)), p.insecure, maps.Clone(shared)
 	if !(r.Weight > 0 && r.Weight <= 1e9) {
 		return r, fmt.Errorf("a weight of %v is not above 0 and at most a billion", r.Weight)

@@ -3,9 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/prometheus/procfs"
@@ -53,16 +51,10 @@ func mainProcessRank(pid int) []float64 {
 func liveOf(s *inspect.Snapshot) *results.Live {
 	live := &results.Live{GOMAXPROCS: s.Live.Procs}
 	if limit := s.Live.MemoryLimit; limit != nil {
-		live.GOMEMLIMIT = strconv.FormatInt(*limit, 10)
-		if *limit == math.MaxInt64 {
-			live.GOMEMLIMIT = "off"
-		}
+		live.GOMEMLIMIT = results.FormatSetting(*limit)
 	}
 	if gogc := s.Live.GOGC; gogc != nil {
-		live.GOGC = strconv.Itoa(*gogc)
-		if *gogc < 0 {
-			live.GOGC = "off"
-		}
+		live.GOGC = results.FormatSetting(int64(*gogc))
 	}
 	switch flags := s.Live.Mark.Flags; {
 	case flags&(mark.SetsProcs|mark.Adapts) != 0:

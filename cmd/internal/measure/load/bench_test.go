@@ -52,7 +52,7 @@ func generatorCPU(b *testing.B) time.Duration {
 // BenchmarkGenerators sets the built-in generator beside wrk and hey on the
 // hash workload. An iteration is a shuffled round of 2 s each; use -benchtime 8x.
 func BenchmarkGenerators(b *testing.B) {
-	job := Job{Target: hashServer(b), Spec: atFullLoad(8)}
+	job := Job{Targets: []Target{hashServer(b)}, Spec: atFullLoad(8)}
 	rps, cpu := map[string][]float64{}, map[string][]float64{}
 	for b.Loop() {
 		for _, i := range rand.Perm(len(driverNames)) {
@@ -80,7 +80,7 @@ func BenchmarkGenerators(b *testing.B) {
 func BenchmarkGeneratorMemory(b *testing.B) {
 	target := hashServer(b)
 	target.Timeout = time.Second
-	for name, job := range map[string]Job{"closed": {Target: target, Spec: atFullLoad(8)}, "overloaded": {Target: target, Spec: atRate(200_000, 8)}} {
+	for name, job := range map[string]Job{"closed": {Targets: []Target{target}, Spec: atFullLoad(8)}, "overloaded": {Targets: []Target{target}, Spec: atRate(200_000, 8)}} {
 		b.Run(name, func(b *testing.B) {
 			held := func(d time.Duration) float64 {
 				driver := generator(b, job)

@@ -26,7 +26,7 @@ type builtin struct {
 // builtinDriver returns the built-in load generator, which can apply full load or a
 // fixed rate.
 func builtinDriver(job Job) (Driver, error) {
-	mix, err := newMix(job)
+	mix, err := newMix(job.Targets)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func (b *builtin) fullLoad(ctx context.Context, end time.Time) {
 	for _, c := range b.conns {
 		clients.Go(func() {
 			for sent := time.Now(); sent.Before(end) && ctx.Err() == nil; sent = time.Now() {
-				status, err := b.do(ctx, c, b.mix.next(), sent, sent.Add(b.job.Target.Timeout))
+				status, err := b.do(ctx, c, b.mix.next(), sent, sent.Add(b.job.Targets[0].Timeout))
 				b.stats.add(sent, time.Now(), end, status, err)
 				if status == 0 {
 					time.Sleep(time.Millisecond) // do not spin on a refused connection
@@ -127,7 +127,7 @@ func (b *builtin) fixedRate(ctx context.Context, d time.Duration) error {
 	defer inFlight.Wait()
 
 	start := time.Now()
-	end, timeout := start.Add(d), b.job.Target.Timeout
+	end, timeout := start.Add(d), b.job.Targets[0].Timeout
 	for ctx.Err() == nil {
 		offset, ok := b.schedule.next(d)
 		if !ok {

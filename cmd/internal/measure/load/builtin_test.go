@@ -75,7 +75,7 @@ func TestWaitingForAConnectionCountsAsLatency(t *testing.T) {
 		handling.Add(int64(time.Since(start)))
 	})
 	target.Timeout = time.Minute
-	run := apply(t, generator(t, Job{Target: target, Spec: atRate(1000, 1)}), length)
+	run := apply(t, generator(t, Job{Targets: []Target{target}, Spec: atRate(1000, 1)}), length)
 	// Every request was due within length of the start.
 	waitedMs := (time.Duration(handling.Load()) - length).Seconds() * 1000
 	if *run.Requests != 20 || *run.Errors != 0 || run.Queued == 0 || *run.MaxMs < waitedMs {
@@ -128,7 +128,7 @@ func TestEveryOutcomeIsCounted(t *testing.T) {
 		}
 	})
 	target.Timeout = time.Hour
-	run := apply(t, generator(t, Job{Target: target, Spec: atRate(200, 1)}), 250*time.Millisecond)
+	run := apply(t, generator(t, Job{Targets: []Target{target}, Spec: atRate(200, 1)}), 250*time.Millisecond)
 	if *run.Requests != 50 || *run.Errors != 20 || *run.Timeouts != 0 || n.Load() != 50 {
 		t.Errorf("%d requests (%d served), %d errors, %d time-outs; want 50, 20, 0", *run.Requests, n.Load(), *run.Errors, *run.Timeouts)
 	}
@@ -138,7 +138,7 @@ func TestTimeoutsCountAsErrorsAndAsLatency(t *testing.T) {
 	t.Parallel()
 	target := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	target.Timeout = 100 * time.Millisecond
-	run := apply(t, generator(t, Job{Target: target, Spec: atRate(1000, 2)}), 200*time.Millisecond)
+	run := apply(t, generator(t, Job{Targets: []Target{target}, Spec: atRate(1000, 2)}), 200*time.Millisecond)
 	if *run.Requests != 200 || *run.Errors != 200 || *run.Timeouts != 200 || *run.RPS != 0 || run.P50Ms == nil {
 		t.Errorf("%d requests, %d errors, %d time-outs, %v a second, curve %v", *run.Requests, *run.Errors, *run.Timeouts, *run.RPS, run.Curve)
 	}
@@ -157,7 +157,7 @@ func TestFullLoadKeepsItsConnections(t *testing.T) {
 	defer server.Close()
 	target := targetOf(t, server.URL)
 	target.Insecure = true
-	driver := generator(t, Job{Target: target, Spec: atFullLoad(3)})
+	driver := generator(t, Job{Targets: []Target{target}, Spec: atFullLoad(3)})
 	for conns.Load() < 3 { // a busy machine may not start every client within one call
 		if _, err := driver.Apply(t.Context(), 200*time.Millisecond); err != nil {
 			t.Fatal(err)
@@ -178,7 +178,7 @@ func TestAnIdleConnectionThatWasClosedIsNoError(t *testing.T) {
 		defer server.Close()
 		target := targetOf(t, server.URL)
 		target.Insecure = true
-		driver := generator(t, Job{Target: target, Spec: atRate(100, 1)})
+		driver := generator(t, Job{Targets: []Target{target}, Spec: atRate(100, 1)})
 		if _, err := driver.Apply(t.Context(), 10*time.Millisecond); err != nil {
 			t.Fatal(err)
 		}
@@ -200,7 +200,7 @@ func TestADroppedRequestIsAnErrorAndIsNotSentAgain(t *testing.T) {
 	})
 	target.Method = http.MethodPost
 	// The connection is idle for most of a second before the second request.
-	run := apply(t, generator(t, Job{Target: target, Spec: atRate(1, 1)}), 1100*time.Millisecond)
+	run := apply(t, generator(t, Job{Targets: []Target{target}, Spec: atRate(1, 1)}), 1100*time.Millisecond)
 	if *run.Requests != 2 || *run.Errors != 1 || read.Load() != 2 {
 		t.Errorf("%d requests and %d errors; the server read %d", *run.Requests, *run.Errors, read.Load())
 	}
@@ -215,7 +215,7 @@ func TestCancellingEndsALoadThatHangs(t *testing.T) {
 			<-r.Context().Done()
 		})
 		target.Timeout = time.Hour
-		if _, err := generator(t, Job{Target: target, Spec: spec}).Apply(ctx, time.Hour); !errors.Is(err, io.ErrClosedPipe) {
+		if _, err := generator(t, Job{Targets: []Target{target}, Spec: spec}).Apply(ctx, time.Hour); !errors.Is(err, io.ErrClosedPipe) {
 			t.Errorf("%+v: Apply = %v", spec, err)
 		}
 	}
@@ -325,7 +325,8 @@ func TestAMixKeepsItsWeights(t *testing.T) {
 	})
 	head, post := get, get
 	head.Method, post.Method, post.Body = http.MethodHead, http.MethodPost, []byte("!")
-	job := Job{Target: get, Mix: []Weighted{{get, 7}, {head, 2}, {post, 1}}, Spec: atRate(1000, 1)}
+	get.Weight, head.Weight, post.Weight = 7, 2, 1
+	job := Job{Targets: []Target{get, head, post}, Spec: atRate(1000, 1)}
 	run := apply(t, generator(t, job), 200*time.Millisecond)
 	mu.Lock()
 	defer mu.Unlock()
@@ -346,7 +347,7 @@ func TestLargeRequestsAndAnswers(t *testing.T) {
 		fmt.Fprint(w, strings.Repeat("x", 100_000))
 	})
 	target.Method, target.Body = http.MethodPost, make([]byte, 8<<20)
-	if run := apply(t, generator(t, Job{Target: target, Spec: atRate(50, 1)}), 100*time.Millisecond); *run.Requests != 5 || *run.Errors != 0 {
+	if run := apply(t, generator(t, Job{Targets: []Target{target}, Spec: atRate(50, 1)}), 100*time.Millisecond); *run.Requests != 5 || *run.Errors != 0 {
 		t.Errorf("%d requests, %d errors (%s)", *run.Requests, *run.Errors, run.FirstError)
 	}
 }

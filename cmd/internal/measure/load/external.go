@@ -49,7 +49,7 @@ func (e *external) Apply(ctx context.Context, d time.Duration) (time.Duration, e
 	stdout, stderr := &process.Tail{Size: maxOutputBytes + 1}, &process.Tail{}
 	p.Stdout, p.Stderr, p.Scratch = stdout, stderr, dir
 	start := time.Now()
-	err = p.Run(ctx, d+e.job.Target.Timeout+extraToolTime)
+	err = p.Run(ctx, d+e.job.Targets[0].Timeout+extraToolTime)
 	ran, printed := time.Since(start), stdout.String()
 	switch {
 	case ctx.Err() != nil:
@@ -91,8 +91,8 @@ func commandDriver(job Job) Driver {
 			// Small enough for any shell's arithmetic and any tool's flag.
 			"SWEEP_SEED=" + strconv.FormatUint(job.Seed%(1<<31), 10),
 		}
-		if job.Target.URL != nil {
-			env = append(env, "SWEEP_URL="+job.Target.URL.String())
+		if job.Targets[0].URL != nil {
+			env = append(env, "SWEEP_URL="+job.Targets[0].URL.String())
 		}
 		return process.Tool{Args: []string{"/bin/sh", "-c", job.Command}, Env: env}, nil
 	}

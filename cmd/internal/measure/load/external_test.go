@@ -46,7 +46,7 @@ func TestDriversSendTheRequestAndCountErrors(t *testing.T) {
 			target.Method, target.Body, target.URL.User, target.URL.RawQuery = http.MethodPut, []byte(body), url.UserPassword("u", "p w"), "q=1"
 			target.Header = http.Header{"X-Key": {`a"b`}, "Host": {"example.test"}}
 			start := time.Now()
-			run := apply(t, driverNamed(t, name, Job{Target: target, Spec: atFullLoad(4)}), time.Second)
+			run := apply(t, driverNamed(t, name, Job{Targets: []Target{target}, Spec: atFullLoad(4)}), time.Second)
 			ran := time.Since(start).Seconds()
 			// wrk leaves out the requests that are in flight at its end.
 			near := func(got, want int64) bool { return got <= want && got >= want-4 }
@@ -72,7 +72,7 @@ func TestDriversCountRedirects(t *testing.T) {
 				time.Sleep(5 * time.Millisecond)
 				http.Redirect(w, r, "/work/", http.StatusMovedPermanently)
 			})
-			if run := apply(t, driverNamed(t, name, Job{Target: target, Spec: atFullLoad(1)}), time.Second); run.Redirects != *run.Requests || run.Redirects == 0 {
+			if run := apply(t, driverNamed(t, name, Job{Targets: []Target{target}, Spec: atFullLoad(1)}), time.Second); run.Redirects != *run.Requests || run.Redirects == 0 {
 				t.Errorf("%d redirects among %d requests", run.Redirects, *run.Requests)
 			}
 		})
@@ -93,7 +93,7 @@ func TestDriversCountTimeoutsAsLatency(t *testing.T) {
 				}
 			})
 			target.Timeout = time.Second
-			if run := apply(t, driverNamed(t, name, Job{Target: target, Spec: atFullLoad(4)}), 3*time.Second); *run.Timeouts == 0 || *run.P99Ms < float64(target.Timeout.Milliseconds()-1) {
+			if run := apply(t, driverNamed(t, name, Job{Targets: []Target{target}, Spec: atFullLoad(4)}), 3*time.Second); *run.Timeouts == 0 || *run.P99Ms < float64(target.Timeout.Milliseconds()-1) {
 				t.Errorf("%d of %d requests timed out, and p99 is %v ms", *run.Timeouts, *run.Requests, *run.P99Ms)
 			}
 		})

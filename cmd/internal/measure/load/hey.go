@@ -16,7 +16,7 @@ import (
 
 // heyDriver returns a driver that applies full load with hey.
 func heyDriver(job Job) Driver {
-	t := job.Target
+	t := job.Targets[0]
 	program := func(dir string, d time.Duration) (process.Tool, error) {
 		body, err := writePrivate(dir, "body", bytes.NewBuffer(t.Body))
 		args := []string{

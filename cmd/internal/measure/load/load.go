@@ -20,13 +20,8 @@ type Target struct {
 	// DefaultType is the Content-Type, unless Header has one.
 	DefaultType string
 	Timeout     time.Duration
-	Insecure    bool // accept any TLS certificate
-}
-
-// Weighted is a request with its share of a load.
-type Weighted struct {
-	Target
-	Weight float64
+	Insecure    bool    // accept any TLS certificate
+	Weight      float64 // its share of a load that has several
 }
 
 // The generators.
@@ -41,13 +36,11 @@ const (
 type Job struct {
 	// Driver names the generator, and Command is DriverCommand's.
 	Driver, Command string
-	// Target is the request to send. A command may do without its URL.
-	Target Target
-	// Mix, if it is not empty, is sent instead. Only the built-in generator takes
-	// one, and all its requests go to Target's address.
-	Mix []Weighted
+	// Targets are the requests to send, all to one address and with one time-out. Only the
+	// built-in generator takes several. A command may do without the URL.
+	Targets []Target
 	// Call, if it is not nil, is what the built-in generator does in place of sending a
-	// request, for a protocol that it does not speak. Target still gives the time-out.
+	// request, for a protocol that it does not speak.
 	Call func(context.Context) error `json:"-"`
 	Spec results.LoadSpec
 	// Seed fixes the arrival times at a fixed rate.

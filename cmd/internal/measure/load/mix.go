@@ -13,19 +13,15 @@ type mix struct {
 	sent              atomic.Uint64
 }
 
-func newMix(job Job) (*mix, error) {
-	all := job.Mix
-	if len(all) == 0 {
-		all = []Weighted{{job.Target, 1}}
-	}
+func newMix(targets []Target) (*mix, error) {
 	m := &mix{}
 	var sum float64
-	for _, w := range all {
-		req, err := newRequest(w.Target)
+	for _, t := range targets {
+		req, err := newRequest(t)
 		if err != nil {
 			return nil, err
 		}
-		sum += w.Weight
+		sum += t.Weight
 		m.requests, m.cumulativeWeights = append(m.requests, req), append(m.cumulativeWeights, sum)
 	}
 	return m, nil

@@ -30,7 +30,7 @@ end
 
 // wrkDriver returns a driver that applies full load with wrk.
 func wrkDriver(job Job) Driver {
-	t := job.Target
+	t := job.Targets[0]
 	program := func(dir string, d time.Duration) (process.Tool, error) {
 		var script bytes.Buffer
 		fmt.Fprintf(&script, "wrk.method = %s\n", luaString(t.Method))

@@ -3,6 +3,7 @@ package results
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -194,27 +195,18 @@ type Metric struct {
 // and so prevent resuming one as the other. Rounds, the seed, the goal and the
 // objective may differ, because they do not change what a run measures.
 func (p Plan) Conflicts(other Plan) []string {
-	var names []string
-	a, b := reflect.ValueOf(p.afterSaving()), reflect.ValueOf(other.afterSaving())
-	for field := range a.Type().Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if slices.Contains([]string{"rounds", "seed", "goal", "objective"}, name) {
-			continue
-		}
-		if !reflect.DeepEqual(a.FieldByIndex(field.Index).Interface(), b.FieldByIndex(field.Index).Interface()) {
-			names = append(names, name)
-		}
-	}
-	return names
+	a, b := p.fields(), other.fields()
+	either := maps.Clone(a)
+	maps.Copy(either, b)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(either)), func(name string) bool {
+		return slices.Contains([]string{"rounds", "seed", "goal", "objective"}, name) || reflect.DeepEqual(a[name], b[name])
+	})
 }
 
-// afterSaving returns p as it would be after saving and loading, which drops empty
-// slices and invalid UTF-8. A plan that cannot be saved is returned unchanged.
-func (p Plan) afterSaving() Plan {
-	var back Plan
-	data, err := json.Marshal(p)
-	if err != nil || json.Unmarshal(data, &back) != nil {
-		return p
-	}
-	return back
+// fields returns p as it is saved, which drops empty slices and invalid UTF-8.
+func (p Plan) fields() map[string]any {
+	fields := map[string]any{}
+	data, _ := json.Marshal(p) // a valid plan can be saved
+	_ = json.Unmarshal(data, &fields)
+	return fields
 }

@@ -1,6 +1,10 @@
 package results
 
-import "time"
+import (
+	"math"
+	"strconv"
+	"time"
+)
 
 // Run is one candidate under one load in one round: a single sample.
 //
@@ -74,6 +78,14 @@ type Live struct {
 	GOGC       string `json:"gogc,omitempty"`
 	// Fitprocs is empty for a program without the library.
 	Fitprocs Library `json:"fitprocs,omitempty"`
+}
+
+// FormatSetting writes a GOMEMLIMIT or a GOGC as [Live] has it.
+func FormatSetting(value int64) string {
+	if value < 0 || value == math.MaxInt64 {
+		return "off"
+	}
+	return strconv.FormatInt(value, 10)
 }
 
 // Library says whether a program links fitprocs, runs it, or lets it set GOMAXPROCS.

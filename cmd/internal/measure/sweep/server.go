@@ -57,7 +57,7 @@ func anyErrors(runs []results.Run) bool {
 }
 
 // requests returns the requests as they reach one start of the server.
-func (s *session) requests(server testbed.Instance) []load.Weighted {
+func (s *session) requests(server testbed.Instance) []load.Target {
 	all := slices.Clone(s.Targets)
 	for i := range all {
 		all[i].URL, all[i].Timeout = server.Endpoint(all[i].URL), s.Timeout
@@ -66,7 +66,7 @@ func (s *session) requests(server testbed.Instance) []load.Weighted {
 }
 
 func (s *session) probe(server testbed.Instance) load.Target {
-	t := s.requests(server)[0].Target
+	t := s.requests(server)[0]
 	if s.ReadyURL != nil {
 		t.URL, t.Method, t.Body = server.Endpoint(s.ReadyURL), http.MethodGet, nil
 	}
@@ -78,7 +78,7 @@ func (s *session) applyLoads(ctx context.Context, t trial, server testbed.Instan
 	var phases []*loadPhase
 	for _, spec := range t.loads {
 		spec.Rate = cmp.Or(t.rate, spec.Rate)
-		driver, err := server.Generate(ctx, load.Job{Driver: s.Driver, Command: s.LoadCommand, Target: requests[0].Target, Mix: requests, Spec: spec, Seed: t.seed})
+		driver, err := server.Generate(ctx, load.Job{Driver: s.Driver, Command: s.LoadCommand, Targets: requests, Spec: spec, Seed: t.seed})
 		if err != nil {
 			return nil, err
 		}

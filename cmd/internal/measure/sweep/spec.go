@@ -41,7 +41,7 @@ type Spec struct {
 	Secrets []string
 	// Targets are the requests to send, all to one address. A built-in workload needs none,
 	// and a load command needs no more than a ReadyURL.
-	Targets  []load.Weighted
+	Targets  []load.Target
 	ReadyURL *url.URL
 
 	Period time.Duration
@@ -98,7 +98,7 @@ func (s Spec) withDefaults() Spec {
 	s.Timeout, s.ReadyTimeout = cmp.Or(s.Timeout, DefaultTimeout), cmp.Or(s.ReadyTimeout, DefaultReadyTimeout)
 	s.Driver = cmp.Or(s.Driver, load.DriverBuiltin)
 	if len(s.Targets) == 0 {
-		s.Targets = []load.Weighted{{Target: load.Target{Method: http.MethodGet}, Weight: 1}}
+		s.Targets = []load.Target{{Method: http.MethodGet}}
 	}
 	return s
 }
@@ -151,7 +151,7 @@ func (s Spec) Saved() results.Plan {
 	return s.redactPlan(p)
 }
 
-func describeRequest(w load.Weighted) results.Request {
+func describeRequest(w load.Target) results.Request {
 	r := results.Request{Method: w.Method, HeaderNames: slices.Sorted(maps.Keys(w.Header)), Weight: w.Weight}
 	if w.URL != nil {
 		r.URL = w.URL.String()

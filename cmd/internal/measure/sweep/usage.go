@@ -42,11 +42,11 @@ func (u *usageTotals) add(from, to testbed.Usage, loaded time.Duration) {
 		u.cpu += counterIncrease(a.CPU, b.CPU)
 	}
 	if b.Throttle != nil {
-		before := cmp.Or(a.Throttle, &cgroup.Throttling{})
+		more := b.Throttle.Since(*cmp.Or(a.Throttle, &cgroup.Throttling{}))
 		u.throttling = cmp.Or(u.throttling, &results.Throttling{})
-		u.throttling.Periods += b.Throttle.Periods - before.Periods
-		u.throttling.ThrottledPeriods += b.Throttle.ThrottledPeriods - before.ThrottledPeriods
-		u.throttling.ThrottledS += (b.Throttle.ThrottledTime - before.ThrottledTime).Seconds()
+		u.throttling.Periods += more.Periods
+		u.throttling.ThrottledPeriods += more.ThrottledPeriods
+		u.throttling.ThrottledS += more.ThrottledTime.Seconds()
 	}
 }
 

@@ -45,8 +45,8 @@ func checkSettings(l testbed.Launch, live results.Live) error {
 	}
 	for _, setting := range [][3]string{
 		{"GOMAXPROCS", env["GOMAXPROCS"], strconv.Itoa(live.GOMAXPROCS)},
-		{"GOMEMLIMIT", normalizeGOMEMLIMIT(env["GOMEMLIMIT"]), live.GOMEMLIMIT},
-		{"GOGC", normalizeGOGC(env["GOGC"]), live.GOGC},
+		{"GOMEMLIMIT", asLive(env["GOMEMLIMIT"], goruntime.ParseGOMEMLIMIT), live.GOMEMLIMIT},
+		{"GOGC", asLive(env["GOGC"], goruntime.ParseGOGC), live.GOGC},
 	} {
 		if name, want, got := setting[0], setting[1], setting[2]; want != "" && got != "" && want != got {
 			return fmt.Errorf("%w: it sets %s=%s, but the program ran with %s; look for an entry script that exports it, or for code in the program that sets it",
@@ -63,25 +63,10 @@ func checkSettings(l testbed.Launch, live results.Live) error {
 	return nil
 }
 
-// normalizeGOMEMLIMIT and normalizeGOGC write a value in the form that results.Live has.
-func normalizeGOMEMLIMIT(limit string) string {
-	bytes, ok := goruntime.ParseGOMEMLIMIT(limit)
-	switch {
-	case !ok:
-		return limit
-	case bytes == goruntime.NoMemoryLimit:
-		return "off"
+// asLive writes a variable's value in the form that results.Live has.
+func asLive[T int | int64](text string, parse func(string) (T, bool)) string {
+	if value, ok := parse(text); ok {
+		return results.FormatSetting(int64(value))
 	}
-	return strconv.FormatInt(bytes, 10)
-}
-
-func normalizeGOGC(gogc string) string {
-	n, ok := goruntime.ParseGOGC(gogc)
-	switch {
-	case !ok:
-		return gogc
-	case n < 0:
-		return "off"
-	}
-	return strconv.Itoa(n)
+	return text
 }
