@@ -74,28 +74,11 @@ func formatMemory(bytes int64) string {
 }
 
 func (s Setting[T]) describe(name string, format func(T) string, state owner.State, remedy string) string {
-	value, reason := name+"="+format(s.Value), s.Reason
-	if s.Wanted > 0 && !state.IsSetByTuner() {
-		reason = fmt.Sprintf("would set %s: %s", format(s.Wanted), reason)
+	var wanted string
+	if s.Wanted > 0 {
+		wanted = format(s.Wanted)
 	}
-	if s.Wanted > 0 && state.IsSetByUser() {
-		reason += "; " + remedy
-	}
-	switch {
-	case state == owner.Environment:
-		return fmt.Sprintf("leaving %s alone because it is set in the environment (%s)", value, reason)
-	case state.IsSetByUser():
-		return fmt.Sprintf("leaving %s alone because the program set it (%s)", value, reason)
-	case state == owner.Exec:
-		return fmt.Sprintf("keeping %s, which fitprocs exec or fitprocs env set (%s)", value, reason)
-	case state == owner.HeldOverEnvironment:
-		return fmt.Sprintf("set %s in place of the value from the environment (%s)", value, reason)
-	case state == owner.HeldOverProgram:
-		return fmt.Sprintf("set %s in place of the value that the program set (%s)", value, reason)
-	case state.IsSetByTuner():
-		return fmt.Sprintf("set %s (%s)", value, reason)
-	}
-	return fmt.Sprintf("leaving %s to the Go runtime (%s)", value, reason)
+	return policy.Sentence(name+"="+format(s.Value), state, wanted, s.Reason, remedy)
 }
 
 func logAttrs(s Status, previous int) []slog.Attr {

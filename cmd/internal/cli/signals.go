@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -16,4 +18,13 @@ func UntilSignalled(parent context.Context) (ctx context.Context, stop func()) {
 		signals = append(signals, syscall.SIGHUP)
 	}
 	return signal.NotifyContext(parent, signals...)
+}
+
+// Serve runs a server until ctx ends, and then closes its connections.
+func Serve(ctx context.Context, server *http.Server, listener net.Listener) error {
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(listener); ctx.Err() == nil {
+		return err
+	}
+	return nil
 }

@@ -33,82 +33,71 @@ const (
 // Workload gets a workload. For a kind that it does not know, and with an
 // error, the result holds only ref.
 func (c *Cluster) Workload(ctx context.Context, ref Ref) (*Workload, error) {
-	return c.workload(ctx, ref, new(corev1.PodTemplateSpec))
+	w := &Workload{Ref: ref}
+	o, err := c.get(ctx, ref)
+	if err != nil || o.meta == nil {
+		return w, err
+	}
+	w.Controller, w.Template, w.Rollout = controllerOf(o.meta), SpecOf(&o.template.Spec), o.rollout
+	if parsed, err := metav1.LabelSelectorAsSelector(o.selector); err == nil {
+		w.Selector = parsed.String()
+	}
+	return w, nil
 }
 
 // PodTemplate gets the whole template of a workload, or of a pod as if it had one.
 func (c *Cluster) PodTemplate(ctx context.Context, ref Ref) (*corev1.PodTemplateSpec, error) {
 	if ref.GroupKind != KindPod {
-		var whole corev1.PodTemplateSpec
-		_, err := c.workload(ctx, ref, &whole)
-		return &whole, err
+		o, err := c.get(ctx, ref)
+		return o.template, err
 	}
 	pod, err := c.Core.Pods(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, nil
+	return &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, err
 }
 
-func (c *Cluster) workload(ctx context.Context, ref Ref, whole *corev1.PodTemplateSpec) (*Workload, error) {
-	w := &Workload{Ref: ref}
-	fill := func(object metav1.Object, template *corev1.PodTemplateSpec, selector *metav1.LabelSelector, rollout Rollout) {
-		*whole = *template
-		w.Controller, w.Template, w.Rollout = controllerOf(object), SpecOf(&template.Spec), rollout
-		if parsed, err := metav1.LabelSelectorAsSelector(selector); err == nil {
-			w.Selector = parsed.String()
-		}
-	}
+// object holds what all kinds of workload have.
+type object struct {
+	meta     metav1.Object
+	template *corev1.PodTemplateSpec
+	selector *metav1.LabelSelector
+	rollout  Rollout
+}
+
+// get relies on the clients to return an empty object beside an error.
+func (c *Cluster) get(ctx context.Context, ref Ref) (object, error) {
+	rollout := AtOnce
 	switch ref.GroupKind {
 	case KindDeployment:
 		d, err := c.Apps.Deployments(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-		if err != nil {
-			return w, err
-		}
-		fill(d, &d.Spec.Template, d.Spec.Selector, AtOnce)
 		if d.Spec.Paused {
-			w.Rollout = OnResume
+			rollout = OnResume
 		}
+		return object{d, &d.Spec.Template, d.Spec.Selector, rollout}, err
 	case KindStatefulSet:
 		s, err := c.Apps.StatefulSets(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-		if err != nil {
-			return w, err
-		}
-		fill(s, &s.Spec.Template, s.Spec.Selector, AtOnce)
 		if update := s.Spec.UpdateStrategy; update.Type == appsv1.OnDeleteStatefulSetStrategyType {
-			w.Rollout = OnDelete
+			rollout = OnDelete
 		} else if r := update.RollingUpdate; r != nil && r.Partition != nil && *r.Partition > 0 {
-			w.Rollout = Partitioned
+			rollout = Partitioned
 		}
+		return object{s, &s.Spec.Template, s.Spec.Selector, rollout}, err
 	case KindDaemonSet:
 		d, err := c.Apps.DaemonSets(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-		if err != nil {
-			return w, err
-		}
-		fill(d, &d.Spec.Template, d.Spec.Selector, AtOnce)
 		if d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
-			w.Rollout = OnDelete
+			rollout = OnDelete
 		}
+		return object{d, &d.Spec.Template, d.Spec.Selector, rollout}, err
 	case KindReplicaSet:
 		r, err := c.Apps.ReplicaSets(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-		if err != nil {
-			return w, err
-		}
-		fill(r, &r.Spec.Template, r.Spec.Selector, OnDelete)
+		return object{r, &r.Spec.Template, r.Spec.Selector, OnDelete}, err
 	case KindJob:
 		j, err := c.Batch.Jobs(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-		if err != nil {
-			return w, err
-		}
-		fill(j, &j.Spec.Template, j.Spec.Selector, Never)
+		return object{j, &j.Spec.Template, j.Spec.Selector, Never}, err
 	case KindCronJob:
 		j, err := c.Batch.CronJobs(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-		if err != nil {
-			return w, err
-		}
-		fill(j, &j.Spec.JobTemplate.Spec.Template, nil, NextRun)
+		return object{j, &j.Spec.JobTemplate.Spec.Template, nil, NextRun}, err
 	}
-	return w, nil
+	return object{}, nil
 }
 
 // Owner gets the workload behind a pod's controller: the one that a person

@@ -40,14 +40,14 @@ func cpuLevel(path string, cores float64) inspect.CPULevel {
 
 func (h bigHost) snapshot() *inspect.Snapshot {
 	s := &inspect.Snapshot{
-		PID: 1, Program: "api", Env: h.env, Binary: &inspect.Binary{GoVersion: h.version, Links: h.links},
+		PID: 1, Program: "api", Env: h.env, Binary: &gobinary.Build{GoVersion: h.version, Package: "api", Links: h.links},
 		Limits: inspect.Limits{
 			CPU: limits.CPU{State: limits.None}, Memory: limits.Memory{State: limits.None}, CPUs: 64,
 			CPUChain: []inspect.CPULevel{cpuLevel("/pod/app", 0), cpuLevel("/pod", 0)},
 		},
 		Sample: &inspect.Sample{Seconds: 1, Cores: h.used, Levels: make([]inspect.LevelSample, 2)},
 	}
-	s.Binary.Toolchain, s.Binary.Predictable = goruntime.ParseToolchain(h.version)
+	s.Binary.Toolchain, _ = goruntime.ParseToolchain(h.version)
 	if h.env == nil {
 		s.Env = map[string]string{}
 	}

@@ -56,7 +56,7 @@ func (t *target) predatesSoftLimit() bool { return t.toolchain.Minor > 0 && t.to
 // shows that it ignored the CPU limit.
 func (t *target) readRuntime() {
 	s := t.snapshot
-	t.toolchain, t.runtimeKnown = s.Binary.Toolchain, s.Binary.Predictable || t.live.Runtime != nil
+	t.toolchain, t.runtimeKnown = s.Binary.Toolchain, s.Binary.Predictable() || t.live.Runtime != nil
 	rules := cmp.Or(t.toolchain, goruntime.Toolchain{Minor: 25})
 	t.runtime = rules.Runtime(s.Binary.DefaultGODEBUG, s.Env["GODEBUG"])
 	t.asBuilt = rules.Runtime(s.Binary.DefaultGODEBUG, "")

@@ -22,18 +22,22 @@ import (
 // ErrNotGo is the error for a file that is not a Go executable.
 var ErrNotGo = errors.New("not a Go program")
 
-// Binary is what an executable says about itself.
-type Binary struct {
+// Build is what an executable says about itself.
+type Build struct {
 	GoVersion string // "go1.26.8", without any suffix, or UnknownVersion
 	// Toolchain is the release that GoVersion names. For an unknown version it is the
 	// oldest release that has the runtime's functions: 1.18, 1.19 or 1.25. It is zero
-	// if the code could not be read either, and Problem then says why.
+	// if the code could not be read either, and [Binary.Problem] then says why.
 	Toolchain goruntime.Toolchain
 
 	Package        string // the main package's import path, if recorded
 	DefaultGODEBUG string
 	Links          Links
+}
 
+// Binary is a Go executable.
+type Binary struct {
+	Build
 	// Problem says why the runtime's variables were not found, if they were not.
 	Problem error
 
@@ -94,14 +98,14 @@ func analyse(file *elfFile) (*Binary, error) {
 
 // Predictable reports whether the executable tells how its runtime chooses
 // GOMAXPROCS. If not, only [Live.Runtime] can.
-func (b *Binary) Predictable() bool {
+func (b *Build) Predictable() bool {
 	return b.Toolchain.Minor > 0 && (!b.Toolchain.CanReadCPULimit() || b.Package != "")
 }
 
 // describe copies the few facts that matter. The rest, which includes linker
 // flags and may hold secrets, is dropped.
 func describe(info *debug.BuildInfo) *Binary {
-	b := &Binary{Package: truncate(info.Path, 256)}
+	b := &Binary{Build: Build{Package: truncate(info.Path, 256)}}
 	b.GoVersion, b.Toolchain = parseVersion(info.GoVersion)
 	for _, setting := range info.Settings {
 		if setting.Key == "DefaultGODEBUG" {

@@ -219,8 +219,9 @@ func (s *Snapshot) addImage(img processImage) {
 	if img.err != nil {
 		return
 	}
-	b := img.binary
-	s.Binary = &Binary{Printable(b.GoVersion), b.Toolchain, b.Predictable(), validUTF8(b.DefaultGODEBUG), b.Links}
+	b := img.binary.Build
+	b.GoVersion, b.Package, b.DefaultGODEBUG = Printable(b.GoVersion), Printable(b.Package), validUTF8(b.DefaultGODEBUG)
+	s.Binary = &b
 	if path := img.loaded.Path; strings.HasPrefix(path, "/") && fileName(path) != img.name {
 		s.notef("its Go code is in %s", path)
 	}

@@ -11,27 +11,14 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
-// ownSources also asks ECS for limits. That is done only for this process, so that
-// another process's environment cannot make us contact an address.
-func ownSources(ctx context.Context, w WhatIf) sources {
-	from := sources{env: settings.OwnEnv(), reader: limits.Self(), whatIf: w}
+// Self returns the limits and the plan for a program in this process's place.
+func Self(ctx context.Context, w WhatIf) (*Snapshot, error) {
+	s, from := newSnapshot(os.Getpid(), ""), sources{env: settings.OwnEnv(), reader: limits.Self(), whatIf: w}
+	// ECS is asked only for this process, so that another's environment cannot make us
+	// contact an address.
 	if ecstask.IsWanted("") {
 		from.platform = ecstask.Fetch(ctx)
 	}
-	return from
-}
-
-// BeforeExec returns the limits and the plan for a program that is about to replace this
-// process.
-func BeforeExec(ctx context.Context) *Snapshot {
-	s := newSnapshot(os.Getpid(), "")
-	s.plan(ownSources(ctx, WhatIf{}))
-	return s
-}
-
-// Self is like [BeforeExec], and also describes the process's cgroups and their ancestors.
-func Self(ctx context.Context, w WhatIf) (*Snapshot, error) {
-	s, from := newSnapshot(os.Getpid(), ""), ownSources(ctx, w)
 	s.plan(from)
 	s.readChains("", from.reader.Process, w)
 	return s, refusedFileError(from.reader.Process)

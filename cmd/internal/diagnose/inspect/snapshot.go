@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/gobinary"
-	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 	"github.com/fitprocs/fitprocs/internal/owner"
@@ -35,7 +34,7 @@ type Snapshot struct {
 	// strings, they are not safe to print.
 	Env    map[string]string
 	Limits Limits
-	Binary *Binary // nil unless it is known to be a Go program
+	Binary *gobinary.Build // nil unless it is known to be a Go program
 	Live   *gobinary.Live
 	Plan   Plan
 	Sample *Sample
@@ -59,17 +58,6 @@ type Owner struct {
 	Pod         string `json:"pod,omitempty"`
 	Container   string `json:"container,omitempty"`
 	Unit        string `json:"unit,omitempty"` // a systemd service
-}
-
-// Binary is what a Go executable says about itself.
-type Binary struct {
-	GoVersion string
-	// Toolchain is that release. For an unknown one it is the oldest that the code allows, or zero.
-	Toolchain goruntime.Toolchain
-	// Predictable means that the executable tells how its runtime chooses GOMAXPROCS.
-	Predictable    bool
-	DefaultGODEBUG string
-	Links          gobinary.Links
 }
 
 // Limits are the limits that apply to a process, and the cgroups that they come from.

@@ -13,6 +13,8 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
 	"github.com/fitprocs/fitprocs/internal/logging"
 	"github.com/fitprocs/fitprocs/internal/mark"
+	"github.com/fitprocs/fitprocs/internal/owner"
+	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
@@ -42,7 +44,7 @@ func isFromExec(name string) bool {
 // plan returns the changes to make to the environment. It logs warnings to stderr and,
 // if announce is set, the values and the reasons for them.
 func plan(ctx context.Context, stderr io.Writer, announce bool) ([]change, error) {
-	s := inspect.BeforeExec(ctx)
+	s, _ := inspect.Self(ctx, inspect.WhatIf{}) // a file that was refused is among the warnings
 	p, given := &s.Plan, &s.Plan.Settings
 	if err := p.Err(); err != nil {
 		return nil, cli.WithStatus(cli.ExitUsage, err)
@@ -107,23 +109,16 @@ func changes(p *inspect.Plan) []change {
 	return all
 }
 
-func describe(name string, s inspect.Value, source string, observe bool) string {
-	switch {
-	case s.Owner.IsSetByUser():
-		text := fmt.Sprintf("leaving %s=%s alone because it is set in the environment", name, os.Getenv(name))
-		if s.Wanted > 0 {
-			text += fmt.Sprintf(" (with %s=env, fitprocs would set %d)", settings.OverrideVariable, s.Wanted)
-		}
-		return text
-	case s.Owner.IsSetByTuner():
-		verb, reason := "set", s.Reason
-		if observe {
-			verb = "would set"
-		}
-		if source != "" {
-			reason += ", from " + source
-		}
-		return fmt.Sprintf("%s %s=%d (%s)", verb, name, s.AtLaunch, reason)
+func describe(name string, v inspect.Value, source string, observe bool) string {
+	value, wanted := fmt.Sprint(name, "=", v.AtLaunch), ""
+	if v.Wanted > 0 {
+		wanted = strconv.FormatInt(v.Wanted, 10)
 	}
-	return fmt.Sprintf("leaving %s to the Go runtime (%s)", name, s.Reason)
+	if source != "" {
+		v.Reason += ", from " + source
+	}
+	if !v.Owner.IsSetByUser() && (observe || !v.Owner.IsSetByTuner()) {
+		value, v.Owner = name, owner.Runtime
+	}
+	return policy.Sentence(value, v.Owner, wanted, v.Reason, "to let fitprocs set it, add "+settings.OverrideVariable+"=env")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
 )
 
@@ -63,19 +64,7 @@ func serveUntil(ctx context.Context, listener net.Listener, handler http.Handler
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    16 << 10,
 	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	grace, stop := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer stop()
-	if server.Shutdown(grace) != nil {
-		return server.Close()
-	}
-	return nil
+	return cli.Serve(ctx, server, listener)
 }
 
 func (e *Exporter) scanUntil(ctx context.Context) {

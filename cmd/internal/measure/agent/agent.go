@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/host"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/load"
@@ -53,11 +54,7 @@ func Serve(ctx context.Context, listener net.Listener, lease time.Duration) erro
 		}
 		calls.ServeHTTP(w, r)
 	})}
-	defer context.AfterFunc(ctx, func() { _ = web.Close() })()
-	if err := web.Serve(listener); ctx.Err() == nil {
-		return err
-	}
-	return nil
+	return cli.Serve(ctx, web, listener)
 }
 
 // newMux runs every call under ctx and not under its request's, since a generator's

@@ -11,7 +11,6 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/report"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
-	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
 // Sweep declares the flags of a sweep on fs.
@@ -57,11 +56,10 @@ func (p *Parser) readCPULimit() error {
 	if p.firstGiven("cpus") == "" {
 		return nil
 	}
-	limit, err := quantity.ParseCPU(p.cpus)
-	if err != nil || limit == 0 {
+	if err := p.readCPULimits(); err != nil || strings.Contains(p.cpus, ",") {
 		return fmt.Errorf("--cpus %.40q is not a CPU limit; write one such as 1.5 or 500m (fitprocs size takes several)", p.cpus)
 	}
-	p.Spec.CPUs, p.cpuLimits = limit, []float64{limit}
+	p.Spec.CPUs = p.cpuLimits[0]
 	return nil
 }
 

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 )
 
 // server holds the settings that every HTTP workload shares.
@@ -40,10 +42,5 @@ func (s server) run(ctx context.Context, stdout io.Writer, handler http.Handler)
 }
 
 func serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	srv := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 64 << 10}
-	defer context.AfterFunc(ctx, func() { _ = srv.Close() })()
-	if err := srv.Serve(listener); ctx.Err() == nil {
-		return err
-	}
-	return nil
+	return cli.Serve(ctx, &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 64 << 10}, listener)
 }
