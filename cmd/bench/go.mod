@@ -9,7 +9,10 @@ require (
 
 require (
 	github.com/cyphar/filepath-securejoin v0.7.0 // indirect
-	github.com/stretchr/testify v1.12.1 // indirect
+	github.com/gofrs/flock v0.13.2 // indirect
+	github.com/mitchellh/colorstring v0.0.0-20190213212951-d06e56a500db // indirect
+	github.com/rivo/uniseg v0.4.7 // indirect
+	github.com/schollz/progressbar/v3 v3.19.1 // indirect
 	golang.org/x/arch v0.33.0 // indirect
 )
 

@@ -85,11 +85,11 @@ func TestOnlyOurOwnVariablesLeadToECS(t *testing.T) {
 	host.add(1, host.program, podGroup(1), variable+"="+agent.URL)
 	host.scan(&inspect.Scanner{})
 	t.Setenv("FITPROCS_MODE", "off")
-	if inspect.BeforeExec(t.Context()); calls.Load() > 0 {
+	if _, _ = inspect.Self(t.Context(), inspect.WhatIf{}); calls.Load() > 0 {
 		t.Error("the agent was asked for another process, or with fitprocs off")
 	}
 	t.Setenv("FITPROCS_MODE", "")
-	if p := inspect.BeforeExec(t.Context()).Plan; p.Procs.Wanted != 1 || p.Memory.Wanted != 18<<20 {
-		t.Errorf("got %+v", p)
+	if s, _ := inspect.Self(t.Context(), inspect.WhatIf{}); s.Plan.Procs.Wanted != 1 || s.Plan.Memory.Wanted != 18<<20 {
+		t.Errorf("got %+v", s.Plan)
 	}
 }

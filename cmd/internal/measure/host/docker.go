@@ -97,7 +97,7 @@ func (r *docker) buildImageFor(binary string) (err error) {
 		return nil
 	}
 	image := builtImage{tag: process.NewName()}
-	if image.digest, err = new(digests).Identify(testbed.Launch{Args: []string{binary}}); err != nil {
+	if image.digest, err = digestOf([]string{binary}); err != nil {
 		return err
 	}
 	if image.entrypoint, err = importImage(image.tag, binary); err == nil {

@@ -24,11 +24,12 @@ type local struct {
 	kind  string
 	cores []int // that a program may run on; nil for all
 	v2    bool  // learned by probe
-	digests
 }
 
 func (r *local) Kind() string { return r.kind }
 func (r *local) Close() error { return nil }
+
+func (*local) Identify(l testbed.Launch) (string, error) { return digestOf(l.Args) }
 
 func (r *local) String() string {
 	version := "cgroup v1"

@@ -272,9 +272,8 @@ func TestDigestFollowsProgramsAndScripts(t *testing.T) {
 	for name, mode := range files {
 		write(name, "first", mode)
 	}
-	var d digests
 	identify := func() string {
-		id, err := d.Identify(testbed.Launch{Args: []string{"sh", "-c", "sh start.sh; exec ./server data.db"}})
+		id, err := digestOf([]string{"sh", "-c", "sh start.sh; exec ./server data.db"})
 		if err != nil {
 			t.Fatal(err)
 		}
