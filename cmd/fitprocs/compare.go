@@ -15,11 +15,11 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
 )
 
-const defaultTolerance = "5%"
+var defaultTolerance = fmt.Sprint(100*analysis.DefaultTolerance, "%")
 
 type compareOptions struct {
-	tolerances, figures              []string
-	check, failInconclusive, useJSON bool
+	tolerances, figures                        []string
+	check, failInconclusive, useJSON, markdown bool
 }
 
 func compareCommand() *cobra.Command {
@@ -49,6 +49,8 @@ machine's speed affected both.`,
 	fs.BoolVar(&o.check, "check", false, "exit with status 3 if the new build is clearly worse, and with 1 if there are too few runs to tell")
 	fs.BoolVar(&o.failInconclusive, "fail-inconclusive", false, "like --check, but also exit with status 3 if the runs cannot rule out that the new build is worse")
 	fs.BoolVar(&o.useJSON, "json", false, "print the comparison as JSON")
+	fs.BoolVar(&o.markdown, "markdown", false, "print the comparison as Markdown, for a pull request or a job's summary")
+	cmd.MarkFlagsMutuallyExclusive("json", "markdown")
 	return cmd
 }
 
@@ -68,9 +70,12 @@ func (o *compareOptions) run(cmd *cobra.Command, args []string) error {
 	for _, warning := range changes.Warnings {
 		cli.Warnf(cmd.ErrOrStderr(), "%s", warning)
 	}
-	if o.useJSON {
+	switch {
+	case o.useJSON:
 		err = cli.WriteJSON(cmd.OutOrStdout(), report.NewComparison(changes))
-	} else {
+	case o.markdown:
+		err = report.PrintChangesMarkdown(cmd.OutOrStdout(), changes)
+	default:
 		err = report.PrintChanges(cmd.OutOrStdout(), changes)
 	}
 	switch outcome := changes.Outcome(); {

@@ -21,8 +21,9 @@ type Sweep struct {
 // Load is the comparison of every candidate under one load.
 type Load struct {
 	results.LoadSpec
-	// Goal is the figure that is judged, and Speed the one whose speed-up is shown.
-	Goal, Speed *Figure
+	// Goal is the figure that is judged, Speed the one that says how fast the program is,
+	// and SpeedupIn the one whose speed-up is shown.
+	Goal, Speed, SpeedupIn *Figure
 	// Candidates are sorted by GOMAXPROCS, with those that do not set it last. For
 	// "fitprocs size" they are sorted by CPU limit first, and those that never ran are
 	// left out.
@@ -118,10 +119,10 @@ func groupRuns(r *results.Results, spec results.LoadSpec) *Load {
 	l := &Load{LoadSpec: spec, Goal: goalFigure(spec, r.Plan.Goal)}
 	// At a fixed rate, every candidate that keeps up has the same throughput, so the
 	// speed-up is shown on throughput only at full load.
-	l.Speed = l.Goal
+	l.Speed, l.SpeedupIn = l.Goal, l.Goal
 	switch {
 	case spec.Kind == results.Closed:
-		l.Speed = Throughput
+		l.Speed, l.SpeedupIn = Throughput, Throughput
 	case r.Plan.Goal == results.GoalCPU || r.Plan.Goal == results.GoalMemory:
 		l.Speed = goalFigure(spec, results.GoalP99)
 	}
@@ -218,10 +219,10 @@ func (l *Load) HasCompetitor(c *Candidate) bool {
 }
 
 // Speedup returns how many times better c is than the first candidate, on the
-// Speed figure.
+// SpeedupIn figure.
 func (l *Load) Speedup(c *Candidate) (Estimate, bool) {
-	a, b := l.Candidates[0].sample(l.Speed), c.sample(l.Speed)
-	if l.Speed.HigherIsBetter {
+	a, b := l.Candidates[0].sample(l.SpeedupIn), c.sample(l.SpeedupIn)
+	if l.SpeedupIn.HigherIsBetter {
 		a, b = b, a
 	}
 	return ratio(a, b)

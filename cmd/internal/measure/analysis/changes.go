@@ -14,6 +14,9 @@ import (
 // ChangeFigures are the names of the figures by which two builds can be compared.
 var ChangeFigures = []string{"p50", "p90", "p99", "p99.9", "throughput", "cpu", "memory", "time", "metric"}
 
+// DefaultTolerance is the change that does not count, unless the user says otherwise.
+const DefaultTolerance = 0.05
+
 // ChangeOptions say what counts as a change.
 type ChangeOptions struct {
 	// Figures, from ChangeFigures, are those to compare. With none, they are the

@@ -33,6 +33,9 @@ func (s *Size) explain(r *results.Results) (headline string, sentences []string)
 		sentences = []string{s.explainBelow(r), "Try larger CPU limits, or spread the requests over more replicas."}
 		if !slices.ContainsFunc(s.below, func(c *Candidate) bool { return len(c.Runs) == 0 || c.median(CPU) == 0 || c.median(CPU) > c.CPUs/2 }) {
 			sentences[1] = "The service used less than half of that limit, so more CPU is unlikely to help. Look for what else it waits on, such as a database or a lock."
+			if slices.ContainsFunc(s.below[0].Runs, func(run results.Run) bool { return isRefused(run, r.Plan.Objective.Errors) }) {
+				sentences[1] = "The service used less than half of that limit, so more CPU is unlikely to help. Check the requests that failed, and the server's log."
+			}
 		}
 	}
 	return headline, slices.DeleteFunc(sentences, func(text string) bool { return text == "" })

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -62,21 +63,30 @@ func (o objective) miss(run results.Run, cpus, rate float64) (how string, certai
 	// Requests sent just before the run ends may be answered after it and still meet
 	// the objective, so they are not expected in the throughput.
 	inTime := 1 - min(o.Objective.Ms/1000/max(o.DurationS, 1e-3), 1)
+	tooFewAnswers := run.RPS != nil && *run.RPS < minAnsweredShare*inTime*rate
+	refused := isRefused(run, o.Objective.Errors)
 	switch {
 	case run.Failure != "":
 		return "failed (" + run.Failure + ")", false
-	case run.RPS != nil && *run.RPS < minAnsweredShare*inTime*rate:
+	case tooFewAnswers && !refused:
 		return fmt.Sprintf("answered only %s requests a second", Number(*run.RPS)), true
 	case run.CPUCores != nil && *run.CPUCores >= limitUsedUpShare*cpus:
 		return "used all of its CPU limit", true
 	case share(failed, total) > o.Objective.Errors:
-		return fmt.Sprintf("failed %s%% of its requests", Number(100*share(failed, total))), false
+		return fmt.Sprintf("failed %s%% of its requests%s", Number(100*share(failed, total)), causeOfErrors(o.Plan, run)), tooFewAnswers
 	case latency == nil:
 		return "gave no " + o.latency.Name, true
 	case *latency > o.Objective.Ms:
 		return fmt.Sprintf("had a %s of %s", o.latency.Name, o.latency.Format(*latency)), false
 	}
 	return "", false
+}
+
+// isRefused reports whether over the allowed share of a run's requests failed, and mostly
+// in other ways than by a time-out.
+func isRefused(run results.Run, allowed float64) bool {
+	failed, total := errorCounts(run)
+	return share(failed, total) > allowed && float64(*cmp.Or(run.Timeouts, new(int64))) < failed/2
 }
 
 // rateReached lowers the rate that was asked for to the one that a run really sent,

@@ -31,6 +31,7 @@ var (
 		{"noisy-machine", noisyMachine},
 		{"shared-cores", sharedCores},
 		{"unverified", unverified},
+		{"driver", func(r *results.Results, _ []*Load) string { return DriverCaveat(r.Plan) }},
 	}
 	loadChecks = []struct {
 		code  string
@@ -38,6 +39,7 @@ var (
 	}{
 		{"failed-runs", failedRuns},
 		{"errors", requestErrors},
+		{"slow-request", slowRequest},
 		{"redirects", redirected},
 		{"goal-not-measured", goalNotMeasured},
 		{"few-requests", fewRequests},
@@ -219,7 +221,7 @@ func failedRuns(_ *results.Results, l *Load) string {
 		list(failed), failed[0].Failures[0])
 }
 
-func requestErrors(_ *results.Results, l *Load) string {
+func requestErrors(r *results.Results, l *Load) string {
 	var worst *Candidate
 	for _, c := range l.Candidates {
 		if c.Errors > 0 && (worst == nil || c.Errors/c.Requests > worst.Errors/worst.Requests) {
@@ -231,10 +233,7 @@ func requestErrors(_ *results.Results, l *Load) string {
 	}
 	example := ""
 	for _, run := range worst.Runs {
-		example = cmp.Or(example, run.FirstError)
-	}
-	if example != "" {
-		example = " (" + example + ")"
+		example = cmp.Or(example, causeOfErrors(r.Plan, run))
 	}
 	return fmt.Sprintf("Requests failed, most of all with %s: %s of %s%s. Failures distort latency; check the server's log, the URL and the time-out.",
 		worst.Label(), Number(worst.Errors), Number(worst.Requests), example)

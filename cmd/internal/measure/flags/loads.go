@@ -103,7 +103,7 @@ func parseRates(lists []string) ([]float64, error) {
 func (p *Parser) readDriver() error {
 	if p.Spec.LoadCommand != "" {
 		p.Spec.Driver = load.DriverCommand
-		if flag := p.firstGiven("driver", "arrivals", "burst", "alternate", "method", "body", "body-file", "content-type", "requests"); flag != "" {
+		if flag := p.firstGiven("driver", "arrivals", "burst", "alternate", "method", "body", "body-file", "content-type", "requests", "http2"); flag != "" {
 			return fmt.Errorf("%s has no effect on --load-cmd; put the setting in the command", flag)
 		}
 		if len(p.urls) == 0 && p.readyURL == "" && !p.Spec.Builtin().HTTP {
@@ -117,6 +117,9 @@ func (p *Parser) readDriver() error {
 	if len(p.rates) > 0 {
 		return fmt.Errorf("%s cannot time requests from when they were due, so it takes no --rate; leave out --driver", p.Spec.Driver)
 	}
+	if p.Spec.HTTP2 {
+		return fmt.Errorf("only the built-in load generator takes --http2; leave out --driver %s", p.Spec.Driver)
+	}
 	if _, err := exec.LookPath(p.Spec.Driver); err != nil {
 		return fmt.Errorf("%s is not on the PATH; install it (Debian: apt install %[1]s), or leave out --driver", p.Spec.Driver)
 	}
@@ -124,7 +127,7 @@ func (p *Parser) readDriver() error {
 }
 
 func (p *Parser) readBatch() (err error) {
-	serverFlags := []string{"connections", "rate", "arrivals", "burst", "alternate", "warmup", "driver", "method", "header", "header-env", "body", "body-file", "content-type", "weights", "insecure", "ready-url", "ready-timeout"}
+	serverFlags := []string{"connections", "rate", "arrivals", "burst", "alternate", "warmup", "driver", "method", "header", "header-env", "body", "body-file", "content-type", "weights", "insecure", "http2", "ready-url", "ready-timeout"}
 	if flag := p.firstGiven(serverFlags...); flag != "" {
 		return fmt.Errorf("%s is for a server, and without --url the program is timed until it exits; add --url, or leave out %[1]s", flag)
 	}

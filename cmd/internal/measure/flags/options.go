@@ -50,6 +50,7 @@ type Parser struct {
 
 	cpuLimits    []float64 // to choose from
 	memoryLimits []int64   // to compare
+	bodies       map[bodySource]body
 	builds       []results.Build
 }
 
@@ -61,7 +62,7 @@ const (
 // newParser returns one whose flags are kept apart from the rest of the command's, since
 // only they are saved with the results.
 func newParser(place Place, outPrefix string) *Parser {
-	p := &Parser{place: place, outPrefix: outPrefix, flags: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	p := &Parser{place: place, outPrefix: outPrefix, bodies: map[bodySource]body{}, flags: pflag.NewFlagSet("", pflag.ContinueOnError)}
 	p.flags.SortFlags = false
 	p.Spec.Runner, p.Spec.Period, p.Spec.Driver, p.Spec.Goal = host.Auto, sweep.DefaultPeriod, load.DriverBuiltin, results.GoalP99
 	return p
@@ -118,6 +119,7 @@ func (p *Parser) requestFlags(onHost string) {
 	fs.StringVar(&p.body, "body", "", "request body, as `text`")
 	fs.StringVar(&p.bodyFile, "body-file", "", "request body, from a `file`")
 	fs.StringVar(&p.contentType, "content-type", "", "the body's `type` (default application/json for a body that is JSON)")
+	fs.BoolVar(&p.Spec.HTTP2, "http2", false, "speak HTTP/2, with or without TLS, in place of HTTP/1.1")
 	fs.BoolVarP(&p.insecure, "insecure", "k", false, "accept any TLS certificate")
 	fs.DurationVar(&p.Spec.Timeout, "timeout", 0, "time-out for a request (default 5s), or for a batch program (default 10m)")
 	fs.StringVar(&p.readyURL, "ready-url", "", "`URL` that answers once the server is ready, http(s):// or tcp:// (default --url)")

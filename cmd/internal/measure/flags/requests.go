@@ -2,24 +2,38 @@ package flags
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
-	"os"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/load"
-	"github.com/fitprocs/fitprocs/cmd/internal/measure/sweep"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
 )
 
-const maxRequests = 1000
+const (
+	maxRequests = 1000
+	// maxHeadBytes is for a request's URL and headers together. Servers take less by default.
+	maxHeadBytes = 64 << 10
+	// maxClusterBytes is for all bodies together, since each request takes its own to the cluster.
+	maxClusterBytes = 64 << 20
+)
+
+// ordinaryHeaders are what browsers and most clients send. A server that compresses its
+// answers for them does far more work than one that is asked for none.
+var ordinaryHeaders = map[string]string{"Accept": "*/*", "Accept-Encoding": "gzip"}
+
+// These match what may not stand in a path or a query as it is.
+var (
+	notInPath  = regexp.MustCompile(`[^\w.~!$&'()*+,;=:@/%\[\]-]`)
+	notInQuery = regexp.MustCompile(`[^!-~]`)
+)
 
 // A requestInput is one request as the flags or a file give it.
 type requestInput struct {
@@ -44,6 +58,7 @@ func (p *Parser) readRequests() error {
 	if err != nil {
 		return err
 	}
+	bodyBytes := 0
 	for i, t := range typed {
 		request, err := p.checkRequest(t, shared)
 		if err != nil && p.requestsFile != "" {
@@ -51,13 +66,18 @@ func (p *Parser) readRequests() error {
 		} else if err != nil {
 			return err
 		}
-		p.Spec.Targets = append(p.Spec.Targets, request)
+		p.Spec.Targets, bodyBytes = append(p.Spec.Targets, request), bodyBytes+len(request.Body)
 		if first := p.Spec.Targets[0].URL; i > 0 && (request.URL.Scheme != first.Scheme || load.Address(request.URL) != load.Address(first)) {
 			return fmt.Errorf("request %d goes to %s and the first to %s; all requests must have one scheme, host and port", i+1, load.Address(request.URL), load.Address(first))
 		}
 	}
-	if len(typed) > 1 && p.Spec.Driver != load.DriverBuiltin {
+	switch {
+	case len(typed) > 1 && p.Spec.Driver != load.DriverBuiltin:
 		return errors.New("only the built-in load generator sends several requests; leave out --driver and --load-cmd, or keep one")
+	case p.Spec.Driver == load.DriverWrk && p.Spec.Targets[0].Method == http.MethodHead:
+		return errors.New("wrk cannot count the answers to HEAD, since it waits for their bodies; leave out --driver")
+	case p.place == InCluster && bodyBytes > maxClusterBytes:
+		return fmt.Errorf("the bodies of the requests add up to over %d MiB, the most that is sent to a cluster; list fewer", maxClusterBytes>>20)
 	}
 	p.Spec.ReadyURL, err = p.parseURL("--ready-url", p.readyURL, true)
 	return err
@@ -109,22 +129,25 @@ func (p *Parser) checkRequest(t requestInput, shared http.Header) (r load.Target
 			return r, fmt.Errorf("the header %.40q has a name or a value that HTTP does not allow", name)
 		}
 	}
-	switch {
-	case t.Body != nil && t.BodyFile != "":
-		return r, errors.New("there is both a body and a body file; choose one")
-	case t.Body != nil:
-		r.Body = []byte(*t.Body)
-	case t.BodyFile != "":
-		if r.Body, err = readFile(t.BodyFile, maxBodyBytes); err != nil {
-			return r, fmt.Errorf("cannot use the body file: %w", err)
+	for name, value := range ordinaryHeaders {
+		if r.Header[name] == nil && p.Spec.LoadCommand == "" {
+			r.Header.Set(name, value)
 		}
 	}
+	if len(t.URL)+headerBytes(r.Header) > maxHeadBytes {
+		return r, fmt.Errorf("the URL and the headers are over %d KiB together", maxHeadBytes>>10)
+	}
+	body, err := p.readBody(t)
+	if err != nil {
+		return r, err
+	}
+	r.Body = body.data
 	if t.ContentType != "" {
 		r.Header.Del("Content-Type")
 		if !p.addHeader(r.Header, "Content-Type", t.ContentType) {
 			return r, fmt.Errorf("%.40q is not a content type; write one such as application/json", t.ContentType)
 		}
-	} else if json.Valid(r.Body) {
+	} else if body.isJSON {
 		r.DefaultType = "application/json"
 	}
 	r.Method = strings.ToUpper(cmp.Or(keyword(t.Method), http.MethodGet))
@@ -158,61 +181,10 @@ func (p *Parser) parseURL(flag, text string, allowTCP bool) (*url.URL, error) {
 		return nil, fmt.Errorf("%s names the host %s, so the requests would not reach the copy of the pod; leave the host out, as in http://:8080/, and give any virtual host as -H 'Host: NAME'", flag, u.Hostname())
 	}
 	if u.Scheme == "http" || u.Scheme == "https" || allowTCP && u.Scheme == "tcp" && u.Port() != "" {
-		u.RawQuery = strings.ReplaceAll(u.RawQuery, " ", "%20")
+		// One such character would have Go decode the whole path, and so turn a %2F into a slash.
+		u.RawPath = notInPath.ReplaceAllStringFunc(u.RawPath, url.PathEscape)
+		u.RawQuery = notInQuery.ReplaceAllStringFunc(u.RawQuery, url.PathEscape)
 		return u, nil
 	}
 	return nil, fmt.Errorf("%s must be http:// or https://; for another protocol use --load-cmd, with --ready-url tcp://HOST:PORT", flag)
-}
-
-// readHeaders returns the headers that every request has.
-func (p *Parser) readHeaders() (http.Header, error) {
-	header := http.Header{}
-	for i, text := range p.headers {
-		lines, place := []string{text}, func(int) string { return fmt.Sprintf("--header number %d", i+1) }
-		if path, isFile := strings.CutPrefix(text, "@"); isFile {
-			content, err := readText(path)
-			if err != nil {
-				return nil, fmt.Errorf("--header: %w", err)
-			}
-			if strings.TrimSpace(content) == "" {
-				return nil, fmt.Errorf("--header: %s is empty", path)
-			}
-			lines, place = strings.Split(content, "\n"), func(line int) string { return fmt.Sprintf("line %d of %s", line+1, path) }
-		}
-		for n, line := range lines {
-			name, value, ok := strings.Cut(line, ":")
-			skipped := len(lines) > 1 && (strings.TrimSpace(line) == "" || line[0] == '#')
-			if !skipped && (!ok || !p.addHeader(header, name, value)) {
-				return nil, fmt.Errorf("%s is not one line of the form 'Name: value'", place(n))
-			}
-		}
-	}
-	for _, text := range p.headerVariables {
-		name, variable, _ := strings.Cut(text, "=")
-		if !variableName.MatchString(variable) {
-			return nil, errors.New("--header-env must be Name=VARIABLE, with the variable's name and no $")
-		}
-		// An unset variable's name is not quoted, in case it is the secret itself.
-		value := os.Getenv(variable)
-		if value == "" {
-			return nil, fmt.Errorf("--header-env %.40s: the variable named after the = is not set; export it (sudo drops variables unless it is given --preserve-env=NAME)", name)
-		}
-		if !p.addHeader(header, name, value) {
-			return nil, fmt.Errorf("--header-env %.40s: HTTP does not allow this name, or a character in the variable %s, such as a line break", name, variable)
-		}
-	}
-	return header, nil
-}
-
-// addHeader reports whether the header is valid, and notes its value as a secret.
-func (p *Parser) addHeader(header http.Header, name, value string) bool {
-	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
-	if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-		return false
-	}
-	header.Add(name, value)
-	if sweep.IsSecretName(name) {
-		p.Spec.Secrets = append(p.Spec.Secrets, value[strings.LastIndexByte(value, ' ')+1:]) // without a scheme such as Bearer
-	}
-	return true
 }

@@ -1,10 +1,13 @@
 package flags
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -29,7 +32,7 @@ func readRequestsFile(path string) ([]requestInput, error) {
 
 func parseRequests(text string) (requests []requestInput, err error) {
 	const form = "it must be a list in which each request has a url, and any of weight, method, headers, content_type, body (as text) and body_file"
-	decoder := yaml.NewDecoder(strings.NewReader(text))
+	decoder := yaml.NewDecoder(strings.NewReader(asYAML(text)))
 	decoder.KnownFields(true)
 	for { // each document adds to the list
 		var more []requestInput
@@ -50,4 +53,23 @@ func parseRequests(text string) (requests []requestInput, err error) {
 		}
 	}
 	return requests, nil
+}
+
+var jsonString = regexp.MustCompile(`("(?:[^"\\]|\\.)*")(\s*:)?`)
+
+// asYAML respells the parts of JSON that YAML lacks: some escapes, tabs, and a line break
+// before a colon. The lines keep their numbers, for the sake of the errors.
+func asYAML(text string) string {
+	if !json.Valid([]byte(text)) {
+		return text
+	}
+	return jsonString.ReplaceAllStringFunc(strings.ReplaceAll(text, "\t", " "), func(match string) string {
+		end := strings.LastIndexByte(match, '"') + 1
+		var value string
+		_ = json.Unmarshal([]byte(match[:end]), &value) // it is part of valid JSON
+		if space, isKey := strings.CutSuffix(match[end:], ":"); isKey {
+			return strconv.QuoteToASCII(value) + ":" + space
+		}
+		return strconv.QuoteToASCII(value)
+	})
 }

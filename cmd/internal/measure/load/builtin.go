@@ -18,7 +18,7 @@ var errNeverSent = fmt.Errorf("no connection came free in time: %w", os.ErrDeadl
 type builtin struct {
 	job      Job
 	mix      *mix
-	conns    []*conn
+	conns    []conn
 	schedule *schedule
 	stats    *requestStats
 }
@@ -38,7 +38,7 @@ func builtinDriver(job Job) (Driver, error) {
 }
 
 func (b *builtin) begin(seed uint64) {
-	b.stats = newRequestStats()
+	b.stats = newRequestStats(len(b.job.Targets))
 	if b.job.Spec.Kind == results.Open {
 		b.schedule = newSchedule(b.job.Spec, seed)
 	}
@@ -66,16 +66,16 @@ func (b *builtin) Apply(ctx context.Context, d time.Duration) (time.Duration, er
 	return time.Since(start), context.Cause(ctx)
 }
 
-func (b *builtin) addConn() *conn {
-	c := &conn{}
+func (b *builtin) addConn() conn {
+	c := newConn(b.job.Targets[0])
 	b.conns = append(b.conns, c)
 	return c
 }
 
 // do sends one request. The status is 0 if there was no answer.
-func (b *builtin) do(ctx context.Context, c *conn, req *request, now, deadline time.Time) (status int, err error) {
+func (b *builtin) do(ctx context.Context, c conn, which int, now, deadline time.Time) (status int, err error) {
 	if b.job.Call == nil {
-		return c.do(ctx, req, now, deadline)
+		return c.do(ctx, b.mix.requests[which], now, deadline)
 	}
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
@@ -93,8 +93,9 @@ func (b *builtin) fullLoad(ctx context.Context, end time.Time) {
 	for _, c := range b.conns {
 		clients.Go(func() {
 			for sent := time.Now(); sent.Before(end) && ctx.Err() == nil; sent = time.Now() {
-				status, err := b.do(ctx, c, b.mix.next(), sent, sent.Add(b.job.Targets[0].Timeout))
-				b.stats.add(sent, time.Now(), end, status, err)
+				which := b.mix.next()
+				status, err := b.do(ctx, c, which, sent, sent.Add(b.job.Targets[0].Timeout))
+				b.stats.add(which, sent, time.Now(), end, status, err)
 				if status == 0 {
 					time.Sleep(time.Millisecond) // do not spin on a refused connection
 				}
@@ -106,7 +107,7 @@ func (b *builtin) fullLoad(ctx context.Context, end time.Time) {
 
 // idleConn is a connection and the time from which it has been free.
 type idleConn struct {
-	*conn
+	conn  conn
 	since time.Time
 }
 
@@ -142,21 +143,20 @@ func (b *builtin) fixedRate(ctx context.Context, d time.Duration) error {
 		if len(idle) == 0 {
 			b.stats.queued++ // only this goroutine touches it
 		}
-		c := <-idle
+		c, which := <-idle, b.mix.next()
 		if now := time.Now(); now.Sub(due) >= timeout {
 			b.stats.addLag(c.lag(now, due))
-			b.stats.add(due, now, end, 0, errNeverSent)
+			b.stats.add(which, due, now, end, 0, errNeverSent)
 			idle <- c
 			continue
 		}
-		req := b.mix.next()
 		inFlight.Go(func() {
 			sent := time.Now()
-			status, err := b.do(ctx, c.conn, req, sent, due.Add(timeout))
+			status, err := b.do(ctx, c.conn, which, sent, due.Add(timeout))
 			done := time.Now()
 			idle <- idleConn{c.conn, done}
 			b.stats.addLag(c.lag(sent, due))
-			b.stats.add(due, done, end, status, err)
+			b.stats.add(which, due, done, end, status, err)
 		})
 	}
 	return nil

@@ -96,13 +96,13 @@ func TestWaitingForAConnectionIsNotLag(t *testing.T) {
 
 func TestOnlyAnswersAndTimeoutsCountAsLatency(t *testing.T) {
 	var due time.Time
-	stats := newRequestStats()
+	stats := newRequestStats(1)
 	stats.elapsed = time.Second
 	end := due.Add(stats.elapsed)
-	stats.add(due, due.Add(time.Millisecond), end, http.StatusOK, nil)
-	stats.add(due, due.Add(2*time.Millisecond), end, 0, errNeverSent)
+	stats.add(0, due, due.Add(time.Millisecond), end, http.StatusOK, nil)
+	stats.add(0, due, due.Add(2*time.Millisecond), end, 0, errNeverSent)
 	for range 3 {
-		stats.add(due, due, end, http.StatusInternalServerError, statusError(http.StatusInternalServerError))
+		stats.add(0, due, due, end, http.StatusInternalServerError, statusError(http.StatusInternalServerError))
 	}
 	var run results.Run
 	stats.report(&run)

@@ -27,9 +27,11 @@ const (
 type external struct {
 	name string
 	job  Job
+	// probe, if it is set, runs before the first load, and fails if the tool cannot measure this server.
+	probe func(context.Context) error
 	// program may put files in dir, which only this user can read.
 	program func(dir string, d time.Duration) (process.Tool, error)
-	parse   func(ctx context.Context, stdout string) (figures, error)
+	parse   func(stdout string) (figures, error)
 	last    figures
 }
 
@@ -37,6 +39,12 @@ func (e *external) Reset() { e.last = figures{} }
 func (e *external) Close() {}
 
 func (e *external) Apply(ctx context.Context, d time.Duration) (time.Duration, error) {
+	if e.probe != nil {
+		if err := e.probe(ctx); err != nil {
+			return 0, err
+		}
+		e.probe = nil
+	}
 	dir, err := os.MkdirTemp("", "fitprocs-load-")
 	if err != nil {
 		return 0, err
@@ -61,7 +69,7 @@ func (e *external) Apply(ctx context.Context, d time.Duration) (time.Duration, e
 	case len(printed) > maxOutputBytes:
 		return 0, fmt.Errorf("%s printed over %d MiB; make it print only its figures", e.name, maxOutputBytes>>20)
 	}
-	if e.last, err = e.parse(ctx, printed); err != nil {
+	if e.last, err = e.parse(printed); err != nil {
 		return 0, stdout.Explain(fmt.Errorf("cannot read the figures of %s: %w", e.name, err))
 	}
 	return e.last.loadTime(d, ran), nil
@@ -96,8 +104,7 @@ func commandDriver(job Job) Driver {
 		}
 		return process.Tool{Args: []string{"/bin/sh", "-c", job.Command}, Env: env}, nil
 	}
-	parse := func(_ context.Context, stdout string) (figures, error) { return parseJSON(stdout) }
-	return &external{name: "the load command", job: job, program: program, parse: parse}
+	return &external{name: "the load command", job: job, program: program, parse: parseJSON}
 }
 
 func decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }

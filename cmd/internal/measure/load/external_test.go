@@ -48,8 +48,8 @@ func TestDriversSendTheRequestAndCountErrors(t *testing.T) {
 			start := time.Now()
 			run := apply(t, driverNamed(t, name, Job{Targets: []Target{target}, Spec: atFullLoad(4)}), time.Second)
 			ran := time.Since(start).Seconds()
-			// wrk leaves out the requests that are in flight at its end.
-			near := func(got, want int64) bool { return got <= want && got >= want-4 }
+			// wrk leaves out the requests that are in flight at its end, and its probe.
+			near := func(got, want int64) bool { return got <= want && got >= want-5 }
 			if !near(*run.Requests, n.Load()) || !near(*run.Errors, n.Load()/4) || !strings.HasPrefix(run.FirstError, "status") {
 				t.Errorf("%d requests and %d errors (%s), of %d served", *run.Requests, *run.Errors, run.FirstError, n.Load())
 			}
@@ -200,4 +200,14 @@ func FuzzFigures(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestWrkRefusesInterimAnswers(t *testing.T) {
+	t.Parallel()
+	target := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusEarlyHints) })
+	target.Method = http.MethodPost
+	_, err := driverNamed(t, DriverWrk, Job{Targets: []Target{target}, Spec: atFullLoad(1)}).Apply(t.Context(), time.Hour)
+	if err == nil || !strings.Contains(err.Error(), "103") {
+		t.Errorf("got %v", err)
+	}
 }

@@ -3,7 +3,6 @@ package load
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -32,7 +31,7 @@ func heyDriver(job Job) Driver {
 		}
 		return process.Tool{Args: append(args, t.bareURL())}, err
 	}
-	parse := func(_ context.Context, stdout string) (figures, error) {
+	parse := func(stdout string) (figures, error) {
 		f, err := parseHey(stdout)
 		return f.withTimeouts(t.Timeout), err
 	}

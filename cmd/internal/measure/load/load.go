@@ -21,6 +21,7 @@ type Target struct {
 	DefaultType string
 	Timeout     time.Duration
 	Insecure    bool    // accept any TLS certificate
+	HTTP2       bool    // in place of HTTP/1.1
 	Weight      float64 // its share of a load that has several
 }
 

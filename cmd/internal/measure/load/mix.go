@@ -27,13 +27,13 @@ func newMix(targets []Target) (*mix, error) {
 	return m, nil
 }
 
-// next steps by the golden ratio, which keeps even a short run close to the
-// weights, and gives every candidate the same order.
-func (m *mix) next() *request {
+// next returns the index of a request. It steps by the golden ratio, which keeps even a
+// short run close to the weights, and gives every candidate the same order.
+func (m *mix) next() int {
 	last := len(m.requests) - 1
 	if last == 0 {
-		return m.requests[0]
+		return 0
 	}
 	_, place := math.Modf(float64(m.sent.Add(1)) * math.Phi)
-	return m.requests[sort.SearchFloat64s(m.cumulativeWeights, place*m.cumulativeWeights[last])]
+	return sort.SearchFloat64s(m.cumulativeWeights, place*m.cumulativeWeights[last])
 }

@@ -56,6 +56,8 @@ func AwaitReady(ctx context.Context, t Target, timeout time.Duration) error {
 			return context.Cause(ctx)
 		case err == nil || substituted && isErrorStatus(err):
 			return nil
+		case errors.Is(err, errNotHTTP2):
+			return fmt.Errorf("%s: %w; leave out --http2", t.bareURL(), err)
 		case untrusted:
 			return fmt.Errorf("%s: %w; set SSL_CERT_FILE to the certificate of its authority, or pass --insecure", t.bareURL(), err)
 		case !isTimeout(err):
@@ -71,7 +73,11 @@ func AwaitReady(ctx context.Context, t Target, timeout time.Duration) error {
 	if isErrorStatus(cause) {
 		return fmt.Errorf("the server answers %s with %w; check the URL, the method and the headers, or name a health check with --ready-url", t.bareURL(), cause)
 	}
-	return fmt.Errorf("the server was not ready at %s after %v (%w); check that it listens and answers there, or raise --ready-timeout", t.bareURL(), timeout, cause)
+	where := "there"
+	if t.HTTP2 {
+		where = "there in HTTP/2"
+	}
+	return fmt.Errorf("the server was not ready at %s after %v (%w); check that it listens and answers %s, or raise --ready-timeout", t.bareURL(), timeout, cause, where)
 }
 
 func describeTimeout(err error) error {
@@ -95,7 +101,7 @@ func sendOnce(ctx context.Context, t Target, deadline time.Time) (status int, er
 	if err != nil {
 		return 0, err
 	}
-	var c conn
+	c := newConn(t)
 	defer c.close()
 	return c.do(ctx, req, time.Now(), deadline)
 }

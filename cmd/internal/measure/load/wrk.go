@@ -3,6 +3,7 @@ package load
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"strconv"
@@ -48,17 +49,31 @@ func wrkDriver(job Job) Driver {
 			"--duration", wholeSeconds(d), "--timeout", wholeSeconds(t.Timeout), "--script", path, t.bareURL(),
 		}}, err
 	}
-	parse := func(ctx context.Context, stdout string) (figures, error) {
+	var redirects bool
+	// wrk cannot tell what it is sent, so one request finds that out, and all are taken to
+	// be answered like it.
+	probe := func(ctx context.Context) error {
+		req, err := newRequest(t)
+		if err != nil {
+			return err
+		}
+		var c http1Conn
+		defer c.close()
+		status, _ := c.do(ctx, req, time.Now(), time.Now().Add(t.Timeout))
+		redirects = isRedirect(status)
+		if c.sawInterim {
+			return errors.New("the server sends an interim answer, such as 103 Early Hints, which wrk would count as a whole one; leave out --driver")
+		}
+		return nil
+	}
+	parse := func(stdout string) (figures, error) {
 		f, err := parseJSON(stdout)
-		// wrk does not count redirects, so send one more request, and assume that all were answered like it.
-		if err == nil && f.Requests != nil && t.isReadOnly() {
-			if status, _ := sendOnce(ctx, t, time.Now().Add(t.Timeout)); isRedirect(status) {
-				f.Redirects = *f.Requests
-			}
+		if redirects && f.Requests != nil {
+			f.Redirects = *f.Requests
 		}
 		return f.withTimeouts(t.Timeout), err
 	}
-	return &external{name: "wrk", job: job, program: program, parse: parse}
+	return &external{name: "wrk", job: job, probe: probe, program: program, parse: parse}
 }
 
 // wrkThreads picks a divisor of connections, since wrk drops the remainder.

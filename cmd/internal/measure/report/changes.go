@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"strings"
@@ -49,8 +50,29 @@ func NewComparison(c *analysis.Changes) Comparison {
 	return doc
 }
 
-// PrintChanges writes a table of the changes, and the verdict.
-func PrintChanges(w io.Writer, c *analysis.Changes) error {
+const changesNote = "Figures are medians over runs. With 95% confidence, every true change is within the interval in brackets."
+
+// changes is how a new build differs from an old one, for people.
+type changes struct {
+	Verdict, Note string
+	Table         table
+}
+
+// changesWithin compares the two builds of a sweep, as compare does by default. It returns
+// nil for any other sweep.
+func changesWithin(r *results.Results) *changes {
+	before, after, err := analysis.SplitBuilds(r)
+	if err != nil {
+		return nil
+	}
+	c, err := analysis.CompareResults(before, after, analysis.ChangeOptions{Tolerances: map[string]float64{"": analysis.DefaultTolerance}})
+	if err != nil {
+		return nil
+	}
+	return describeChanges(c)
+}
+
+func describeChanges(c *analysis.Changes) *changes {
 	t := table{Columns: []column{
 		{Name: "load", AlignLeft: true}, {Name: "candidate", AlignLeft: true}, {Name: "figure", AlignLeft: true}, {Name: "old"}, {Name: "new"},
 		{Name: "change", ShowInterval: true, AlignLeft: true}, {Name: "tolerance"}, {Name: "verdict", AlignLeft: true},
@@ -70,9 +92,23 @@ func PrintChanges(w io.Writer, c *analysis.Changes) error {
 			{Text: analysis.Number(100*r.Tolerance) + "%"}, {Text: string(r.Outcome)},
 		}})
 	}
-	head, rows := t.lines()
-	_, err := fmt.Fprintf(w, "Figures are medians over runs. With 95%% confidence, every true change is within the interval in brackets.\n\n%s\n\n%s\n",
-		strings.Join(append(head, rows...), "\n"), strings.Join(wrap(ChangesVerdict(c)), "\n"))
+	return &changes{ChangesVerdict(c), changesNote, t}
+}
+
+// PrintChanges writes a table of the changes, and the verdict.
+func PrintChanges(w io.Writer, c *analysis.Changes) error {
+	d := describeChanges(c)
+	head, rows := d.Table.lines()
+	_, err := fmt.Fprintf(w, "%s\n\n%s\n\n%s\n", d.Note, strings.Join(append(head, rows...), "\n"), strings.Join(wrap(d.Verdict), "\n"))
+	return err
+}
+
+// PrintChangesMarkdown is PrintChanges for a comment on a pull request. It has the warnings too.
+func PrintChangesMarkdown(w io.Writer, c *analysis.Changes) error {
+	var b bytes.Buffer
+	describeChanges(c).markdown(&b)
+	markdownWarnings(&b, printable(c.Warnings))
+	_, err := b.WriteTo(w)
 	return err
 }
 

@@ -16,7 +16,8 @@ import (
 // A document is what the terminal, Markdown and HTML all say. Its text is free
 // of control characters; each format adds its own escaping.
 type document struct {
-	Subject  string // what was done to what, under which CPU limit
+	Subject  string   // what was done to what, under which CPU limit
+	Changes  *changes // nil unless it is a sweep of two builds
 	Sections []*section
 	Warnings []string
 	Notes    []string // how to read the figures
@@ -51,10 +52,11 @@ func newDocument(r *results.Results) *document {
 		doc.Subject, doc.shortSubject = "Sweep of "+name+" with a CPU limit of "+quantity.FormatNumber(doc.cpuLimit), name+", "+quantity.FormatCPU(doc.cpuLimit)
 	}
 	doc.Command = strings.Join(printable(strings.Split(r.Command, "\n")), "\n")
+	doc.Changes = changesWithin(r)
 	for _, l := range sweep.Loads {
 		doc.Sections = append(doc.Sections, &section{
 			Title: cli.Printable(describe(l.LoadSpec)), Headline: cli.Printable(l.Headline), Reasons: printable(l.Reasons),
-			HasWinner: l.Winner != nil, Snippets: snippets(r.Plan, l), Tables: tablesOf(l), load: l,
+			HasWinner: l.Winner != nil, Snippets: snippets(r.Plan, l), Tables: tablesOf(r.Plan, l), load: l,
 		})
 	}
 	for _, w := range sweep.Warnings {
@@ -88,7 +90,7 @@ func programName(p results.Plan) string {
 		return p.CopyOf
 	case p.Workload != "":
 		return "workload " + p.Workload
-	case len(p.Program) > 0:
+	case len(p.Program) > 0 && p.Image == "": // with an image, those are its arguments
 		return p.Program[0][strings.LastIndexAny(p.Program[0], `/\`)+1:]
 	}
 	return cmp.Or(p.Image, "a program")
@@ -166,7 +168,7 @@ func setupFields(r *results.Results) []field {
 	add("Limits", formatIfSet("CPU limit %g", p.CPUs), formatIfSet("period %g ms", p.PeriodMs), formatIfSet("memory %.0f MiB", float64(p.MemoryBytes)/(1<<20)), formatIfSet("runner: %s", cmp.Or(m.Runner, p.Runner)))
 	var requests []string
 	for _, request := range p.Requests {
-		text := strings.TrimSpace(request.Method + " " + request.URL)
+		text := request.String()
 		if len(p.Requests) > 1 {
 			text += fmt.Sprintf(" (weight %g)", request.Weight)
 		}
@@ -176,7 +178,7 @@ func setupFields(r *results.Results) []field {
 	if p.Objective != nil {
 		rounds = fmt.Sprintf("%d in all, of at most %d for each candidate", len(r.Runs)+len(r.RateRuns), p.Rounds)
 	}
-	add("Load", append(requests, formatIfSet("load generator: %s", p.Driver), p.LoadCommand)...)
+	add("Load", append(requests, map[bool]string{true: "HTTP/2"}[p.HTTP2], formatIfSet("load generator: %s", p.Driver), p.LoadCommand)...)
 	add("Runs", rounds, formatIfSet("%g s for each run", p.DurationS), formatIfSet("loads taking turns of %g s", p.AlternateS), formatIfSet("%g s of warm-up", p.WarmupS))
 	add("Hardware", m.CPUModel, formatIfSet("CPUs: %d", m.CPUs), formatIfSet("%.1f GiB", float64(m.MemoryBytes)/(1<<30)))
 	add("CPUs", formatIfSet("program on %s", m.ProgramCPUs), formatIfSet("load generator on %s", m.GeneratorCPUs))

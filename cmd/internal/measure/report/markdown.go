@@ -10,6 +10,10 @@ import (
 func (d *document) markdown() []byte {
 	var b bytes.Buffer
 	fmt.Fprintf(&b, "# %s\n", escapeMarkdown(d.Subject))
+	if d.Changes != nil {
+		b.WriteString("\n")
+		d.Changes.markdown(&b)
+	}
 	for _, s := range d.Sections {
 		fmt.Fprintf(&b, "\n## %s\n\n**%s.**\n\n", escapeMarkdown(s.Title), escapeMarkdown(s.Headline))
 		for _, reason := range s.Reasons {
@@ -26,20 +30,30 @@ func (d *document) markdown() []byte {
 			fmt.Fprintf(&b, "![%s](%s)\n", escapeMarkdown(c.Title), c.Path)
 		}
 	}
-	if len(d.Warnings) > 0 {
-		b.WriteString("\n## Warnings\n\n")
-	}
-	for _, w := range d.Warnings {
-		// The bold word also stops Markdown from reading a load named "1." or "-" as a
-		// nested list.
-		fmt.Fprintf(&b, "- **Warning:** %s\n", escapeMarkdown(w))
-	}
+	markdownWarnings(&b, d.Warnings)
 	fmt.Fprintf(&b, "\n## How it was measured\n\n%s\n\n", strings.Join(d.Notes, " "))
 	for _, f := range d.Setup {
 		fmt.Fprintf(&b, "- **%s:** %s\n", escapeMarkdown(f.Name), escapeMarkdown(f.Value))
 	}
 	fmt.Fprintf(&b, "\nTo repeat it:\n\n%s", fenced("sh", d.Command))
 	return b.Bytes()
+}
+
+func (c *changes) markdown(b *bytes.Buffer) {
+	fmt.Fprintf(b, "## The new build against the old\n\n**%s**\n", escapeMarkdown(c.Verdict))
+	c.Table.markdown(b)
+	fmt.Fprintf(b, "\n%s\n", c.Note)
+}
+
+func markdownWarnings(b *bytes.Buffer, warnings []string) {
+	if len(warnings) > 0 {
+		b.WriteString("\n## Warnings\n\n")
+	}
+	for _, w := range warnings {
+		// The bold word also stops Markdown from reading a load named "1." or "-" as a
+		// nested list.
+		fmt.Fprintf(b, "- **Warning:** %s\n", escapeMarkdown(w))
+	}
 }
 
 func fenced(language, code string) string {

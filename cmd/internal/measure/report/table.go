@@ -1,7 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"net/url"
 	"slices"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
@@ -78,14 +80,14 @@ func figuresTable(l *analysis.Load) table {
 	speedup := column{Name: "speed-up", ShowInterval: true, cell: func(c *analysis.Candidate) cell { return speedupCell(l, c) }}
 	if l.Size != nil {
 		speedup = column{Name: "runs", cell: func(c *analysis.Candidate) cell { return cell{Text: fmt.Sprint(len(c.Runs) + len(c.Failures))} }}
-	} else if l.Kind != results.Batch {
-		speedup.Unit = "in " + l.Speed.Name
+	} else if l.Kind != results.Batch || l.SpeedupIn != l.Speed {
+		speedup.Unit = "in " + l.SpeedupIn.Name
 	}
 	return newTable(l, append(columns, speedup, column{Name: "errors", cell: errorsCell}, column{Name: "failed", Unit: "runs", cell: failuresCell}))
 }
 
 // tablesOf returns the tables that a load has figures for.
-func tablesOf(l *analysis.Load) []table {
+func tablesOf(p results.Plan, l *analysis.Load) []table {
 	of := func(columns []column, figures ...*analysis.Figure) table {
 		for _, f := range figures {
 			columns = append(columns, figureColumn(f))
@@ -94,9 +96,44 @@ func tablesOf(l *analysis.Load) []table {
 	}
 	return slices.DeleteFunc([]table{
 		figuresTable(l),
+		requestsTable(p, l),
 		of([]column{{Name: "live", Unit: "GOMAXPROCS", cell: liveCell}}, analysis.CPU, analysis.Throttled, analysis.ThrottledTime, analysis.Memory, analysis.Threads, analysis.GeneratorCPU, analysis.GeneratorLag),
 		of(nil, analysis.GCCycles, analysis.GCCycle, analysis.GCPause, analysis.GCPauseMax),
 	}, func(t table) bool { return len(t.Rows) == 0 })
+}
+
+// requestsTable has a row for each of a load's several requests, under the recommended
+// candidate or else the first that ran.
+func requestsTable(p results.Plan, l *analysis.Load) table {
+	const maxRows = 20
+	ran := slices.IndexFunc(l.Candidates, func(c *analysis.Candidate) bool { return len(c.Runs) > 0 })
+	if ran < 0 {
+		return table{}
+	}
+	c := cmp.Or(l.Winner, l.Candidates[ran])
+	requests := c.ByRequest(p, analysis.P99)
+	first := column{Name: "request", Unit: cli.Printable("with " + c.Label()), AlignLeft: true}
+	if len(requests) > maxRows {
+		first.Name, requests = fmt.Sprintf("the worst %d of %d requests", maxRows, len(requests)), requests[:maxRows]
+	}
+	figures := []column{figureColumn(analysis.P50), figureColumn(analysis.P90), figureColumn(analysis.P99), {Name: "errors", cell: errorsCell}}
+	t := table{Columns: append([]column{first, {Name: "sent"}}, figures...)}
+	for _, request := range requests {
+		r := row{Cells: []cell{{Text: cli.Printable(withoutHost(request.Request))}, {Text: analysis.Number(request.Requests)}}}
+		for _, col := range figures {
+			r.Cells = append(r.Cells, col.cell(request.Candidate))
+		}
+		t.Rows = append(t.Rows, r)
+	}
+	return t
+}
+
+// withoutHost names a request briefly, since all of a load's go to one address.
+func withoutHost(r results.Request) string {
+	if u, err := url.Parse(r.URL); err == nil {
+		r.URL = u.RequestURI()
+	}
+	return fmt.Sprintf("%.60s", r)
 }
 
 func figureColumn(f *analysis.Figure) column {

@@ -70,6 +70,7 @@ type Plan struct {
 	// Driver is "builtin", "wrk", "hey" or "command"; empty for a batch.
 	Driver      string `json:"driver,omitempty"`
 	LoadCommand string `json:"load_command,omitempty"`
+	HTTP2       bool   `json:"http2,omitempty"`
 	// Requests have no password in their URL, and headers are known by their names alone.
 	Requests []Request `json:"requests,omitempty"`
 
@@ -85,6 +86,9 @@ type Request struct {
 	BodySHA256  string   `json:"body_sha256,omitempty"`
 	Weight      float64  `json:"weight"`
 }
+
+// String gives the method and the URL.
+func (r Request) String() string { return strings.TrimSpace(r.Method + " " + r.URL) }
 
 // Objective is the latency target, and the share of errors, that a service must
 // meet.

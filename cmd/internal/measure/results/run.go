@@ -52,6 +52,9 @@ type Run struct {
 	// every run; see CurvePercentiles.
 	Curve []Point `json:"curve,omitempty"`
 
+	// ByRequest has an entry for each of the plan's requests, if it has several.
+	ByRequest []RequestFigures `json:"by_request,omitempty"`
+
 	// CPUCores is the program's CPU time over the measured time.
 	CPUCores        *float64    `json:"cpu_cores,omitempty"`
 	Throttling      *Throttling `json:"throttling,omitempty"`
@@ -67,6 +70,17 @@ type Run struct {
 	// OtherCores is what everything else on the machine used, stolen time
 	// included.
 	OtherCores *float64 `json:"other_cores,omitempty"`
+}
+
+// RequestFigures are the figures of one request within a run.
+type RequestFigures struct {
+	Requests   int64    `json:"requests"`
+	Errors     int64    `json:"errors"`
+	FirstError string   `json:"first_error,omitempty"`
+	P50Ms      *float64 `json:"p50_ms,omitempty"`
+	P90Ms      *float64 `json:"p90_ms,omitempty"`
+	P99Ms      *float64 `json:"p99_ms,omitempty"`
+	P999Ms     *float64 `json:"p999_ms,omitempty"`
 }
 
 // Live holds the settings of a Go process, read from its memory.

@@ -15,11 +15,18 @@ const (
 	MaxLoads      = 32
 	MaxRounds     = 1000
 	MaxNameBytes  = 200
-	// MaxServerRuns is how many runs against a server one file holds.
-	MaxServerRuns = 20_000
 	// MaxFigure bounds the size of every number in a run.
 	MaxFigure = 1e18
 )
+
+// MaxServerRuns returns how many runs against a server one file holds.
+func (p Plan) MaxServerRuns() int {
+	const plainRuns, requestsToARun = 20_000, 6 // that many RequestFigures take the room of a run
+	if len(p.Requests) <= 1 {
+		return plainRuns
+	}
+	return plainRuns * requestsToARun / (requestsToARun + len(p.Requests))
+}
 
 // Validate reports the first thing that would keep a sweep with this plan
 // from being saved.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/analysis"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/report"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
 	"github.com/fitprocs/fitprocs/internal/quantity"
@@ -63,6 +64,9 @@ func (c *recorder) printPlan(r *results.Results) {
 	}
 	if p.CPUs >= float64(r.Machine.CPUs) && p.CPUs > 0 {
 		cli.Warnf(c.stderr, "the CPU limit is as large as the number of usable CPUs, so the program will hardly be throttled; lower --cpus to see the effect of a limit")
+	}
+	if caveat := analysis.DriverCaveat(p); caveat != "" {
+		cli.Warnf(c.stderr, "%s", caveat)
 	}
 	if note := report.PoissonNote(p); note != "" {
 		fmt.Fprintln(c.stderr, note)

@@ -60,7 +60,7 @@ func anyErrors(runs []results.Run) bool {
 func (s *session) requests(server testbed.Instance) []load.Target {
 	all := slices.Clone(s.Targets)
 	for i := range all {
-		all[i].URL, all[i].Timeout = server.Endpoint(all[i].URL), s.Timeout
+		all[i].URL, all[i].Timeout, all[i].HTTP2 = server.Endpoint(all[i].URL), s.Timeout, s.HTTP2
 	}
 	return all
 }
@@ -68,7 +68,9 @@ func (s *session) requests(server testbed.Instance) []load.Target {
 func (s *session) probe(server testbed.Instance) load.Target {
 	t := s.requests(server)[0]
 	if s.ReadyURL != nil {
-		t.URL, t.Method, t.Body = server.Endpoint(s.ReadyURL), http.MethodGet, nil
+		ready := server.Endpoint(s.ReadyURL)
+		t.HTTP2 = t.HTTP2 && ready.Host == t.URL.Host // a health check on a port of its own seldom speaks it
+		t.URL, t.Method, t.Body = ready, http.MethodGet, nil
 	}
 	return t
 }

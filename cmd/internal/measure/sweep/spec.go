@@ -105,11 +105,12 @@ func (s Spec) withDefaults() Spec {
 
 // Validate reports the first thing that would keep the sweep from being saved.
 func (s Spec) Validate() error {
-	if err := s.Saved().Validate(); err != nil {
+	saved := s.Saved()
+	if err := saved.Validate(); err != nil {
 		return err
 	}
-	if runs := len(s.Candidates) * len(s.Loads) * s.Rounds; runs > results.MaxServerRuns && !s.IsBatch() {
-		return fmt.Errorf("the sweep would have %d runs, and its results can hold %d; lower --rounds, or sweep fewer candidates or rates", runs, results.MaxServerRuns)
+	if runs := len(s.Candidates) * len(s.Loads) * s.Rounds; runs > saved.MaxServerRuns() && !s.IsBatch() {
+		return fmt.Errorf("the sweep would have %d runs, and its results can hold %d; lower --rounds, or sweep fewer candidates, rates or requests", runs, saved.MaxServerRuns())
 	}
 	if s.Objective != nil && s.Rounds < 2 {
 		return errors.New("one run of a limit cannot show that it holds; give --rounds 4 or more")
@@ -142,24 +143,29 @@ func (s Spec) Saved() results.Plan {
 		return s.redactPlan(p)
 	}
 	p.DurationS, p.WarmupS, p.TimeoutS, p.AlternateS = s.Duration.Seconds(), s.Warmup.Seconds(), s.Timeout.Seconds(), s.Alternate.Seconds()
-	for _, target := range s.Targets {
-		p.Requests = append(p.Requests, describeRequest(target))
-	}
+	p.Requests = describeRequests(s.Targets)
 	if len(p.Requests) == 1 {
 		p.Requests[0].Weight = 1 // no other would change the load
 	}
 	return s.redactPlan(p)
 }
 
-func describeRequest(w load.Target) results.Request {
-	r := results.Request{Method: w.Method, HeaderNames: slices.Sorted(maps.Keys(w.Header)), Weight: w.Weight}
-	if w.URL != nil {
-		r.URL = w.URL.String()
+func describeRequests(targets []load.Target) (all []results.Request) {
+	digests := map[*byte]string{} // many requests may share a large body
+	for _, t := range targets {
+		r := results.Request{Method: t.Method, HeaderNames: slices.Sorted(maps.Keys(t.Header)), Weight: t.Weight}
+		if t.URL != nil {
+			r.URL = t.URL.String()
+		}
+		if len(t.Body) > 0 {
+			if digests[&t.Body[0]] == "" {
+				digests[&t.Body[0]] = fmt.Sprintf("%x", sha256.Sum256(t.Body))
+			}
+			r.BodySHA256 = digests[&t.Body[0]]
+		}
+		all = append(all, r)
 	}
-	if len(w.Body) > 0 {
-		r.BodySHA256 = fmt.Sprintf("%x", sha256.Sum256(w.Body))
-	}
-	return r
+	return all
 }
 
 // Launches returns how each candidate is started.

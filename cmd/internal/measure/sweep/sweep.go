@@ -114,6 +114,9 @@ func (s *session) runTrial(ctx context.Context, t trial) error {
 		run := &runs[i]
 		run.Candidate, run.Load, run.Round, run.Started = name, t.loads[i].Name, t.round, started
 		run.Failure, run.FirstError = s.Redact(run.Failure), s.Redact(run.FirstError)
+		for j := range run.ByRequest {
+			run.ByRequest[j].FirstError = s.Redact(run.ByRequest[j].FirstError)
+		}
 		if t.rate > 0 {
 			s.results.RateRuns = append(s.results.RateRuns, results.RateRun{Rate: t.rate, Run: *run})
 		} else {
