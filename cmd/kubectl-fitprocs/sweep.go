@@ -48,6 +48,8 @@ type measureOptions struct {
 	sweep   *flags.Parser
 
 	container, toolImage, runAs, generatorCPUs string
+	priorityClass                              string
+	keepAnnotations                            []string
 	yes                                        bool
 }
 
@@ -59,6 +61,8 @@ func withSweepFlags(kubectl kubectlFlags, declare func(*pflag.FlagSet, flags.Pla
 	fs.StringVar(&o.toolImage, "tool-image", "", "an `image` that contains /fitprocs, which sends the load and reads the copies' counters")
 	fs.StringVar(&o.runAs, "run-as", "", "the `UID:GID` that the container runs as, if its pod does not state it")
 	fs.StringVar(&o.generatorCPUs, "generator-cpus", "2", "the CPU `limit` of the load generator's pod")
+	fs.StringVar(&o.priorityClass, "priority-class", "", "the priority `class` of the pods (default: the cluster's lowest, so that they evict no other pod)")
+	fs.StringSliceVar(&o.keepAnnotations, "keep-annotation", nil, "give the copies the workload's annotations that begin with this `text`; repeatable")
 	fs.BoolVarP(&o.yes, "yes", "y", false, "create the pods without asking")
 	_ = cmd.MarkFlagRequired("tool-image")
 	cmd.Args, cmd.RunE = cobra.RangeArgs(1, 2), o.run // kubectl takes KIND NAME too
@@ -82,6 +86,15 @@ func (o *measureOptions) run(cmd *cobra.Command, args []string) error {
 		[]string{"-n", ref.Namespace, ref.String(), "--container", config.Copy.Container, "--tool-image", o.toolImage, "--generator-cpus", o.generatorCPUs})
 	if o.runAs != "" {
 		words = append(words, "--run-as", o.runAs)
+	}
+	for _, prefix := range o.keepAnnotations {
+		words = append(words, "--keep-annotation", prefix)
+	}
+	config.PriorityClass = o.priorityClass
+	if cmd.Flags().Changed("priority-class") {
+		words = append(words, "--priority-class="+o.priorityClass)
+	} else if config.PriorityClass, err = kubetestbed.LowestPriorityClass(cmd.Context(), config.Cluster); err != nil {
+		return err
 	}
 	request, err := o.sweep.Parse(flags.Subject{
 		Words: words, CopyOf: fmt.Sprintf("%s in %s, container %s", ref, ref.Namespace, config.Copy.Container), CPUs: config.Copy.CPUs, Memory: config.Copy.Memory,
@@ -114,7 +127,7 @@ func (o *measureOptions) copyWorkload(ctx context.Context, c *kubetestbed.Config
 	if err != nil {
 		return ref, err
 	}
-	if c.Copy, err = kubetestbed.NewCopy(template, o.container); err != nil {
+	if c.Copy, err = kubetestbed.NewCopy(template, o.container, o.keepAnnotations...); err != nil {
 		return ref, fmt.Errorf("cannot copy %s: %w", ref, err)
 	}
 	return ref, nil

@@ -132,7 +132,7 @@ func TestSizeAndAKilledClient(t *testing.T) {
 		for _, role := range []string{"fitprocs-measure", "read"} {
 			ns.kubectl("create", "rolebinding", role, "--role="+role, "--user=someone").run(t)
 		}
-		ns.measure("size", out, "--as someone --yes --cpus 20m,500m --procs 1 --rate 100 --slo p99=2s --rounds 4 --duration 3s --warmup 0s --timeout 3s --ready-timeout 1m").run(t)
+		ns.measure("size", out, "--as someone --priority-class= --yes --cpus 20m,500m --procs 1 --rate 100 --slo p99=2s --rounds 4 --duration 3s --warmup 0s --timeout 3s --ready-timeout 1m").run(t)
 		if got := readResults(t, out).Sizing; got.CPUs != 0.5 {
 			t.Error(got.Reason)
 		}

@@ -10,14 +10,16 @@ import (
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	schedulingclient "k8s.io/client-go/kubernetes/typed/scheduling/v1"
 	"k8s.io/client-go/rest"
 )
 
 // Cluster is a client of one API server.
 type Cluster struct {
-	Core  coreclient.CoreV1Interface
-	Apps  appsclient.AppsV1Interface
-	Batch batchclient.BatchV1Interface
+	Core       coreclient.CoreV1Interface
+	Apps       appsclient.AppsV1Interface
+	Batch      batchclient.BatchV1Interface
+	Scheduling schedulingclient.SchedulingV1Interface
 
 	config *rest.Config
 }
@@ -40,6 +42,9 @@ func Connect(config *rest.Config) (*Cluster, error) {
 		return nil, err
 	}
 	if c.Batch, err = batchclient.NewForConfigAndClient(config, client); err != nil {
+		return nil, err
+	}
+	if c.Scheduling, err = schedulingclient.NewForConfigAndClient(config, client); err != nil {
 		return nil, err
 	}
 	return c, nil

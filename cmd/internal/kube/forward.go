@@ -34,6 +34,9 @@ type Request struct {
 	Limit  int64 // the most bytes of an answer
 }
 
+// ErrNoForward is matched by the error of a request that was never sent.
+var ErrNoForward = errors.New("cannot open a port-forward")
+
 // Send sends a request through a port-forward. It opens no local port.
 func (c *Cluster) Send(ctx context.Context, pod Ref, r Request) (*Response, error) {
 	type result struct {
@@ -56,7 +59,7 @@ func (c *Cluster) Send(ctx context.Context, pod Ref, r Request) (*Response, erro
 func (c *Cluster) forward(ctx context.Context, pod Ref, r Request) (*Response, error) {
 	conn, err := c.dial(ctx, pod)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrNoForward, err)
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()

@@ -7,16 +7,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/url"
+	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/kube"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/agent"
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/load"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/process"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/sweep"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
@@ -28,7 +34,7 @@ const (
 	firstStartTimeout = 5 * time.Minute
 
 	generatorContainer = "load"
-	maxAnswerBytes     = 1 << 20
+	maxAnswerBytes     = 4 << 20
 	nonRoot            = 65532
 )
 
@@ -42,6 +48,8 @@ type Config struct {
 	User      *kube.User
 	// GeneratorCPUs is the CPU limit of the load's pod.
 	GeneratorCPUs float64
+	// PriorityClass is that of every pod, or "" for none.
+	PriorityClass string
 
 	// dial replaces a port-forward in tests.
 	dial func(pod string) agent.Client
@@ -51,6 +59,10 @@ type clusterTestbed struct {
 	Config
 	bounds
 	description testbed.Description
+	notes       io.Writer
+	ports       []string // that the load and its probe go to
+	// node is where the last copy ran.
+	node string
 
 	generatorJob *job
 	generator    agent.Client
@@ -60,8 +72,8 @@ type clusterTestbed struct {
 
 // Open is a [sweep.Opener]. It starts one copy to learn its node, where all the others will
 // run too, and then the generator's pod on another node if it can.
-func (c Config) Open(ctx context.Context, spec sweep.Spec, _ io.Writer) (testbed.Testbed, error) {
-	b := &clusterTestbed{Config: c, bounds: boundsOf(spec), description: testbed.Description{Kind: "kubernetes"}, stopRenewing: func() {}}
+func (c Config) Open(ctx context.Context, spec sweep.Spec, notes io.Writer) (testbed.Testbed, error) {
+	b := &clusterTestbed{Config: c, bounds: boundsOf(spec), notes: notes, ports: portsOf(spec), description: testbed.Description{Kind: "kubernetes"}, stopRenewing: func() {}}
 	if b.dial == nil {
 		b.dial = b.portForward
 	}
@@ -75,10 +87,29 @@ func (c Config) Open(ctx context.Context, spec sweep.Spec, _ io.Writer) (testbed
 	return b, nil
 }
 
+func portsOf(spec sweep.Spec) (ports []string) {
+	urls := []*url.URL{spec.ReadyURL}
+	for _, t := range spec.Targets {
+		urls = append(urls, t.URL)
+	}
+	for _, u := range urls {
+		if u != nil {
+			_, port, _ := net.SplitHostPort(load.Address(u))
+			ports = append(ports, port)
+		}
+	}
+	return slices.Compact(ports)
+}
+
 func (b *clusterTestbed) portForward(pod string) agent.Client {
 	return func(ctx context.Context, path string, body []byte) ([]byte, error) {
-		response, err := b.Send(ctx, kube.Ref{GroupKind: kube.KindPod, Namespace: b.Namespace, Name: pod},
-			kube.Request{Method: http.MethodPost, Port: agent.Port, Path: path, Body: body, Limit: maxAnswerBytes})
+		var response *kube.Response
+		// Only a call that has not reached the agent is repeated, or a load could run twice.
+		err := retry.OnError(backoff, func(err error) bool { return ctx.Err() == nil && errors.Is(err, kube.ErrNoForward) }, func() (err error) {
+			response, err = b.Send(ctx, kube.Ref{GroupKind: kube.KindPod, Namespace: b.Namespace, Name: pod},
+				kube.Request{Method: http.MethodPost, Port: agent.Port, Path: path, Body: body, Limit: maxAnswerBytes})
+			return err
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -130,7 +161,8 @@ func (b *clusterTestbed) startGenerator(ctx context.Context) (err error) {
 func (b *clusterTestbed) generatorPod() *corev1.PodTemplateSpec {
 	cpu := resource.NewMilliQuantity(int64(b.GeneratorCPUs*1000), resource.DecimalSI)
 	elsewhere := corev1.PreferredSchedulingTerm{Weight: 100, Preference: byNodeName(corev1.NodeSelectorOpNotIn, b.description.Machine.Node)}
-	return &corev1.PodTemplateSpec{Spec: corev1.PodSpec{
+	return &corev1.PodTemplateSpec{ObjectMeta: withoutSidecars(), Spec: corev1.PodSpec{
+		Tolerations:   b.Copy.template.Spec.Tolerations,
 		RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(1)), AutomountServiceAccountToken: new(false),
 		ImagePullSecrets: b.Copy.template.Spec.ImagePullSecrets, NodeSelector: map[string]string{corev1.LabelOSStable: "linux"},
 		Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{elsewhere}}},
@@ -172,7 +204,13 @@ func renewLease(client agent.Client) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		wait.UntilWithContext(ctx, func(ctx context.Context) { _, _ = client.Ping(ctx) }, agent.Lease/4)
+		// A ping that hangs is given up in time for the next ones.
+		const interval = agent.Lease / 4
+		wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
+			ctx, cancel := context.WithTimeout(ctx, interval)
+			defer cancel()
+			_, _ = client.Ping(ctx)
+		}, interval)
 	})
 	return func() {
 		cancel()
@@ -183,11 +221,32 @@ func renewLease(client agent.Client) (stop func()) {
 func (b *clusterTestbed) Describe() testbed.Description { return b.description }
 
 func (b *clusterTestbed) Start(ctx context.Context, l testbed.Launch) (testbed.Instance, error) {
+	last := b.node
 	i, err := b.start(ctx, l, startTimeout)
+	if errors.Is(err, errNodeIsGone) { // as when an autoscaler has removed it
+		cli.Warnf(b.notes, "%v; trying another node", err)
+		b.node = ""
+		i, err = b.start(ctx, l, firstStartTimeout)
+	}
 	if err != nil {
 		return nil, err
 	}
+	if b.node != last && i.podAgent != nil {
+		if err := b.checkSameMachine(ctx, i); err != nil {
+			return nil, errors.Join(err, i.Stop())
+		}
+	}
 	return i, nil
+}
+
+// checkSameMachine keeps the figures of different hardware apart.
+func (b *clusterTestbed) checkSameMachine(ctx context.Context, i *instance) error {
+	first := b.description.Machine
+	now, err := i.podAgent.Describe(ctx)
+	if err == nil && (now.CPUModel != first.CPUModel || now.CPUs != first.CPUs) {
+		return fmt.Errorf("the node %s has other CPUs than %s, where the earlier runs were; give the workload a nodeSelector for one kind of node", b.node, first.Node)
+	}
+	return err
 }
 
 func (b *clusterTestbed) Close() error {

@@ -12,10 +12,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -37,6 +40,8 @@ type fakeCluster struct {
 	clienttesting.Fake
 	tracker clienttesting.ObjectTracker
 	jobs    []*batchv1.Job
+	// schedule, if it is set, may change a new pod.
+	schedule func(*corev1.Pod)
 }
 
 var podsResource = corev1.SchemeGroupVersion.WithResource("pods")
@@ -51,6 +56,9 @@ func newFakeCluster(state corev1.ContainerState) *fakeCluster {
 		pod.Name, pod.Namespace, pod.Spec.NodeName = job.Name, "shop", "node-of-"+strings.Split(job.Name, "-")[1]
 		for _, c := range pod.Spec.Containers {
 			pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{Name: c.Name, ImageID: "sha256:1", State: state})
+		}
+		if f.schedule != nil {
+			f.schedule(pod)
 		}
 		return true, job, f.tracker.Add(pod)
 	})
@@ -178,4 +186,91 @@ func TestACopyThatCannotRunIsExplainedAndRemoved(t *testing.T) {
 		}
 		f.checkNothingIsLeft(t)
 	}
+}
+
+var running = corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
+
+func unschedulable(pod *corev1.Pod) {
+	pod.Status = corev1.PodStatus{Conditions: []corev1.PodCondition{
+		{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: "0/3 nodes are available."},
+	}}
+}
+
+func TestASweepOutlastsAnAPIErrorAndItsNode(t *testing.T) {
+	f := newFakeCluster(running)
+	failed := map[string]bool{}
+	f.PrependReactor("*", "*", func(a clienttesting.Action) (bool, runtime.Object, error) {
+		call := a.GetVerb() + a.GetResource().Resource
+		isFirst := !failed[call] && a.GetSubresource() != "log"
+		failed[call] = failed[call] || isFirst
+		return isFirst, nil, apierrors.NewInternalError(errors.New("etcdserver: leader changed"))
+	})
+	f.schedule = func(pod *corev1.Pod) {
+		switch {
+		case len(f.jobs) <= 2:
+		case pod.Spec.Affinity.NodeAffinity != nil:
+			unschedulable(pod)
+		default:
+			pod.Spec.NodeName = "new-node"
+		}
+	}
+	config, spec := f.config(t, serveAgent(t)), oneCPU
+	config.PriorityClass, spec.Targets = "spare", []load.Target{{URL: must(url.Parse("http://:8080/"))}}
+	var notes strings.Builder
+	bed := must(config.Open(t.Context(), spec, &notes))
+	program := must(bed.Start(t.Context(), testbed.Launch{Limits: testbed.Limits{CPUs: 1}, Output: func([]byte) {}}))
+	if err := errors.Join(program.Stop(), bed.Close()); err != nil || !strings.Contains(notes.String(), "0/3 nodes are available.; trying another node") {
+		t.Errorf("%v, after: %s", err, &notes)
+	}
+	f.checkNothingIsLeft(t)
+	generator, copied := f.jobs[1].Spec.Template, f.jobs[3].Spec.Template
+	if len(generator.Spec.Tolerations) != 1 || generator.Spec.PriorityClassName != "spare" || copied.Spec.PriorityClassName != "spare" ||
+		copied.Annotations["traffic.sidecar.istio.io/excludeInboundPorts"] != "8080" || generator.Labels["sidecar.istio.io/inject"] != "false" {
+		t.Errorf("the load generator is %+v, and the copy %+v", generator, copied)
+	}
+}
+
+// A cancellingWriter ends a context at its first write.
+type cancellingWriter struct{ cancel context.CancelCauseFunc }
+
+func (w cancellingWriter) Write(p []byte) (int, error) {
+	w.cancel(errors.New(string(p)))
+	return len(p), nil
+}
+
+func TestTheSchedulersReasonIsReportedAtOnce(t *testing.T) {
+	f := newFakeCluster(running)
+	f.schedule = unschedulable
+	ctx, cancel := context.WithCancelCause(t.Context())
+	if _, err := f.config(t, nil).Open(ctx, oneCPU, cancellingWriter{cancel}); err == nil || !strings.Contains(err.Error(), "0/3 nodes are available. Waiting") {
+		t.Errorf("got %v", err)
+	}
+	f.checkNothingIsLeft(t)
+}
+
+func TestAChangedMemoryLimitIsNoticed(t *testing.T) {
+	f := newFakeCluster(running)
+	f.schedule = func(pod *corev1.Pod) {
+		pod.Spec = *pod.Spec.DeepCopy()
+		pod.Spec.Containers[1].Resources.Limits[corev1.ResourceMemory] = resource.MustParse("2Gi")
+	}
+	if _, err := f.config(t, nil).Open(t.Context(), oneCPU, io.Discard); err == nil || !strings.Contains(err.Error(), "memory limit of 2Gi in place of 1Gi") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAHungPingDoesNotEndTheLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var pings atomic.Int64
+		stop := renewLease(func(ctx context.Context, _ string, _ []byte) ([]byte, error) {
+			pings.Add(1)
+			<-ctx.Done()
+			return nil, ctx.Err()
+		})
+		time.Sleep(agent.Lease - time.Second)
+		stop()
+		if pings.Load() < 3 {
+			t.Errorf("%d pings within a lease", pings.Load())
+		}
+	})
 }

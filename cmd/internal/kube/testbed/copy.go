@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -13,10 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
+	"github.com/fitprocs/fitprocs/internal/mark"
 )
-
-// injectionLabel opts a pod out of fitprocs' admission policy. Nothing else selects it.
-const injectionLabel = "fitprocs-injection"
 
 // A Copy is a workload's pod template, changed so that its pods cannot disturb the original's.
 type Copy struct {
@@ -26,14 +23,21 @@ type Copy struct {
 	Memory    int64
 	// Emptied names the volumes that have become empty directories.
 	Emptied []string
+	// Dropped names the annotations that it lacks.
+	Dropped []string
 
 	template *corev1.PodTemplateSpec
 	index    int
 }
 
 // NewCopy copies a template. An empty container stands for the one that kubectl would choose.
-func NewCopy(original *corev1.PodTemplateSpec, container string) (*Copy, error) {
-	t := &corev1.PodTemplateSpec{Spec: *original.Spec.DeepCopy()}
+// Annotations that begin with one of keep stay, although they are not known to be safe.
+func NewCopy(original *corev1.PodTemplateSpec, container string, keep ...string) (*Copy, error) {
+	meta, dropped, err := copyMetadata(original.ObjectMeta, keep)
+	if err != nil {
+		return nil, err
+	}
+	t := &corev1.PodTemplateSpec{ObjectMeta: meta, Spec: *original.Spec.DeepCopy()}
 	pod := &t.Spec
 	if pod.HostNetwork || pod.HostPID || pod.HostIPC {
 		return nil, errors.New("its pods share the node's network, processes or IPC, so a copy could disturb the original; sweep a version of it that does not")
@@ -42,17 +46,12 @@ func NewCopy(original *corev1.PodTemplateSpec, container string) (*Copy, error) 
 	for _, c := range pod.Containers {
 		names = append(names, c.Name)
 	}
-	c := &Copy{template: t, Container: cmp.Or(container, original.Annotations["kubectl.kubernetes.io/default-container"], names[0])}
+	c := &Copy{template: t, Dropped: dropped, Container: cmp.Or(container, original.Annotations["kubectl.kubernetes.io/default-container"], names[0])}
 	c.index = slices.Index(names, c.Container)
 	if c.index < 0 {
 		return nil, fmt.Errorf("it has no container %q; give --container one of %s", c.Container, strings.Join(names, ", "))
 	}
 
-	// With no labels, no Service sends it requests and no controller adopts it.
-	t.Annotations = maps.Clone(original.Annotations)
-	if choice, ok := original.Labels[injectionLabel]; ok {
-		t.Labels = map[string]string{injectionLabel: choice}
-	}
 	// It must not evict other pods, nor be placed by where the original's are.
 	pod.PriorityClassName, pod.Priority, pod.PreemptionPolicy, pod.Overhead = "", nil, nil, nil
 	pod.NodeName, pod.TopologySpreadConstraints, pod.SchedulingGates = "", nil, nil
@@ -64,6 +63,7 @@ func NewCopy(original *corev1.PodTemplateSpec, container string) (*Copy, error) 
 	for _, container := range c.containers() {
 		// An overload must show as latency, and not as a restart.
 		container.LivenessProbe, container.VolumeDevices = nil, nil
+		dropInjected(container)
 		for i := range container.Ports {
 			container.Ports[i].HostPort = 0
 		}
@@ -76,6 +76,20 @@ func NewCopy(original *corev1.PodTemplateSpec, container string) (*Copy, error) 
 	c.CPUs = float64(cmp.Or(tested.Resources.Limits.Cpu().MilliValue(), shared.Cpu().MilliValue())) / 1000
 	c.Memory = cmp.Or(tested.Resources.Limits.Memory().Value(), shared.Memory().Value())
 	return c, nil
+}
+
+// dropInjected removes what the admission policy set in a running pod, for that pod's
+// limits. The policy gives the copy values of its own.
+func dropInjected(c *corev1.Container) {
+	var injected string
+	for _, v := range c.Env {
+		if v.Name == mark.ExecVariable {
+			injected = v.Value
+		}
+	}
+	c.Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool {
+		return v.Name == mark.ExecVariable || mark.ExecSet(injected, v.Name, v.Value)
+	})
 }
 
 func (c *Copy) containers() (all []*corev1.Container) {
@@ -102,9 +116,10 @@ func (c *Copy) emptyVolumes() {
 	}
 	for i, v := range pod.Volumes {
 		own := v.EmptyDir != nil || v.Ephemeral != nil || v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil || v.Image != nil
+		readOnly := v.CSI != nil && v.CSI.ReadOnly != nil && *v.CSI.ReadOnly || v.NFS != nil && v.NFS.ReadOnly
 		// Even a read-only claim is replaced, because attaching it to the copy's node
 		// could detach it from the original's.
-		if !own && (written[v.Name] || v.PersistentVolumeClaim != nil) {
+		if !own && (written[v.Name] && !readOnly || v.PersistentVolumeClaim != nil) {
 			pod.Volumes[i].VolumeSource = corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
 			c.Emptied = append(c.Emptied, v.Name)
 		}
@@ -121,11 +136,10 @@ func (c *Copy) podFor(l testbed.Launch, node string) *corev1.PodTemplateSpec {
 			NodeSelectorTerms: []corev1.NodeSelectorTerm{byNodeName(corev1.NodeSelectorOpIn, node)},
 		}}}
 	}
-	env := l.Env
-	if !l.KeepProcs {
-		env = append([]string{"GOMAXPROCS="}, env...) // that overrides the image's, and Go takes it as unset
+	if !l.KeepProcs && l.Procs == 0 { // an empty value would turn automaxprocs off
+		tested.Env = slices.DeleteFunc(tested.Env, func(v corev1.EnvVar) bool { return v.Name == "GOMAXPROCS" })
 	}
-	for _, entry := range env {
+	for _, entry := range l.Env {
 		name, value, _ := strings.Cut(entry, "=")
 		variable := corev1.EnvVar{Name: name, Value: strings.ReplaceAll(value, "$", "$$")}
 		if !slices.ContainsFunc(tested.Env, func(v corev1.EnvVar) bool { return v.Name == name }) {
@@ -137,8 +151,6 @@ func (c *Copy) podFor(l testbed.Launch, node string) *corev1.PodTemplateSpec {
 			}
 		}
 	}
-	// A copy of a running pod lists what the admission policy set in that one.
-	tested.Env = slices.DeleteFunc(tested.Env, func(v corev1.EnvVar) bool { return v.Name == "FITPROCS_EXEC" })
 	if l.CPUs != c.CPUs || l.Memory != c.Memory {
 		pod.Resources = nil
 		setLimit(&tested.Resources, corev1.ResourceCPU, resource.NewMilliQuantity(int64(math.Round(l.CPUs*1000)), resource.DecimalSI))

@@ -47,11 +47,14 @@ func (b *clusterTestbed) start(ctx context.Context, l testbed.Launch, timeout ti
 		return nil, err
 	}
 	i := &instance{bed: b, launch: l, done: make(chan struct{}), started: time.Now()}
-	template := b.Copy.podFor(l, b.description.Machine.Node)
+	template := b.Copy.podFor(l, b.node)
+	bypassMesh(&template.ObjectMeta, b.ports)
 	if i.job, err = b.createJob(ctx, "copy", template, timeout+b.runTime); err != nil {
 		return nil, fmt.Errorf("cannot create the copy: %w", err)
 	}
+	i.job.isPinned = b.node != ""
 	if i.pod, err = i.job.awaitStart(ctx, b.Copy.Container, timeout); err == nil {
+		b.node = i.pod.Spec.NodeName
 		err = checkLimits(template.Spec.Containers[b.Copy.index], i.pod)
 	}
 	if err == nil {
@@ -69,8 +72,15 @@ func (b *clusterTestbed) start(ctx context.Context, l testbed.Launch, timeout ti
 // checkLimits notices an autoscaler's webhook, or a LimitRange, that has changed them.
 func checkLimits(asked corev1.Container, pod *corev1.Pod) error {
 	got := pod.Spec.Containers[slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == asked.Name })]
-	if want, have := asked.Resources.Limits.Cpu(), got.Resources.Limits.Cpu(); !want.Equal(*have) {
-		return fmt.Errorf("the cluster gave the copy a CPU limit of %v in place of %v; look for a LimitRange or a webhook in the namespace, or name a limit with --cpus", have, want)
+	for _, r := range []struct {
+		name       corev1.ResourceName
+		word, flag string
+	}{{corev1.ResourceCPU, "CPU", "--cpus"}, {corev1.ResourceMemory, "memory", "--memory"}} {
+		want, have := asked.Resources.Limits[r.name], got.Resources.Limits[r.name]
+		// A memory limit that the namespace fills in is the original's too.
+		if !want.Equal(have) && (r.name == corev1.ResourceCPU || !want.IsZero()) {
+			return fmt.Errorf("the cluster gave the copy a %s limit of %v in place of %v; look for a LimitRange or a webhook in the namespace, or name a limit with %s", r.word, &have, &want, r.flag)
+		}
 	}
 	return nil
 }
@@ -104,7 +114,11 @@ func (i *instance) watch() {
 func (i *instance) startPodAgent(ctx context.Context, timeout time.Duration) error {
 	b := i.bed
 	ref := kube.Ref{GroupKind: kube.KindPod, Namespace: b.Namespace, Name: i.pod.Name}
-	name, err := b.AddBeside(ctx, ref, b.Copy.Container, kube.Tool{Image: b.ToolImage, Command: agentCommand, User: b.User})
+	var name string
+	err := retryPassing(ctx, func() (err error) {
+		name, err = b.AddBeside(ctx, ref, b.Copy.Container, kube.Tool{Image: b.ToolImage, Command: agentCommand, User: b.User})
+		return err
+	})
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
@@ -15,7 +17,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/kube"
 )
 
@@ -36,32 +40,69 @@ type job struct {
 	bed   *clusterTestbed
 	name  string
 	grace time.Duration
+	// isPinned means that its pod may run on only one node.
+	isPinned bool
 }
+
+var errNodeIsGone = errors.New("the node of the earlier runs cannot take it")
 
 func (b *clusterTestbed) createJob(ctx context.Context, role string, t *corev1.PodTemplateSpec, deadline time.Duration) (*job, error) {
 	j := &job{bed: b, name: "fitprocs-" + role + "-" + rand.String(8), grace: time.Duration(*t.Spec.TerminationGracePeriodSeconds) * time.Second}
 	metav1.SetMetaDataLabel(&t.ObjectMeta, Label, j.name)
+	keepOnItsNode(&t.ObjectMeta)
+	t.Spec.PriorityClassName = b.PriorityClass
 	t.Spec.ActiveDeadlineSeconds = new(min(int64(math.Ceil(deadline.Seconds())), math.MaxInt32))
 	// A Job does not fail when admission refuses its pod, so a dry run of the pod is
 	// used to get that error.
 	trial := &corev1.Pod{ObjectMeta: *t.ObjectMeta.DeepCopy(), Spec: t.Spec}
 	trial.Name = j.name
-	if _, err := b.Core.Pods(b.Namespace).Create(ctx, trial, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
+	err := retryPassing(ctx, func() error {
+		_, err := b.Core.Pods(b.Namespace).Create(ctx, trial, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
-	// An interrupt must not leave it unknown whether the Job exists.
-	_, err := b.Batch.Jobs(b.Namespace).Create(context.WithoutCancel(ctx), &batchv1.Job{
+	object := &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{Name: j.name, Labels: map[string]string{Label: j.name}},
 		Spec: batchv1.JobSpec{
 			Template: *t, BackoffLimit: new(int32(0)), ActiveDeadlineSeconds: t.Spec.ActiveDeadlineSeconds, TTLSecondsAfterFinished: new(int32(finishedJobTTLSeconds)),
 		},
-	}, metav1.CreateOptions{})
-	return j, err
+	}
+	return j, retryPassing(ctx, func() error {
+		// An interrupt must not leave it unknown whether the Job exists.
+		_, err := b.Batch.Jobs(b.Namespace).Create(context.WithoutCancel(ctx), object, metav1.CreateOptions{})
+		if apierrors.IsAlreadyExists(err) { // from a try whose answer was lost
+			return nil
+		}
+		return err
+	})
+}
+
+// backoff gives up after about 15 s.
+var backoff = wait.Backoff{Duration: pollInterval, Factor: 2, Steps: 7}
+
+// retryPassing repeats a call while it fails in a way that passes, as when etcd changes its
+// leader.
+func retryPassing(ctx context.Context, call func() error) error {
+	return retry.OnError(backoff, func(err error) bool { return ctx.Err() == nil && isPassing(err) }, call)
+}
+
+func isPassing(err error) bool {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return status.ErrStatus.Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(err)
+	}
+	_, noAnswer := errors.AsType[*url.Error](err)
+	return noAnswer
 }
 
 // pod returns nil if there is none.
 func (j *job) pod(ctx context.Context) (*corev1.Pod, error) {
-	pods, err := j.bed.Core.Pods(j.bed.Namespace).List(ctx, metav1.ListOptions{LabelSelector: Label + "=" + j.name})
+	var pods *corev1.PodList
+	err := retryPassing(ctx, func() (err error) {
+		pods, err = j.bed.Core.Pods(j.bed.Namespace).List(ctx, metav1.ListOptions{LabelSelector: Label + "=" + j.name})
+		return err
+	})
 	if err != nil || len(pods.Items) == 0 {
 		return nil, err
 	}
@@ -78,7 +119,15 @@ func (j *job) awaitStart(ctx context.Context, container string, timeout time.Dur
 		if state := kube.StatusOf(pod, container).State; state.Running != nil || state.Terminated != nil {
 			return true, nil
 		}
+		before := waiting
 		waiting, err = whyWaiting(pod)
+		switch {
+		case !isUnschedulable(pod):
+		case j.isPinned:
+			return false, fmt.Errorf("%w: %s", errNodeIsGone, waiting)
+		case waiting != before:
+			cli.Warnf(j.bed.notes, "no node can take job/%s: %s Waiting up to %v, in case an autoscaler adds one.", j.name, waiting, timeout)
+		}
 		return false, err
 	})
 	switch {
@@ -90,6 +139,10 @@ func (j *job) awaitStart(ctx context.Context, container string, timeout time.Dur
 		return nil, fmt.Errorf("the container %s of job/%s cannot start: %w", container, j.name, err)
 	}
 	return pod, nil
+}
+
+func isUnschedulable(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
 }
 
 // whyWaiting returns an error if the pod will never start.
@@ -123,7 +176,9 @@ func (j *job) log(pod, container string) []byte {
 // remove returns when the pod has gone, so that it cannot disturb the next run.
 func (j *job) remove() error {
 	ctx := context.Background()
-	err := j.bed.Batch.Jobs(j.bed.Namespace).Delete(ctx, j.name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	err := retryPassing(ctx, func() error {
+		return j.bed.Batch.Jobs(j.bed.Namespace).Delete(ctx, j.name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	})
 	if err == nil || apierrors.IsNotFound(err) {
 		err = wait.PollUntilContextTimeout(ctx, pollInterval, j.grace+removeTimeout, true, func(ctx context.Context) (bool, error) {
 			pod, err := j.pod(ctx)

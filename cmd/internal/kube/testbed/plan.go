@@ -60,6 +60,12 @@ func (c Config) WritePlan(w io.Writer, ref kube.Ref, spec sweep.Spec) {
 	if len(spec.SecretEnv)+len(spec.Env) > 0 {
 		lines = append(lines, "    The variables that you pass are written into their pod specs, where anyone who may read pods can see them.")
 	}
+	if len(c.Copy.Dropped) > 0 {
+		lines = append(lines, "    They lack these annotations, which could act on production; --keep-annotation keeps one: "+strings.Join(c.Copy.Dropped, ", ")+".")
+	}
+	if c.PriorityClass != "" {
+		lines = append(lines, "    They have the priority class "+c.PriorityClass+".")
+	}
 	if len(c.Copy.Emptied) > 0 {
 		lines = append(lines, "    These volumes become empty directories: "+strings.Join(c.Copy.Emptied, ", ")+".")
 	}
