@@ -12,7 +12,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/limits"
 	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
-	"github.com/fitprocs/fitprocs/internal/limits/platform"
+	"github.com/fitprocs/fitprocs/internal/limits/osinfo"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/settings"
 	"github.com/fitprocs/fitprocs/internal/testenv"
@@ -48,7 +48,7 @@ type machine struct {
 	firstDelay   time.Duration // what the tuner's timer was started with
 	heap         goruntime.Heap
 	cpuTimeErr   error
-	job          platform.Job
+	job          osinfo.Job
 }
 
 func newMachine(t *testing.T) *machine {
@@ -102,7 +102,7 @@ func (m *machine) system() *system {
 		Shared: &early.Shared{
 			Env: m.environment, Defaults: settings.Defaults(),
 			Reader: limits.NewReader(cgroup.NewHost(m.root).Process(0), func() int { return m.usable },
-				func() (_ platform.Job, _, _ error) { return m.job, nil, nil }),
+				func() (_ osinfo.Job, _, _ error) { return m.job, nil, nil }),
 			Procs: owner.Setting{Access: owner.Access{
 				Read:  func() int64 { return int64(m.procs) },
 				Write: func(n int64) int64 { return int64(m.maxProcs(int(n))) },

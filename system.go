@@ -14,7 +14,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/goruntime/netpoll"
 	"github.com/fitprocs/fitprocs/internal/goruntime/runqueue"
 	"github.com/fitprocs/fitprocs/internal/guard"
-	"github.com/fitprocs/fitprocs/internal/limits/platform"
+	"github.com/fitprocs/fitprocs/internal/limits/osinfo"
 	"github.com/fitprocs/fitprocs/internal/mark"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
@@ -47,14 +47,14 @@ type system struct {
 var liveSystem = sync.OnceValue(func() *system {
 	sys := &system{
 		Shared:   early.Self,
-		memory:   owner.Setting{Access: owner.Access{Read: collector.MemoryLimit, Write: debug.SetMemoryLimit, Now: platform.Now}},
-		gogc:     owner.Setting{Access: owner.Access{Read: collector.GOGCReader(), Write: collector.SetGOGC, Now: platform.Now}},
+		memory:   owner.Setting{Access: owner.Access{Read: collector.MemoryLimit, Write: debug.SetMemoryLimit, Now: osinfo.Now}},
+		gogc:     owner.Setting{Access: owner.Access{Read: collector.GOGCReader(), Write: collector.SetGOGC, Now: osinfo.Now}},
 		readGOGC: func() int64 { return collector.GOGCReader()() },
 		readHeap: func() goruntime.Heap { return new(collector.HeapReader).Read() },
 		process: func() control.Process {
 			return control.Process{
-				Now: platform.Now, Heap: new(collector.HeapReader).Read, CPUTime: platform.CPUTime,
-				MaxOpenFiles: platform.MaxOpenFiles, HasSockets: platform.HasSockets, Cgroups: early.Self.Reader.Process,
+				Now: osinfo.Now, Heap: new(collector.HeapReader).Read, CPUTime: osinfo.CPUTime,
+				MaxOpenFiles: osinfo.MaxOpenFiles, HasSockets: osinfo.HasSockets, Cgroups: early.Self.Reader.Process,
 			}
 		},
 		releaseMemory: collector.Release,
@@ -62,7 +62,7 @@ var liveSystem = sync.OnceValue(func() *system {
 		serveQueue:    runqueue.ServeGlobal,
 		networkPolls:  netpoll.Polls,
 		afterEachGC:   collector.AfterEach,
-		now:           platform.Now,
+		now:           osinfo.Now,
 		afterFunc:     time.AfterFunc,
 	}
 	// Without what the build says, Go is taken to have its usual defaults.

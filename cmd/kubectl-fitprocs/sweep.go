@@ -50,7 +50,7 @@ type measureOptions struct {
 	container, toolImage, runAs, generatorCPUs string
 	priorityClass                              string
 	keepAnnotations                            []string
-	yes                                        bool
+	bypassMesh, yes                            bool
 }
 
 // withSweepFlags gives cmd the flags and the action that sweep and size share.
@@ -63,6 +63,7 @@ func withSweepFlags(kubectl kubectlFlags, declare func(*pflag.FlagSet, flags.Pla
 	fs.StringVar(&o.generatorCPUs, "generator-cpus", "2", "the CPU `limit` of the load generator's pod")
 	fs.StringVar(&o.priorityClass, "priority-class", "", "the priority `class` of the pods (default: the cluster's lowest, so that they evict no other pod)")
 	fs.StringSliceVar(&o.keepAnnotations, "keep-annotation", nil, "give the copies the workload's annotations that begin with this `text`; repeatable")
+	fs.BoolVar(&o.bypassMesh, "bypass-mesh", false, "have the sidecar of Istio or Linkerd leave the load's port unguarded, for a mesh that demands mutual TLS")
 	fs.BoolVarP(&o.yes, "yes", "y", false, "create the pods without asking")
 	_ = cmd.MarkFlagRequired("tool-image")
 	cmd.Args, cmd.RunE = cobra.RangeArgs(1, 2), o.run // kubectl takes KIND NAME too
@@ -70,7 +71,7 @@ func withSweepFlags(kubectl kubectlFlags, declare func(*pflag.FlagSet, flags.Pla
 }
 
 func (o *measureOptions) run(cmd *cobra.Command, args []string) error {
-	config := kubetestbed.Config{ToolImage: o.toolImage}
+	config := kubetestbed.Config{ToolImage: o.toolImage, BypassMesh: o.bypassMesh, PriorityClass: o.priorityClass}
 	var err error
 	if config.GeneratorCPUs, err = quantity.ParseCPU(o.generatorCPUs); err != nil || config.GeneratorCPUs < 0.001 {
 		return cli.Usagef("--generator-cpus %.40q is not a CPU limit; write one such as 2 or 500m", o.generatorCPUs)
@@ -90,7 +91,9 @@ func (o *measureOptions) run(cmd *cobra.Command, args []string) error {
 	for _, prefix := range o.keepAnnotations {
 		words = append(words, "--keep-annotation", prefix)
 	}
-	config.PriorityClass = o.priorityClass
+	if o.bypassMesh {
+		words = append(words, "--bypass-mesh")
+	}
 	if cmd.Flags().Changed("priority-class") {
 		words = append(words, "--priority-class="+o.priorityClass)
 	} else if config.PriorityClass, err = kubetestbed.LowestPriorityClass(cmd.Context(), config.Cluster); err != nil {

@@ -19,7 +19,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/goruntime/live"
 	"github.com/fitprocs/fitprocs/internal/guard"
 	"github.com/fitprocs/fitprocs/internal/limits"
-	"github.com/fitprocs/fitprocs/internal/limits/platform"
+	"github.com/fitprocs/fitprocs/internal/limits/osinfo"
 	"github.com/fitprocs/fitprocs/internal/owner"
 	"github.com/fitprocs/fitprocs/internal/policy"
 	"github.com/fitprocs/fitprocs/internal/settings"
@@ -48,7 +48,7 @@ type Shared struct {
 var Self = &Shared{
 	Env: settings.OwnEnv, Defaults: settings.Defaults(),
 	Procs: owner.Setting{Access: owner.Access{
-		Read: live.Procs, Write: live.SetProcs, Reset: live.ResetProcs, Wait: new(live.GCDetector).Wait, Now: platform.Now,
+		Read: live.Procs, Write: live.SetProcs, Reset: live.ResetProcs, Wait: new(live.GCDetector).Wait, Now: osinfo.Now,
 	}},
 }
 

@@ -2,7 +2,7 @@ package limits
 
 import (
 	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
-	"github.com/fitprocs/fitprocs/internal/limits/platform"
+	"github.com/fitprocs/fitprocs/internal/limits/osinfo"
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
@@ -20,7 +20,7 @@ type Reader struct {
 
 	cpu                   cgroup.CPU
 	memory                cgroup.Memory
-	job                   platform.Job
+	job                   osinfo.Job
 	cpuState, memoryState State // of the cgroups
 	// unconfirmed is a new cgroup v1 limit that may be half written. unconfirmedReads
 	// counts the reads in a row that have found such a limit.
@@ -31,7 +31,7 @@ type Reader struct {
 }
 
 // JobReader reads a Windows job object.
-type JobReader func() (job platform.Job, cpuErr, memoryErr error)
+type JobReader func() (job osinfo.Job, cpuErr, memoryErr error)
 
 // NewReader returns a reader for a process. job may be nil.
 func NewReader(process *cgroup.Process, usable func() int, job JobReader) *Reader {
@@ -39,7 +39,7 @@ func NewReader(process *cgroup.Process, usable func() int, job JobReader) *Reade
 }
 
 // Self returns a reader for the calling process.
-func Self() *Reader { return NewReader(cgroup.Self(), platform.UsableCPUs, platform.ReadJob) }
+func Self() *Reader { return NewReader(cgroup.Self(), osinfo.UsableCPUs, osinfo.ReadJob) }
 
 // Read reads the limits, and combines them with those in the settings and from the
 // platform.
@@ -124,8 +124,8 @@ func (rd *Reader) addJob(r *Reading) {
 	if memoryErr == nil {
 		rd.job.MemoryBytes = job.MemoryBytes
 	}
-	r.CPU.add(CPU{stateOf(rd.job.Cores > 0, cpuErr), rd.job.Cores, 0, platform.JobSource})
-	r.Memory.add(Memory{stateOf(rd.job.MemoryBytes > 0, memoryErr), rd.job.MemoryBytes, platform.JobSource})
+	r.CPU.add(CPU{stateOf(rd.job.Cores > 0, cpuErr), rd.job.Cores, 0, osinfo.JobSource})
+	r.Memory.add(Memory{stateOf(rd.job.MemoryBytes > 0, memoryErr), rd.job.MemoryBytes, osinfo.JobSource})
 }
 
 func (rd *Reader) addSettings(r *Reading, s *settings.Settings) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fitprocs/fitprocs/internal/limits/platform"
+	"github.com/fitprocs/fitprocs/internal/limits/osinfo"
 	"github.com/fitprocs/fitprocs/internal/owner"
 )
 
@@ -76,7 +76,7 @@ func TestACallThatWaitsBehindACollectionSurvives(t *testing.T) {
 	for try := 0; try < 5; try++ {
 		runtime.GOMAXPROCS(4)
 		var lock sync.Mutex
-		s := owner.Setting{Access: owner.Access{Read: Procs, Write: SetProcs, Wait: new(GCDetector).Wait, Now: platform.Now}}
+		s := owner.Setting{Access: owner.Access{Read: Procs, Write: SetProcs, Wait: new(GCDetector).Wait, Now: osinfo.Now}}
 		s.Start(owner.Variable{}, defaults)
 		collected, _ := duringCollection(new(GCDetector))
 		called := make(chan struct{})

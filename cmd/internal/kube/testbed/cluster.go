@@ -3,6 +3,7 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,6 +51,8 @@ type Config struct {
 	GeneratorCPUs float64
 	// PriorityClass is that of every pod, or "" for none.
 	PriorityClass string
+	// BypassMesh opens the load's ports in a service mesh's sidecar.
+	BypassMesh bool
 
 	// dial replaces a port-forward in tests.
 	dial func(pod string) agent.Client
@@ -61,8 +64,8 @@ type clusterTestbed struct {
 	description testbed.Description
 	notes       io.Writer
 	ports       []string // that the load and its probe go to
-	// node is where the last copy ran.
-	node string
+	// node is where the last copy ran, and checkedNode the last that had the first one's CPUs.
+	node, checkedNode string
 
 	generatorJob *job
 	generator    agent.Client
@@ -221,7 +224,6 @@ func renewLease(client agent.Client) (stop func()) {
 func (b *clusterTestbed) Describe() testbed.Description { return b.description }
 
 func (b *clusterTestbed) Start(ctx context.Context, l testbed.Launch) (testbed.Instance, error) {
-	last := b.node
 	i, err := b.start(ctx, l, startTimeout)
 	if errors.Is(err, errNodeIsGone) { // as when an autoscaler has removed it
 		cli.Warnf(b.notes, "%v; trying another node", err)
@@ -231,7 +233,7 @@ func (b *clusterTestbed) Start(ctx context.Context, l testbed.Launch) (testbed.I
 	if err != nil {
 		return nil, err
 	}
-	if b.node != last && i.podAgent != nil {
+	if b.node != cmp.Or(b.checkedNode, b.description.Machine.Node) && i.podAgent != nil {
 		if err := b.checkSameMachine(ctx, i); err != nil {
 			return nil, errors.Join(err, i.Stop())
 		}
@@ -243,10 +245,16 @@ func (b *clusterTestbed) Start(ctx context.Context, l testbed.Launch) (testbed.I
 func (b *clusterTestbed) checkSameMachine(ctx context.Context, i *instance) error {
 	first := b.description.Machine
 	now, err := i.podAgent.Describe(ctx)
-	if err == nil && (now.CPUModel != first.CPUModel || now.CPUs != first.CPUs) {
+	switch {
+	case err != nil:
+		return err
+	case now.CPUModel != first.CPUModel || now.CPUs != first.CPUs:
 		return fmt.Errorf("the node %s has other CPUs than %s, where the earlier runs were; give the workload a nodeSelector for one kind of node", b.node, first.Node)
+	case b.node == first.GeneratorNode && first.Node != first.GeneratorNode:
+		return fmt.Errorf("the copy has moved to %s, where the load generator runs, so each could delay the other", b.node)
 	}
-	return err
+	b.checkedNode = b.node
+	return nil
 }
 
 func (b *clusterTestbed) Close() error {

@@ -215,7 +215,7 @@ func TestASweepOutlastsAnAPIErrorAndItsNode(t *testing.T) {
 		}
 	}
 	config, spec := f.config(t, serveAgent(t)), oneCPU
-	config.PriorityClass, spec.Targets = "spare", []load.Target{{URL: must(url.Parse("http://:8080/"))}}
+	config.PriorityClass, config.BypassMesh, spec.Targets = "spare", true, []load.Target{{URL: must(url.Parse("http://:8080/"))}}
 	var notes strings.Builder
 	bed := must(config.Open(t.Context(), spec, &notes))
 	program := must(bed.Start(t.Context(), testbed.Launch{Limits: testbed.Limits{CPUs: 1}, Output: func([]byte) {}}))

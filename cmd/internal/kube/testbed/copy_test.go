@@ -63,7 +63,7 @@ func TestACopyCannotDisturbTheOriginal(t *testing.T) {
 	want := template(t, `
 metadata:
   labels: {fitprocs-injection: disabled}
-  annotations: {kubectl.kubernetes.io/default-container: app}
+  annotations: {kubectl.kubernetes.io/default-container: app, consul.hashicorp.com/connect-inject: "false"}
 spec:
   restartPolicy: Never
   tolerations: [{key: dedicated, operator: Exists}]
@@ -111,7 +111,7 @@ func TestACopyThatWouldJoinProductionIsRefused(t *testing.T) {
 	if _, err := NewCopy(original, ""); err == nil || !strings.Contains(err.Error(), "--keep-annotation dapr.io/") {
 		t.Errorf("got %v", err)
 	}
-	if c, err := NewCopy(original, "", "dapr.io/"); err != nil || len(c.template.Annotations) != 2 {
+	if c, err := NewCopy(original, "", "dapr.io/"); err != nil || c.template.Annotations["dapr.io/app-id"] != "web" {
 		t.Errorf("when the user vouches for it: %+v, %v", c, err)
 	}
 }

@@ -48,7 +48,9 @@ func (b *clusterTestbed) start(ctx context.Context, l testbed.Launch, timeout ti
 	}
 	i := &instance{bed: b, launch: l, done: make(chan struct{}), started: time.Now()}
 	template := b.Copy.podFor(l, b.node)
-	bypassMesh(&template.ObjectMeta, b.ports)
+	if b.BypassMesh {
+		bypassMesh(&template.ObjectMeta, b.ports)
+	}
 	if i.job, err = b.createJob(ctx, "copy", template, timeout+b.runTime); err != nil {
 		return nil, fmt.Errorf("cannot create the copy: %w", err)
 	}
@@ -142,7 +144,11 @@ func (i *instance) AwaitReady(ctx context.Context, t load.Target, timeout time.D
 	if i.podAgent == nil {
 		return errEnded
 	}
-	return i.bed.generator.AwaitReady(ctx, t, timeout)
+	err := i.bed.generator.AwaitReady(ctx, t, timeout)
+	if failure, ok := errors.AsType[testbed.Failure](err); ok {
+		return testbed.Failure{Err: fmt.Errorf("%w%s", failure.Err, meshAdvice(i.pod))}
+	}
+	return err
 }
 
 func (i *instance) Generate(_ context.Context, job load.Job) (load.Driver, error) {

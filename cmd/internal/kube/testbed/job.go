@@ -30,6 +30,8 @@ const (
 	// finishedJobTTLSeconds is how long a Job that has ended stays, so that its log can be read.
 	finishedJobTTLSeconds = 20
 	pollInterval          = 250 * time.Millisecond
+	// nodePatience is how long a pod waits for its own node, which a rollout can fill for a moment.
+	nodePatience = 30 * time.Second
 	// removeTimeout is for a pod to go, beyond its grace period.
 	removeTimeout = 2 * time.Minute
 )
@@ -69,7 +71,7 @@ func (b *clusterTestbed) createJob(ctx context.Context, role string, t *corev1.P
 			Template: *t, BackoffLimit: new(int32(0)), ActiveDeadlineSeconds: t.Spec.ActiveDeadlineSeconds, TTLSecondsAfterFinished: new(int32(finishedJobTTLSeconds)),
 		},
 	}
-	return j, retryPassing(ctx, func() error {
+	err = retryPassing(ctx, func() error {
 		// An interrupt must not leave it unknown whether the Job exists.
 		_, err := b.Batch.Jobs(b.Namespace).Create(context.WithoutCancel(ctx), object, metav1.CreateOptions{})
 		if apierrors.IsAlreadyExists(err) { // from a try whose answer was lost
@@ -77,6 +79,10 @@ func (b *clusterTestbed) createJob(ctx context.Context, role string, t *corev1.P
 		}
 		return err
 	})
+	if isPassing(err) { // it may exist all the same
+		err = errors.Join(err, j.remove())
+	}
+	return j, err
 }
 
 // backoff gives up after about 15 s.
@@ -123,10 +129,12 @@ func (j *job) awaitStart(ctx context.Context, container string, timeout time.Dur
 		waiting, err = whyWaiting(pod)
 		switch {
 		case !isUnschedulable(pod):
-		case j.isPinned:
+		case j.isPinned && time.Since(pod.CreationTimestamp.Time) > nodePatience:
 			return false, fmt.Errorf("%w: %s", errNodeIsGone, waiting)
+		case waiting != before && j.isPinned:
+			cli.Warnf(j.bed.notes, "the node of the earlier runs cannot take job/%s: %s Waiting up to %v for it.", j.name, waiting, nodePatience)
 		case waiting != before:
-			cli.Warnf(j.bed.notes, "no node can take job/%s: %s Waiting up to %v, in case an autoscaler adds one.", j.name, waiting, timeout)
+			cli.Warnf(j.bed.notes, "no node can take job/%s: %s Waiting up to %v, in case an autoscaler adds one. It may not for a low priority; see --priority-class.", j.name, waiting, timeout)
 		}
 		return false, err
 	})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -24,11 +25,15 @@ var keptAnnotations = []string{
 
 // joiningAnnotations add a sidecar that the program needs, and that would make the copy one
 // of the production service's replicas.
-var joiningAnnotations = map[string]string{"dapr.io/enabled": "Dapr", "consul.hashicorp.com/connect-inject": "Consul"}
+var joiningAnnotations = map[string]string{"dapr.io/enabled": "Dapr", consulInjection: "Consul"}
+
+// consulInjection is needed to opt out, since Consul can be set to inject every pod.
+const consulInjection = "consul.hashicorp.com/connect-inject"
 
 // copyMetadata returns what a copy may have of the original's, and the annotations that
 // it left out. The user vouches for those in keep.
 func copyMetadata(original metav1.ObjectMeta, keep []string) (meta metav1.ObjectMeta, dropped []string, err error) {
+	metav1.SetMetaDataAnnotation(&meta, consulInjection, "false")
 	for _, name := range keptLabels {
 		if value, ok := original.Labels[name]; ok {
 			metav1.SetMetaDataLabel(&meta, name, value)
@@ -37,9 +42,9 @@ func copyMetadata(original metav1.ObjectMeta, keep []string) (meta metav1.Object
 	for _, name := range slices.Sorted(maps.Keys(original.Annotations)) {
 		value, begins := original.Annotations[name], func(prefix string) bool { return strings.HasPrefix(name, prefix) }
 		switch {
-		case slices.ContainsFunc(keptAnnotations, begins) || slices.ContainsFunc(keep, begins):
+		case slices.ContainsFunc(keptAnnotations, begins) || slices.ContainsFunc(keep, begins) || value == "false": // an opt-out
 			metav1.SetMetaDataAnnotation(&meta, name, value)
-		case joiningAnnotations[name] != "" && !strings.EqualFold(value, "false"):
+		case joiningAnnotations[name] != "":
 			return meta, nil, fmt.Errorf("with its annotation %s, %s would send production's requests to a copy; measure a staging workload, with --keep-annotation %s",
 				name, joiningAnnotations[name], name[:strings.Index(name, "/")+1])
 		default:
@@ -50,7 +55,7 @@ func copyMetadata(original metav1.ObjectMeta, keep []string) (meta metav1.Object
 }
 
 // bypassMesh has a service mesh's sidecar leave the load's ports alone. Where it demands
-// mutual TLS, it would refuse the load generator.
+// mutual TLS, it would refuse the load generator. Any pod can then reach those ports.
 func bypassMesh(meta *metav1.ObjectMeta, ports []string) {
 	for _, name := range []string{"traffic.sidecar.istio.io/excludeInboundPorts", "config.linkerd.io/skip-inbound-ports"} {
 		if list := strings.Trim(meta.Annotations[name]+","+strings.Join(ports, ","), ","); list != "" {
@@ -59,9 +64,18 @@ func bypassMesh(meta *metav1.ObjectMeta, ports []string) {
 	}
 }
 
+// meshAdvice explains why a server behind a mesh's sidecar may not answer, or is "".
+func meshAdvice(pod *corev1.Pod) string {
+	isProxy := func(c corev1.Container) bool { return c.Name == "istio-proxy" || c.Name == "linkerd-proxy" }
+	if !slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), isProxy) {
+		return ""
+	}
+	return "\nthe copy has a service mesh's sidecar, which refuses the load if the mesh demands mutual TLS; name a workload rather than a pod, and add --bypass-mesh"
+}
+
 // withoutSidecars is the metadata of a pod that no service mesh should add to.
 func withoutSidecars() metav1.ObjectMeta {
-	return metav1.ObjectMeta{Labels: map[string]string{"sidecar.istio.io/inject": "false"}, Annotations: map[string]string{"linkerd.io/inject": "disabled"}}
+	return metav1.ObjectMeta{Labels: map[string]string{"sidecar.istio.io/inject": "false"}, Annotations: map[string]string{"linkerd.io/inject": "disabled", consulInjection: "false"}}
 }
 
 // keepOnItsNode stops an autoscaler from evicting a pod in the middle of a run.

@@ -63,6 +63,9 @@ func (c Config) WritePlan(w io.Writer, ref kube.Ref, spec sweep.Spec) {
 	if len(c.Copy.Dropped) > 0 {
 		lines = append(lines, "    They lack these annotations, which could act on production; --keep-annotation keeps one: "+strings.Join(c.Copy.Dropped, ", ")+".")
 	}
+	if c.BypassMesh {
+		lines = append(lines, "    A service mesh will not guard the load's port, so any pod can send them requests.")
+	}
 	if c.PriorityClass != "" {
 		lines = append(lines, "    They have the priority class "+c.PriorityClass+".")
 	}

@@ -11,6 +11,7 @@ import (
 // A Request is one of a load's several requests. Its Candidate has only that request's
 // part of each run.
 type Request struct {
+	Number int // from 1, which tells apart requests that differ only in their bodies or headers
 	results.Request
 	*Candidate
 }
@@ -30,7 +31,7 @@ func (c *Candidate) ByRequest(p results.Plan, f *Figure) (all []Request) {
 			}
 		}
 		if part.Requests > 0 {
-			all = append(all, Request{request, part})
+			all = append(all, Request{i + 1, request, part})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Request) int {
@@ -46,20 +47,20 @@ func slowRequest(r *results.Results, l *Load) string {
 	}
 	for _, request := range l.Winner.ByRequest(r.Plan, l.Goal) {
 		if latency := request.median(l.Goal); latency > r.Plan.Objective.Ms {
-			return fmt.Sprintf("The objective holds for all requests together, but %s by itself has a %s of %s. If it must hold for that request too, size that one alone.",
-				request.Request, l.Goal.Name, l.Goal.Format(latency))
+			return fmt.Sprintf("The objective holds for all requests together, but request %d (%s) by itself has a %s of %s. If it must hold for that request too, size that one alone.",
+				request.Number, request.Request, l.Goal.Name, l.Goal.Format(latency))
 		}
 	}
 	return ""
 }
 
 // causeOfErrors gives an example of why a run's requests failed, such as " (status 401 for
-// GET /orders)", or "" if there is none.
+// request 2, GET /orders)", or "" if there is none.
 func causeOfErrors(p results.Plan, run results.Run) string {
 	cause, most := run.FirstError, int64(0)
 	for i, r := range run.ByRequest {
 		if r.Errors > most && i < len(p.Requests) {
-			cause, most = fmt.Sprintf("%s for %s", r.FirstError, p.Requests[i]), r.Errors
+			cause, most = fmt.Sprintf("%s for request %d, %s", r.FirstError, i+1, p.Requests[i]), r.Errors
 		}
 	}
 	if cause == "" {

@@ -60,7 +60,7 @@ func wrkDriver(job Job) Driver {
 		var c http1Conn
 		defer c.close()
 		status, _ := c.do(ctx, req, time.Now(), time.Now().Add(t.Timeout))
-		redirects = isRedirect(status)
+		redirects = isRedirect(status) && t.isReadOnly() // the first of other requests may be answered unlike the rest
 		if c.sawInterim {
 			return errors.New("the server sends an interim answer, such as 103 Early Hints, which wrk would count as a whole one; leave out --driver")
 		}

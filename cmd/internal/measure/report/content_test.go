@@ -70,11 +70,25 @@ func TestSizeNamesTheRequestAtFault(t *testing.T) {
 	}
 	wantIn(t, printed(measured(p, func(run *results.Run) {
 		run.ByRequest = []results.RequestFigures{{Requests: 995, P99Ms: new(2.0)}, {Requests: 5, P99Ms: new(300.0)}}
-	})), "Use a CPU limit of 1", "POST /orders 30 - - 300 0 GET /items 5,970", "POST http://h/orders by itself has a p99 of 300 ms")
+	})), "Use a CPU limit of 1", "2: POST /orders 30 - - 300 0 1: GET /items 5,970", "request 2 (POST http://h/orders) by itself has a p99 of 300 ms")
 
 	refused := printed(measured(p, func(run *results.Run) {
 		*run.RPS, *run.Errors = 80, 200
 		run.ByRequest = []results.RequestFigures{{Requests: 800}, {Requests: 200, Errors: 200, FirstError: "status 401"}}
 	}))
-	wantIn(t, refused, "failed 20% of its requests (status 401 for POST http://h/orders)", "Check the requests that failed")
+	wantIn(t, refused, "failed 20% of its requests (status 401 for request 2, POST http://h/orders)", "Check the requests that failed")
+}
+
+func TestSizeLeavesGOMAXPROCSToTheImport(t *testing.T) {
+	for _, c := range []struct {
+		library results.Library
+		procs   int
+		isSet   bool
+	}{{"", 2, true}, {results.Running, 1, true}, {results.Running, 2, false}} {
+		p := results.Plan{Goal: results.GoalP99, Objective: &results.Objective{Percentile: 99, Ms: 50}, Candidates: []results.Candidate{{Name: "a", CPUs: 1.5, GOMAXPROCS: c.procs}}}
+		text := printed(measured(p, func(run *results.Run) { run.Live = &results.Live{GOMAXPROCS: c.procs, Fitprocs: c.library} }))
+		if !strings.Contains(text, "--cpus 1.5") || strings.Contains(text, "--env GOMAXPROCS") != c.isSet {
+			t.Errorf("%+v:\n%s", c, text)
+		}
+	}
 }

@@ -48,7 +48,7 @@ func snippets(p results.Plan, l *analysis.Load) []field {
 	// The runs could use their whole limit. Kubernetes guarantees that only if the
 	// request equals the limit.
 	yaml := fmt.Sprintf("resources:\n  requests: {%s}\n  limits: {%[1]s}", resources)
-	for i, entry := range l.Winner.Environment() {
+	for i, entry := range neededVariables(l.Winner, cpus) {
 		if i == 0 {
 			yaml += "\nenv:"
 		}
@@ -57,6 +57,14 @@ func snippets(p results.Plan, l *analysis.Load) []field {
 		flags = append(flags, "--env", cli.Printable(cli.ShellQuote(entry)))
 	}
 	return []field{{"For the container in Kubernetes" + note, yaml}, {"For docker run", strings.Join(flags, " ")}}
+}
+
+// neededVariables leaves out a GOMAXPROCS that the program's own import would choose. The
+// variable would keep it from following a resize.
+func neededVariables(c *analysis.Candidate, cpus float64) []string {
+	hasImport := slices.ContainsFunc(c.Runs, func(run results.Run) bool { return run.Live != nil && run.Live.Fitprocs == results.Running })
+	fitted := fmt.Sprint("GOMAXPROCS=", math.Ceil(cpus))
+	return slices.DeleteFunc(slices.Clone(c.Environment()), func(entry string) bool { return hasImport && entry == fitted })
 }
 
 // sizingCharts draws latency against the limit, with a series for each setting.

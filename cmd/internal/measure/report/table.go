@@ -117,9 +117,9 @@ func requestsTable(p results.Plan, l *analysis.Load) table {
 		first.Name, requests = fmt.Sprintf("the worst %d of %d requests", maxRows, len(requests)), requests[:maxRows]
 	}
 	figures := []column{figureColumn(analysis.P50), figureColumn(analysis.P90), figureColumn(analysis.P99), {Name: "errors", cell: errorsCell}}
-	t := table{Columns: append([]column{first, {Name: "sent"}}, figures...)}
+	t := table{Columns: append([]column{first, {Name: "requests"}}, figures...)}
 	for _, request := range requests {
-		r := row{Cells: []cell{{Text: cli.Printable(withoutHost(request.Request))}, {Text: analysis.Number(request.Requests)}}}
+		r := row{Cells: []cell{{Text: cli.Printable(withoutHost(request))}, {Text: analysis.Number(request.Requests)}}}
 		for _, col := range figures {
 			r.Cells = append(r.Cells, col.cell(request.Candidate))
 		}
@@ -129,11 +129,11 @@ func requestsTable(p results.Plan, l *analysis.Load) table {
 }
 
 // withoutHost names a request briefly, since all of a load's go to one address.
-func withoutHost(r results.Request) string {
+func withoutHost(r analysis.Request) string {
 	if u, err := url.Parse(r.URL); err == nil {
 		r.URL = u.RequestURI()
 	}
-	return fmt.Sprintf("%.60s", r)
+	return fmt.Sprintf("%d: %.60s", r.Number, r.Request)
 }
 
 func figureColumn(f *analysis.Figure) column {

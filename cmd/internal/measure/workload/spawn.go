@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/fitprocs/fitprocs/internal/limits/platform"
+	"github.com/fitprocs/fitprocs/internal/limits/osinfo"
 )
 
 const completionsLabel = "completions/s"
@@ -20,14 +20,14 @@ func spawnFlags(fs *pflag.FlagSet) Program {
 	outstanding := intFlag(fs, "outstanding", boundedInt{10_000, 1, 100_000}, "most goroutines alive at once")
 	return func(ctx context.Context, stdout, _ io.Writer) error {
 		start := time.Now()
-		before, _ := platform.CPUTime()
+		before, _ := osinfo.CPUTime()
 		completions := spawn(ctx, start.Add(*duration), *outstanding)
 		elapsed := time.Since(start).Seconds()
 		if ctx.Err() != nil {
 			return errInterrupted
 		}
 		fmt.Fprintf(stdout, "%s: %.0f\n", completionsLabel, float64(completions)/elapsed)
-		if after, err := platform.CPUTime(); err == nil {
+		if after, err := osinfo.CPUTime(); err == nil {
 			fmt.Fprintf(stdout, "CPU: %.0f%%\n", 100*(after-before).Seconds()/elapsed)
 		}
 		return nil

@@ -1,4 +1,4 @@
-package platform
+package osinfo
 
 // JobSource names the origin of a Windows limit.
 const JobSource = "Windows job object"

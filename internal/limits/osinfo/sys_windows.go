@@ -1,4 +1,4 @@
-package platform
+package osinfo
 
 import (
 	"errors"

@@ -1,5 +1,5 @@
-// Package platform asks the operating system what the cgroup files cannot tell.
-package platform
+// Package osinfo asks the operating system what the cgroup files cannot tell.
+package osinfo
 
 import "time"
 

@@ -1,6 +1,6 @@
 //go:build !linux && !windows
 
-package platform
+package osinfo
 
 import "runtime"
 

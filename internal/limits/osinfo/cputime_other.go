@@ -1,6 +1,6 @@
 //go:build !unix && !windows
 
-package platform
+package osinfo
 
 import (
 	"errors"

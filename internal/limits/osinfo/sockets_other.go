@@ -1,6 +1,6 @@
 //go:build !linux
 
-package platform
+package osinfo
 
 // HasSockets returns false. Only on Linux can that be told cheaply.
 func HasSockets() bool { return false }

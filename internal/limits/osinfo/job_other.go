@@ -1,6 +1,6 @@
 //go:build !windows
 
-package platform
+package osinfo
 
 // ReadJob returns no limits: only Windows has job objects.
 func ReadJob() (job Job, cpuErr, memoryErr error) { return Job{}, nil, nil }
