@@ -16,7 +16,7 @@ func TestAPIFlags(t *testing.T) {
 }
 
 func TestOnlyThePluginLinksKubernetes(t *testing.T) {
-	for program, want := range map[string]bool{".": true, "..": false} {
+	for program, want := range map[string]bool{".": true, "../fitprocs": false} {
 		packages, err := exec.Command("go", "list", "-deps", program).Output()
 		if err != nil || strings.Contains(string(packages), "k8s.io/") != want {
 			t.Errorf("the program in %q should link k8s.io: %v; got %v and:\n%s", program, want, err, packages)

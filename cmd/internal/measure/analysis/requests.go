@@ -48,7 +48,7 @@ func slowRequest(r *results.Results, l *Load) string {
 	for _, request := range l.Winner.ByRequest(r.Plan, l.Goal) {
 		if latency := request.median(l.Goal); latency > r.Plan.Objective.Ms {
 			return fmt.Sprintf("The objective holds for all requests together, but request %d (%s) by itself has a %s of %s. If it must hold for that request too, size that one alone.",
-				request.Number, request.Request, l.Goal.Name, l.Goal.Format(latency))
+				request.Number, request.Request.Label(), l.Goal.Name, l.Goal.Format(latency))
 		}
 	}
 	return ""
@@ -60,7 +60,7 @@ func causeOfErrors(p results.Plan, run results.Run) string {
 	cause, most := run.FirstError, int64(0)
 	for i, r := range run.ByRequest {
 		if r.Errors > most && i < len(p.Requests) {
-			cause, most = fmt.Sprintf("%s for request %d, %s", r.FirstError, i+1, p.Requests[i]), r.Errors
+			cause, most = fmt.Sprintf("%s for request %d, %s", r.FirstError, i+1, p.Requests[i].Label()), r.Errors
 		}
 	}
 	if cause == "" {

@@ -222,7 +222,7 @@ func TestSecretsAreNotSaved(t *testing.T) {
 		"--header-env", "X-Other=FOR_HEADER", "--header-env", "X-Token=FOR_HEADER", "-H", "@"+file(t, "X-Third: hunter2\r\n"), "--before-run", "PGPASSWORD=hunter2 psql",
 		"--load-cmd", `x -H 'Key: a hunter2' --header="Key: \" hunter2" -H Key:hunter2 http://me:hunter2@h hunter2-by-name`,
 		"--pin=false", "--gc", "--", os.Args[0], "--db=mysql://me:hunter2@db/", "-H", "Key: hunter2", "--password", "hunter2")
-	saved := fmt.Sprintf("%+v %s %s", r.Spec.Saved(), r.Spec.Saved().Requests[0].HeaderNames, r.Spec.RedactWords(r.Command(7)))
+	saved := fmt.Sprintf("%+v %s", r.Spec.Saved(), r.Spec.RedactWords(r.Command(7)))
 	if strings.Contains(saved, "hunter2") {
 		t.Errorf("a secret is in %s", saved)
 	}

@@ -168,7 +168,7 @@ func setupFields(r *results.Results) []field {
 	add("Limits", formatIfSet("CPU limit %g", p.CPUs), formatIfSet("period %g ms", p.PeriodMs), formatIfSet("memory %.0f MiB", float64(p.MemoryBytes)/(1<<20)), formatIfSet("runner: %s", cmp.Or(m.Runner, p.Runner)))
 	var requests []string
 	for _, request := range p.Requests {
-		text := request.String()
+		text := request.Label()
 		if len(p.Requests) > 1 {
 			text += fmt.Sprintf(" (weight %g)", request.Weight)
 		}

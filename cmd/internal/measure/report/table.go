@@ -133,7 +133,7 @@ func withoutHost(r analysis.Request) string {
 	if u, err := url.Parse(r.URL); err == nil {
 		r.URL = u.RequestURI()
 	}
-	return fmt.Sprintf("%d: %.60s", r.Number, r.Request)
+	return fmt.Sprintf("%d: %.60s", r.Number, r.Request.Label())
 }
 
 func figureColumn(f *analysis.Figure) column {

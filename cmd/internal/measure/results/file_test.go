@@ -104,7 +104,7 @@ func TestConflicts(t *testing.T) {
 	saved := mustParse(t).Plan
 	next := mustParse(t).Plan
 	next.Rounds, next.Seed, next.Goal, next.Env = 9, 9, GoalP50, []string{}
-	if got := saved.Conflicts(next); got != nil {
+	if got := saved.Conflicts(next); len(got) > 0 {
 		t.Errorf("more rounds conflict in %v", got)
 	}
 	next.CPUs, next.Loads[0].Connections = 2, 4

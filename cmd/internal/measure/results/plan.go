@@ -87,8 +87,8 @@ type Request struct {
 	Weight      float64  `json:"weight"`
 }
 
-// String gives the method and the URL.
-func (r Request) String() string { return strings.TrimSpace(r.Method + " " + r.URL) }
+// Label gives the method and the URL.
+func (r Request) Label() string { return strings.TrimSpace(r.Method + " " + r.URL) }
 
 // Objective is the latency target, and the share of errors, that a service must
 // meet.
