@@ -45,6 +45,10 @@ const (
 	// some garbage still is, that must also be releaseShare of the budget.
 	releaseParts, releaseShare = 100, 0.3
 
+	// A release also gives up the room that Go's own heap needs, and a busy program pays to
+	// touch that again. It is worth that if the room is at most refillFactor times the surplus.
+	refillFactor = 2
+
 	// The heap starts from Go's own size, and gains one part in growthParts of what is
 	// allocated. Memory is slow when first touched, which a short burst would not earn back.
 	// And room that is given all at once during a collection, such as a release's, all floats.
@@ -92,7 +96,9 @@ func (c *Controller) Step(s *control.Sample, w *control.Wants) time.Duration {
 	if useful == 0 {
 		allowed = 0
 	}
-	if c.mustRelease(s, allowed, budget) {
+	// A GOMEMLIMIT that follows the use makes a program that allocates give back what others need.
+	givesBack := useful > 0 && s.Plan.FollowsMemoryUse && s.Memory.IsOurs && s.Plan.Settings.HeapBudget.Default
+	if c.mustRelease(s, allowed, budget, givesBack) {
 		w.Release, allowed = true, 0
 	}
 	if allowed == 0 {
@@ -160,11 +166,12 @@ func (c *Controller) choose(most float64) {
 
 // mustRelease reports whether the heap holds memory that only a raised GOGC let it take,
 // and that it may no longer have. What the program took for its own needs is left to Go.
-func (c *Controller) mustRelease(s *control.Sample, allowed, budget int64) bool {
+func (c *Controller) mustRelease(s *control.Sample, allowed, budget int64, givesBack bool) bool {
 	own := s.Heap.GoalAt(goruntime.DefaultGOGC)
 	surplus := c.grownTo - max(own, allowed)
 	must := surplus > s.Plan.Reading.Memory.Bytes/releaseParts &&
-		(allowed <= own || float64(surplus) > releaseShare*float64(budget))
+		(allowed <= own || float64(surplus) > releaseShare*float64(budget)) &&
+		(!givesBack || own-s.Heap.Live <= refillFactor*surplus)
 	if must || c.gogc == 0 && c.grownTo <= own {
 		c.grownTo = 0
 	}

@@ -238,6 +238,29 @@ func TestTheHeapShrinksAtTheNextSample(t *testing.T) {
 	}
 }
 
+// Touching 300 MiB again would cost far more than the few that the budget must give up.
+func TestALargeBusyHeapIsReleasedOnlyWhereGOMEMLIMITWouldNotDoIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*program)
+		want   int
+	}{
+		"busy":                   {func(*program) {}, 0},
+		"idle":                   {func(p *program) { p.rate = 0 }, 1},
+		"GOMEMLIMIT stays put":   {func(p *program) { p.Plan.FollowsMemoryUse = false }, 1},
+		"GOMEMLIMIT is not ours": {func(p *program) { p.Memory.IsOurs = false }, 1},
+	} {
+		p := busy(1024*mib, tenth)
+		p.Heap.Live, p.perCycle = 300*mib, 30*time.Millisecond
+		p.run(10 * time.Second)
+		p.wantBetween(t, p.added(), 50, 103)
+		c.change(p)
+		p.Use.Outside = 350 * mib
+		if p.run(time.Minute); p.releases != c.want || p.gogc() != 0 {
+			t.Errorf("%s: GOGC=%d after %d releases", name, p.gogc(), p.releases)
+		}
+	}
+}
+
 func TestMemoryThatWasNeverUsedIsNotReleased(t *testing.T) {
 	p := busy(512*mib, tenth)
 	p.run(5 * time.Second)
