@@ -53,7 +53,7 @@ const (
 
 	SavedProcs Part = "saved-gomaxprocs" // is Value during the step, and is then put back
 	SavedGOGC  Part = "saved-gogc"       // likewise
-	SavedLimit Part = "saved-gomemlimit" // likewise, in percent of the memory limit
+	SavedLimit Part = "saved-gomemlimit" // likewise, in percent of the memory limit, on top of any ballast
 )
 
 // Usage is what a program prints when it has lived.

@@ -16,11 +16,12 @@ const busyGoroutines = 4
 
 // process is what a program has taken so far.
 type process struct {
-	limitMiB int
-	kept     []any
-	mapped   [][]byte
-	busy     sync.WaitGroup
-	children []child
+	limitMiB   int
+	ballastMiB int
+	kept       []any
+	mapped     [][]byte
+	busy       sync.WaitGroup
+	children   []child
 }
 
 func (p *process) keep(value any) { p.kept = append(p.kept, value) }
@@ -41,6 +42,7 @@ func (p *process) do(s program.Step) {
 			debug.SetGCPercent(s.Value)
 		}
 		p.keep(make([]byte, s.MiB*mib))
+		p.ballastMiB += s.MiB
 	case program.Pool:
 		workers = runtime.GOMAXPROCS(0)
 		p.keep(flatHeap(workers * s.MiB))
@@ -78,7 +80,9 @@ func (p *process) do(s program.Step) {
 		saved := debug.SetGCPercent(s.Value)
 		defer debug.SetGCPercent(saved)
 	case program.SavedLimit:
-		saved := debug.SetMemoryLimit(int64(p.limitMiB) * mib * int64(s.Value) / 100)
+		// Under a value that leaves its ballast out, the program would thrash. Its CPU time then
+		// changes by a quarter with any import, even one of the standard library.
+		saved := debug.SetMemoryLimit(int64(p.limitMiB*s.Value/100+p.ballastMiB) * mib)
 		defer debug.SetMemoryLimit(saved)
 	default:
 		panic("unknown part " + s.Part)
