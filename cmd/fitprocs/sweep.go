@@ -34,6 +34,9 @@ To set a CPU limit, the command needs root, systemd or Docker.`,
   # Find the GOGC that takes the least CPU time at 200 requests a second.
   fitprocs sweep --cpus 1 --vary GOGC=100,200,400 --goal cpu --rate 200 --workload json
 
+  # See what each import would gain, in a build that has one of them.
+  fitprocs sweep --adopt --cpus 1 --memory 512Mi --rate 200 --url http://127.0.0.1:8080/ -- ./server
+
   # Compare two builds.
   fitprocs sweep --cpus 1 --program old=./server-v1 --program new=./server-v2 --url http://127.0.0.1:8080/
 
@@ -44,17 +47,20 @@ To set a CPU limit, the command needs root, systemd or Docker.`,
 
 func sizeCommand() *cobra.Command {
 	return withSweepFlags(flags.Size, &cobra.Command{
-		Use:   "size --cpus LIMITS --rate RATE --slo OBJECTIVE [flags] [-- PROGRAM [ARG...]]",
-		Short: "Find the smallest CPU limit that holds a latency objective",
-		Long: `Find the smallest CPU limit that holds a latency objective.
+		Use:   "size --cpus LIMITS --slo OBJECTIVE [--rate RATE --url URL] [flags] [-- PROGRAM [ARG...]]",
+		Short: "Find the CPU and memory that a service or a batch job needs",
+		Long: `Find the CPU and memory that a service or a batch job needs.
 
 The objective is a latency target: --slo p99=50ms means that 99% of requests are
 answered within 50 ms. A CPU limit holds if the service meets that target under it.
 
 The command starts the service under the limits in --cpus, and sends it requests
 at --rate. It names the smallest limit that holds and the best GOMAXPROCS there,
-and prints settings for Kubernetes and Docker. It also reports the service's peak
-memory, and the rate at which that limit stops holding.
+and the rate at which that limit stops holding. It then watches memory until that
+stops rising, chooses a memory limit, and tests it. Last, it prints the settings
+for Kubernetes and Docker.
+
+Without --url, the program is a batch job, and --slo time=5m is its deadline.
 
 Every run is saved in --out. To set the limits, the command needs root, systemd
 or Docker.`,
@@ -62,7 +68,10 @@ or Docker.`,
   fitprocs size --cpus 250m,500m,1 --rate 200 --arrivals poisson --slo p99=100ms --workload json
 
   # Size your own server.
-  fitprocs size --cpus 0.5,1,2 --rate 500 --slo p99=50ms --url http://127.0.0.1:8080/ -- ./server`,
+  fitprocs size --cpus 0.5,1,2 --rate 500 --slo p99=50ms --url http://127.0.0.1:8080/ -- ./server
+
+  # Size a batch job that must end within 5 minutes.
+  fitprocs size --cpus 0.5,1,2 --slo time=5m -- ./import data.csv`,
 	})
 }
 

@@ -37,8 +37,8 @@ func sweepCommand(kubectl kubectlFlags) *cobra.Command {
 func sizeCommand(kubectl kubectlFlags) *cobra.Command {
 	return withSweepFlags(kubectl, flags.Size, &cobra.Command{
 		Use:     "size KIND/NAME --cpus LIMITS --rate RATE --slo OBJECTIVE --url URL --tool-image IMAGE [flags]",
-		Short:   "Find the smallest CPU limit at which a workload holds a latency objective",
-		Long:    "Find the smallest CPU limit at which a workload holds a latency objective." + aboutCopies,
+		Short:   "Find the CPU and memory that a workload needs to hold a latency objective",
+		Long:    "Find the CPU and memory that a workload needs to hold a latency objective." + aboutCopies,
 		Example: "  kubectl fitprocs size -n shop deployment/web --cpus 0.5,1,2 --rate 500 --slo p99=50ms --url http://:8080/ --tool-image registry.example/fitprocs:1",
 	})
 }

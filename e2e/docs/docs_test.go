@@ -96,8 +96,8 @@ func TestSweepsInTheManualRun(t *testing.T) {
 	ran := map[string]bool{}
 	for path, text := range pages(t) {
 		for _, command := range measuring.FindAllString(text, -1) {
-			// One needs a second machine, and package sweep runs the other's flags.
-			if ran[command] || strings.Contains(command, "ssh ") || strings.Contains(command, "--image") {
+			// One needs a second machine, and package sweep runs images and memory limits, in Docker.
+			if ran[command] || regexp.MustCompile(`ssh |--image|--memory `).MatchString(command) {
 				continue
 			}
 			ran[command] = true
@@ -107,7 +107,7 @@ func TestSweepsInTheManualRun(t *testing.T) {
 			}
 			listener.Close()
 			flags, program, _ := strings.Cut(strings.ReplaceAll(command, "127.0.0.1:8080", listener.Addr().String()), " -- ")
-			flags += map[bool]string{true: " --rounds 2", false: " --rounds 1"}[strings.HasPrefix(flags, "fitprocs size")]
+			flags += map[bool]string{true: " --rounds 2 --memory-wait 0", false: " --rounds 1"}[strings.HasPrefix(flags, "fitprocs size")]
 			if !regexp.MustCompile(`--workload (cpu|busy)`).MatchString(flags) {
 				flags += " --duration 300ms"
 			}

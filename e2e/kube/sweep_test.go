@@ -36,6 +36,9 @@ type sweepResults struct {
 	Sizing          struct {
 		CPUs   float64
 		Reason string
+		Block  struct {
+			Memory int64 `json:"memory_limit_bytes"`
+		}
 	}
 }
 
@@ -132,8 +135,8 @@ func TestSizeAndAKilledClient(t *testing.T) {
 		for _, role := range []string{"fitprocs-measure", "read"} {
 			ns.kubectl("create", "rolebinding", role, "--role="+role, "--user=someone").run(t)
 		}
-		ns.measure("size", out, "--as someone --priority-class= --yes --cpus 20m,500m --procs 1 --rate 100 --slo p99=2s --rounds 4 --duration 3s --warmup 0s --timeout 3s --ready-timeout 1m").run(t)
-		if got := readResults(t, out).Sizing; got.CPUs != 0.5 {
+		ns.measure("size", out, "--as someone --priority-class= --yes --no-cpu-limit --cpus 20m,500m --procs 1 --rate 100 --slo p99=2s --rounds 4 --duration 3s --warmup 0s --timeout 3s --ready-timeout 1m").run(t)
+		if got := readResults(t, out).Sizing; got.CPUs != 0.5 || got.Block.Memory < 16<<20 || got.Block.Memory > 64<<20 {
 			t.Error(got.Reason)
 		}
 	})

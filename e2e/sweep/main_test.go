@@ -21,6 +21,7 @@ import (
 const (
 	commandPackage = "github.com/fitprocs/fitprocs/cmd/fitprocs"
 	serverPackage  = "./testdata/server"
+	memoryPackage  = "./testdata/memory"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -34,6 +35,8 @@ type saved struct {
 		Live                             struct{ GOMAXPROCS int }
 		ElapsedS                         float64 `json:"elapsed_s"`
 		CPUCores                         float64 `json:"cpu_cores"`
+		PeakMemory                       int64   `json:"peak_memory_bytes"`
+		P99Ms                            float64 `json:"p99_ms"`
 		GC                               struct{ Cycles int }
 		Throttling                       struct {
 			Throttled int `json:"throttled_periods"`
@@ -43,7 +46,14 @@ type saved struct {
 	Sizing          struct {
 		CPUs   float64
 		Reason string
+		Block  block
 	}
+}
+
+type block struct {
+	CPUs   float64 `json:"cpu_limit"`
+	Memory int64   `json:"memory_limit_bytes"`
+	Env    []string
 }
 
 // A job is one use of the command, with its results in out.

@@ -110,7 +110,7 @@ func TestGhz(t *testing.T) {
 func sizing(t testing.TB, rate int, flags string) *job {
 	requireRunner(t, "cgroup")
 	addr := freeAddr(t)
-	args := strings.Fields(fmt.Sprint(flags, " --rate ", rate, " --url ", addr))
+	args := strings.Fields(fmt.Sprint(flags, " --memory-wait 0 --rate ", rate, " --url ", addr))
 	return newJob(t, "size", t.TempDir(), append(args, testenv.Build(t, serverPackage), "-addr", addr, "-cost", "5ms")...)
 }
 
@@ -118,7 +118,7 @@ func sizing(t testing.TB, rate int, flags string) *job {
 // the CPU limit decides, and not the speed of the machine.
 func TestSizeUnderRealLimits(t *testing.T) {
 	j := sizing(t, 30, "--cpus 0.05,0.3 --procs 1 --slo p99=3s --rounds 4 --duration 1s --warmup 0s --check")
-	j.expect(t, 0, "Use a CPU limit of 0.3, with GOMAXPROCS=1", "A CPU limit of 0.05 does not hold", "limits: {cpu: 300m, memory: ", "--cpus 0.3 --memory", "of memory at its peak")
+	j.expect(t, 0, "Use a CPU limit of 0.3, with GOMAXPROCS=1", "A CPU limit of 0.05 does not hold", "limits: {cpu: 300m}", "--cpus 0.3 --env", "of memory at its peak")
 	if _, err := os.Stat(filepath.Join(j.out, "charts", "sizing.svg")); err != nil || j.results(t).Sizing.CPUs != 0.3 {
 		t.Errorf("%+v, %v", j.results(t).Sizing, err)
 	}

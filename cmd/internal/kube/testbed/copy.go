@@ -151,12 +151,27 @@ func (c *Copy) podFor(l testbed.Launch, node string) *corev1.PodTemplateSpec {
 			}
 		}
 	}
-	if l.CPUs != c.CPUs || l.Memory != c.Memory {
+	if l.CPUs != c.CPUs || l.Memory != c.Memory || l.CPURequest > 0 {
 		pod.Resources = nil
-		setLimit(&tested.Resources, corev1.ResourceCPU, resource.NewMilliQuantity(int64(math.Round(l.CPUs*1000)), resource.DecimalSI))
-		setLimit(&tested.Resources, corev1.ResourceMemory, resource.NewQuantity(l.Memory, resource.BinarySI))
+		setResources(&tested.Resources, l.Limits)
 	}
 	return t
+}
+
+func setResources(r *corev1.ResourceRequirements, l testbed.Limits) {
+	cpus := func(n float64) *resource.Quantity {
+		return resource.NewMilliQuantity(int64(math.Round(n*1000)), resource.DecimalSI)
+	}
+	setLimit(r, corev1.ResourceCPU, cpus(l.CPUs))
+	setLimit(r, corev1.ResourceMemory, resource.NewQuantity(l.Memory, resource.BinarySI))
+	if l.CPURequest == 0 {
+		return
+	}
+	if r.Requests == nil {
+		r.Requests = corev1.ResourceList{}
+	}
+	r.Requests[corev1.ResourceCPU] = *cpus(l.CPURequest)
+	delete(r.Limits, corev1.ResourceCPU)
 }
 
 // setLimit keeps a request that equals the limit equal, and any other within it.

@@ -41,6 +41,10 @@ func boundsOf(s sweep.Spec) bounds {
 	if s.Objective != nil {
 		b.runs += analysis.MaxRateRuns
 	}
+	if s.MemoryWaitS > 0 {
+		b.runs += analysis.MaxMemoryRuns
+		b.runTime += analysis.LongestMemoryRun(s.Saved())
+	}
 	return b
 }
 

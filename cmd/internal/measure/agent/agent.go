@@ -60,7 +60,7 @@ func Serve(ctx context.Context, listener net.Listener, lease time.Duration) erro
 // newMux runs every call under ctx and not under its request's, since a generator's
 // connections outlive the call that opens them.
 func newMux(ctx context.Context) *http.ServeMux {
-	s := &server{drivers: map[int]load.Driver{}, target: sync.OnceValue(host.TargetContainer)}
+	s := &server{drivers: map[int]load.Driver{}, target: sync.OnceValue(func() *host.Meter { return host.TargetContainer(ctx.Done()) })}
 	mux := http.NewServeMux()
 	pingCall.handle(mux, func(none) (time.Duration, error) { return host.OwnCPU(), nil })
 	describeCall.handle(mux, func(none) (results.Machine, error) { return host.DescribeMachine(), nil })

@@ -76,10 +76,13 @@ func Analyze(r *results.Results) *Sweep {
 	s := &Sweep{}
 	for _, spec := range r.Plan.Loads {
 		l := groupRuns(r, spec)
-		if r.Plan.Objective == nil {
-			l.judge()
-		} else {
+		switch {
+		case r.Plan.Objective != nil:
 			l.size(r)
+		case r.Plan.Adopt:
+			l.judgeImports()
+		default:
+			l.judge()
 		}
 		s.Loads = append(s.Loads, l)
 	}

@@ -10,17 +10,29 @@ import (
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
+const aboutRequests = "A request is all the CPU that a pod can count on when its node is busy, so the search held it to that much, with a limit. " +
+	"The wait for a turn beside busy neighbours was not measured."
+
 // explain returns the answer of "fitprocs size" in words.
 func (s *Size) explain(r *results.Results) (headline string, sentences []string) {
 	goal := fmt.Sprintf("%s at %s requests a second", s.objective, Number(r.Plan.Loads[0].Rate))
+	moreCPU := "Try larger CPU limits, or spread the requests over more replicas."
+	if s.Objective.DeadlineS > 0 {
+		goal, moreCPU = "the job's "+s.objective.String(), "Try larger CPU limits, or split the job."
+	}
 	c := s.Choice
 	switch {
 	case c != nil:
 		headline = fmt.Sprintf("Use a CPU limit of %s, with %s", quantity.FormatNumber(c.CPUs), c.settingLabel())
 		sentences = []string{
 			fmt.Sprintf("It keeps %s: the median of %d runs is %s%s.", goal, len(c.Runs), s.objective.latency.Format(c.median(s.objective.latency)), usedCPU(c)),
-			s.explainAlternatives(), s.explainBelow(r), s.explainRate(r), s.explainMemory(),
+			s.explainAlternatives(), s.explainBelow(r), s.explainRate(r),
 		}
+		if r.Plan.NoCPULimit {
+			headline = fmt.Sprintf("Use a CPU request of %s and no CPU limit, with %s", quantity.FormatNumber(c.CPUs), c.settingLabel())
+			sentences = append([]string{aboutRequests}, sentences...)
+		}
+		sentences = append(sentences, s.explainMemory()...)
 	case s.Next != nil:
 		headline, sentences = "No answer yet", []string{"The search stopped before it had confirmed a limit."}
 	case s.generatorProblem(r) != "":
@@ -30,7 +42,7 @@ func (s *Size) explain(r *results.Results) (headline string, sentences []string)
 		headline, sentences = "The runs do not show that any CPU limit keeps "+goal, []string{s.explainBelow(r)}
 	default:
 		headline = "No CPU limit keeps " + goal
-		sentences = []string{s.explainBelow(r), "Try larger CPU limits, or spread the requests over more replicas."}
+		sentences = []string{s.explainBelow(r), moreCPU}
 		if !slices.ContainsFunc(s.below, func(c *Candidate) bool { return len(c.Runs) == 0 || c.median(CPU) == 0 || c.median(CPU) > c.CPUs/2 }) {
 			sentences[1] = "The service used less than half of that limit, so more CPU is unlikely to help. Look for what else it waits on, such as a database or a lock."
 			if slices.ContainsFunc(s.below[0].Runs, func(run results.Run) bool { return isRefused(run, r.Plan.Objective.Errors) }) {
@@ -109,7 +121,7 @@ func bottleneck(r *results.Results, c *Candidate) string {
 
 func (s *Size) explainRate(r *results.Results) string {
 	if s.MissedAt == 0 {
-		if s.HeldAt == r.Plan.Loads[0].Rate {
+		if s.HeldAt <= r.Plan.Loads[0].Rate {
 			return ""
 		}
 		return fmt.Sprintf("A single run still held at %s requests a second, the highest rate tried.", Number(s.HeldAt))
@@ -123,13 +135,6 @@ func (s *Size) explainRate(r *results.Results) string {
 	return text
 }
 
-func (s *Size) explainMemory() string {
-	if peak := s.PeakMemory(); peak > 0 {
-		return fmt.Sprintf("The service needed %s of memory at its peak.", quantity.FormatBytes(peak))
-	}
-	return ""
-}
-
 // Sizing returns the answer as results.json holds it, or nil for a plain sweep.
 func (s *Sweep) Sizing() *results.Sizing {
 	l := s.Loads[0]
@@ -141,7 +146,13 @@ func (s *Sweep) Sizing() *results.Sizing {
 	if c == nil {
 		return sizing
 	}
-	sizing.CPUs, sizing.Candidate, sizing.HeldAtRate = &c.CPUs, new(cmp.Or(c.Setting, c.Name)), &l.Size.HeldAt
+	sizing.CPUs, sizing.Candidate, sizing.Block = &c.CPUs, new(cmp.Or(c.Setting, c.Name)), new(l.Size.Block())
+	if l.Size.HeldAt > 0 {
+		sizing.HeldAtRate = &l.Size.HeldAt
+	}
+	if m := l.Size.Memory; m != nil && m.Tested != nil {
+		sizing.NeededMemoryBytes = new(m.needed().Need)
+	}
 	if peak := l.Size.PeakMemory(); peak > 0 {
 		sizing.PeakMemoryBytes = &peak
 	}

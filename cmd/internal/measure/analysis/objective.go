@@ -43,14 +43,20 @@ func newObjective(p results.Plan) objective {
 	return objective{p, ObjectiveFigure(*p.Objective)}
 }
 
-// ObjectiveFigure returns the latency that an objective is about.
+// ObjectiveBound returns the most that an objective lets its figure be.
+func ObjectiveBound(o results.Objective) float64 { return cmp.Or(o.DeadlineS, o.Ms) }
+
+// ObjectiveFigure returns the latency, or the time of a batch job, that an objective is about.
 func ObjectiveFigure(o results.Objective) *Figure {
+	if o.DeadlineS > 0 {
+		return Elapsed
+	}
 	return map[float64]*Figure{50: P50, 90: P90, 99: P99, 99.9: P999}[o.Percentile]
 }
 
 // String gives the objective as people say it.
 func (o objective) String() string {
-	return fmt.Sprintf("%s within %s", o.latency.Name, o.latency.Format(o.Objective.Ms))
+	return fmt.Sprintf("%s within %s", o.latency.Name, o.latency.Format(ObjectiveBound(*o.Objective)))
 }
 
 // miss says how a run at the given rate missed the objective, in words that can
@@ -66,17 +72,19 @@ func (o objective) miss(run results.Run, cpus, rate float64) (how string, certai
 	tooFewAnswers := run.RPS != nil && *run.RPS < minAnsweredShare*inTime*rate
 	refused := isRefused(run, o.Objective.Errors)
 	switch {
+	case run.Failure == results.Overdue:
+		return run.Failure, true
 	case run.Failure != "":
 		return "failed (" + run.Failure + ")", false
 	case tooFewAnswers && !refused:
 		return fmt.Sprintf("answered only %s requests a second", Number(*run.RPS)), true
-	case run.CPUCores != nil && *run.CPUCores >= limitUsedUpShare*cpus:
+	case o.Objective.DeadlineS == 0 && run.CPUCores != nil && *run.CPUCores >= limitUsedUpShare*cpus:
 		return "used all of its CPU limit", true
 	case share(failed, total) > o.Objective.Errors:
 		return fmt.Sprintf("failed %s%% of its requests%s", Number(100*share(failed, total)), causeOfErrors(o.Plan, run)), tooFewAnswers
 	case latency == nil:
 		return "gave no " + o.latency.Name, true
-	case *latency > o.Objective.Ms:
+	case *latency > ObjectiveBound(*o.Objective):
 		return fmt.Sprintf("had a %s of %s", o.latency.Name, o.latency.Format(*latency)), false
 	}
 	return "", false
@@ -138,7 +146,7 @@ func (o objective) holdsAfter(c *Candidate, n int) bool {
 		return false
 	}
 	chance := alpha / float64(len(o.Candidates)*max(1, o.Rounds-first+1))
-	values, limit := c.sample(o.latency), sample{0: o.Objective.Ms}
+	values, limit := c.sample(o.latency), sample{0: ObjectiveBound(*o.Objective)}
 	if logs, ok := values.logs(); ok {
 		values = logs
 		limit, _ = limit.logs()

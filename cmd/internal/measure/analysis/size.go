@@ -28,6 +28,8 @@ type Size struct {
 	// HeldAt and MissedAt enclose the rate at which Choice stops holding.
 	// MissedAt is zero if no run has missed.
 	HeldAt, MissedAt float64
+	// Memory is nil until the search for a memory limit has begun.
+	Memory *MemorySearch
 
 	objective objective
 	limits    [][]*Candidate // those at each limit, from the smallest up
@@ -40,6 +42,7 @@ type SizingRun struct {
 	Candidate string
 	Round     int
 	Rate      float64
+	Memory    *MemoryStep // nil unless it is a memory run
 }
 
 // NextSizingRun returns the run that the sizing in r needs, or nil.
@@ -72,10 +75,24 @@ func search(r *results.Results, l *Load) *Size {
 		s.Next = nextAt(s.limits[high])
 		if s.Next == nil {
 			s.Choice = firstNotBeaten(holding(s.limits[high]), s.objective.latency)
-			s.searchRate(r)
+			s.examineChoice(r)
 		}
 	}
 	return s
+}
+
+// examineChoice finds the rate that the choice can take, and then the memory that it needs.
+func (s *Size) examineChoice(r *results.Results) {
+	if s.Objective.DeadlineS == 0 {
+		s.searchRate(r)
+	}
+	if s.Next != nil || r.Plan.MemoryWaitS == 0 {
+		return
+	}
+	s.Memory = s.searchMemory(r)
+	if step := s.Memory.next; step != nil {
+		s.Next = &SizingRun{Candidate: s.Choice.Name, Round: len(s.Memory.Runs) + 1, Memory: step}
+	}
 }
 
 // byLimit groups the candidates by CPU limit. Adaptive mode works only in a program

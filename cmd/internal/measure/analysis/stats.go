@@ -43,7 +43,8 @@ func (e Estimate) InBrackets() string {
 	return fmt.Sprintf("%.2f (%.2f–%.2f)", e.Value, e.Low, e.High)
 }
 
-func unbounded(value float64) Estimate { return Estimate{value, math.Inf(-1), math.Inf(1)} }
+// WithoutInterval returns an estimate with no interval.
+func WithoutInterval(value float64) Estimate { return Estimate{value, math.Inf(-1), math.Inf(1)} }
 
 // Median returns the median of values, which must not be empty, with a
 // distribution-free interval.
@@ -89,7 +90,7 @@ func ratio(a, b sample) (Estimate, bool) {
 // ratioWithin gives a ratio the interval of the difference of its logarithms.
 func ratioWithin(value float64, d Estimate) Estimate {
 	if !d.Bounded() {
-		return unbounded(value)
+		return WithoutInterval(value)
 	}
 	// The interval is centred on a mean, so it may need widening to hold a
 	// ratio of medians, which is what a reader works out from the table.
@@ -105,7 +106,7 @@ func ratioWithin(value float64, d Estimate) Estimate {
 // is valid to keep the narrowest.
 func difference(a, b sample, chance float64) Estimate {
 	x, y := a.values(), b.values()
-	best := unbounded(Median(x).Value - Median(y).Value)
+	best := WithoutInterval(Median(x).Value - Median(y).Value)
 	if min(len(x), len(y)) < MinRounds {
 		return best
 	}

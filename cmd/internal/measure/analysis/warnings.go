@@ -79,7 +79,7 @@ func incomplete(r *results.Results, loads []*Load) string {
 	planned := len(r.Plan.Candidates) * len(r.Plan.Loads) * r.Plan.Rounds
 	switch size := loads[0].Size; {
 	case size != nil && size.Next != nil:
-		return fmt.Sprintf("The search stopped after %d runs. %s", len(r.Runs)+len(r.RateRuns), advice)
+		return fmt.Sprintf("The search stopped after %d runs. %s", r.RunCount(), advice)
 	case size != nil || len(r.Runs) >= planned:
 		return ""
 	}

@@ -18,16 +18,26 @@ import (
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
-// defaultErrors is the share of requests that an objective lets fail.
-const defaultErrors = 0.001
+const (
+	// defaultErrors is the share of requests that an objective lets fail.
+	defaultErrors = 0.001
+	// Go collects at least every two minutes, and memory can rise until it has. It takes
+	// twice as long to see that it stays level afterwards.
+	defaultMemoryWait = 10 * time.Minute
+)
 
 // Size declares on fs the flags of a search for the smallest CPU limit.
 func Size(fs *pflag.FlagSet, place Place) *Parser {
 	p := newParser(place, "fitprocs-size-")
-	own := p.flags
+	own, forBatch, withoutMemory := p.flags, "; for a batch job, its deadline, such as time=5m", "one is chosen"
+	if place == InCluster {
+		forBatch, withoutMemory = "", "the workload's own, or else one is chosen"
+	}
 	own.StringVar(&p.cpus, "cpus", "", "CPU `limits` to choose from, such as 0.5,1,2")
-	slo := own.String("slo", "", "the latency `objective`, such as p99=50ms; up to 0.1% of requests may fail, or more if you add ,errors=1%")
-	own.StringVar(&p.memory, "memory", "", "memory `limit` for every run, such as 512Mi")
+	slo := own.String("slo", "", "the latency `objective`, such as p99=50ms; up to 0.1% of requests may fail, or more if you add ,errors=1%"+forBatch)
+	own.BoolVar(&p.Spec.NoCPULimit, "no-cpu-limit", false, "choose a CPU request from --cpus, for a pod that has no CPU limit")
+	own.StringVar(&p.memory, "memory", "", "memory `limit` to test, such as 512Mi (default: "+withoutMemory+")")
+	memoryWait := own.Duration("memory-wait", defaultMemoryWait, "the longest to wait for memory to stop rising; with 0, no memory limit is chosen")
 	own.StringArrayVar(&p.procs, "procs", nil, "`settings` to try at each CPU limit: "+procsForms+
 		" (default: the limit rounded down and up, Go's choice, and adaptive mode)")
 	p.variableFlags()
@@ -49,6 +59,10 @@ func Size(fs *pflag.FlagSet, place Place) *Parser {
 		func() error {
 			if *mustHold {
 				p.check = checkALimitHolds
+			}
+			p.Spec.MemoryWaitS = memoryWait.Seconds()
+			if p.isBatch() {
+				return p.readDeadline(*slo)
 			}
 			return p.readObjective(*slo)
 		},
@@ -72,8 +86,10 @@ func (p *Parser) checkOneOfEach() error {
 		return errors.New("size takes one --memory; compare several with sweep")
 	case len(p.builds) > 0:
 		return errors.New("size takes one --image")
-	case p.isBatch():
+	case p.isBatch() && len(p.rates) > 0:
 		return p.noRequestError()
+	case p.isBatch():
+		return nil
 	case err == nil && len(rates) != 1:
 		return errors.New("size needs one --rate: the requests a second that one replica must handle")
 	}
@@ -108,7 +124,7 @@ func (p *Parser) readSettingsAtEachLimit() error {
 	}
 	for _, limit := range p.cpuLimits[:min(len(p.cpuLimits), results.MaxCandidates+1)] {
 		if p.firstGiven("procs") == "" {
-			settings = defaultSizeSettings(limit)
+			settings = defaultSizeSettings(limit, p.Spec.NoCPULimit)
 		}
 		for _, c := range combine(settings, dimensions) {
 			c.Name, c.Setting, c.CPUs = quantity.FormatCPU(limit)+": "+c.Name, c.Name, limit
@@ -119,14 +135,34 @@ func (p *Parser) readSettingsAtEachLimit() error {
 }
 
 // defaultSizeSettings returns what "fitprocs size" tries at a CPU limit: the limit
-// rounded down and up, Go's own choice, and adaptive mode.
-func defaultSizeSettings(limit float64) []results.Candidate {
+// rounded down and up, Go's own choice, and adaptive mode, which needs a limit.
+func defaultSizeSettings(limit float64, isRequest bool) []results.Candidate {
 	up := int(math.Ceil(limit))
 	fixed := allNumbered(slices.Compact([]int{max(1, int(limit)), up, max(2, up)}))
+	if isRequest {
+		return fixed
+	}
 	return append(fixed, results.Candidate{Name: "adaptive", Env: []string{results.AdaptiveMode}})
 }
 
-var objectiveTerm = regexp.MustCompile(`^(p[\d.]+|errors) *= *(.+)$`)
+var objectiveTerm = regexp.MustCompile(`^(p[\d.]+|errors|time) *= *(.+)$`)
+
+func (p *Parser) readDeadline(slo string) error {
+	const maxDeadline = 30 * 24 * time.Hour
+	term := objectiveTerm.FindStringSubmatch(keyword(slo))
+	if term == nil || term[1] != "time" {
+		return fmt.Errorf("%w and a --rate; or, for a batch job, give its deadline, as in --slo time=5m", p.noRequestError())
+	}
+	deadline, err := time.ParseDuration(strings.ReplaceAll(term[2], " ", ""))
+	switch {
+	case err != nil || deadline <= 0 || deadline > maxDeadline:
+		return fmt.Errorf("cannot read the deadline %.40q in --slo; write it as time=90s or time=1h30m", term[2])
+	case p.Spec.Timeout > 0 && p.Spec.Timeout <= deadline:
+		return errors.New("the job would be stopped before it missed the --slo; raise --timeout above it")
+	}
+	p.Spec.Objective = &results.Objective{DeadlineS: deadline.Seconds()}
+	return nil
+}
 
 func (p *Parser) readObjective(slo string) error {
 	o := &results.Objective{Errors: defaultErrors}
@@ -137,6 +173,9 @@ func (p *Parser) readObjective(slo string) error {
 			return fmt.Errorf("cannot read %.40q in --slo; %s", item, form)
 		}
 		name, value := term[1], strings.ReplaceAll(term[2], " ", "")
+		if name == "time" {
+			return fmt.Errorf("--slo time= is the deadline of a batch job, and this is a server; %s", form)
+		}
 		if name == "errors" {
 			share, err := ParsePercent(value)
 			if err != nil || share >= 1 {

@@ -24,6 +24,7 @@ func Sweep(fs *pflag.FlagSet, place Place) *Parser {
 	own.StringVar(&p.cpus, "cpus", "", "CPU `limit`, such as 1.5 or 500m; without it, "+without)
 	own.StringVar(&p.memory, "memory", "", "memory `limit`, such as 512Mi, or several to compare, such as 256Mi,512Mi")
 	own.StringArrayVar(&p.procs, "procs", nil, "`candidates` to compare: "+procsForms+" (default: at least five values around the CPU limit)")
+	own.BoolVar(&spec.Adopt, "adopt", false, "compare the program as it is today with each of fitprocs' imports; it must be built with one of them")
 	p.variableFlags()
 	if place == OnHost {
 		own.StringArrayVar(&p.programs, "program", nil, "one of the builds to compare, as `NAME=PATH`; the words after -- go to each; repeatable")
@@ -64,6 +65,9 @@ func (p *Parser) readCPULimit() error {
 }
 
 func (p *Parser) readCandidates(check string) error {
+	if p.Spec.Adopt {
+		return p.readImports()
+	}
 	settings, dimensions, err := p.readSettings()
 	if err != nil {
 		return err

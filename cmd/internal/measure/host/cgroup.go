@@ -47,9 +47,9 @@ func createCgroup(name string, l testbed.Limits) (*createdCgroup, error) {
 		}
 		g.cpu = filepath.Join(parent, name)
 		g.memory = g.cpu
-	case l.Memory > 0 && len(own.Memory) == 0:
+	case needsMemoryCgroup(l) && len(own.Memory) == 0:
 		return nil, errors.New("the memory controller is not mounted")
-	case l.Memory > 0:
+	case needsMemoryCgroup(l):
 		g.memory = filepath.Join(own.Memory[0], name)
 	}
 	if own.V1 && len(own.CPUAcct) > 0 {
@@ -61,12 +61,14 @@ func createCgroup(name string, l testbed.Limits) (*createdCgroup, error) {
 	return g, nil
 }
 
+func needsMemoryCgroup(l testbed.Limits) bool { return l.Memory > 0 || l.CountMemory }
+
 // v2Parent returns the nearest cgroup in chain that enables the needed controllers
 // for its children. On cgroup v2, only the host's root can do that while it also has
 // processes of its own.
 func v2Parent(chain []string, l testbed.Limits) (string, error) {
 	needed := []string{"cpu"}
-	if l.Memory > 0 {
+	if needsMemoryCgroup(l) {
 		needed = append(needed, "memory")
 	}
 	for _, dir := range chain {

@@ -22,6 +22,7 @@ type cgroupReader struct {
 	v2         bool
 	groups     *cgroup.Process
 	meter      *cgroup.Meter
+	memory     *memoryGauge
 	throttling *cgroup.ThrottleMeter // nil without a CPU limit
 }
 
@@ -37,7 +38,7 @@ func newCgroupReader(pid int, name string) (*cgroupReader, error) {
 	if !strings.Contains(dirs.CPU[0], name) {
 		return nil, errors.New("the program was not put in a cpu cgroup of its own")
 	}
-	return &cgroupReader{dir: dirs.CPU[0], v2: !dirs.V1, groups: groups, meter: groups.Meter(0)}, nil
+	return &cgroupReader{dir: dirs.CPU[0], v2: !dirs.V1, groups: groups, meter: groups.Meter(0), memory: newMemoryGauge(groups, name)}, nil
 }
 
 // checkLimits reads the limits back. systemd and Docker both carry on without a

@@ -72,7 +72,7 @@ func watchContainer(ctx context.Context, name string, i *instance) error {
 	if err := reader.checkLimits(l); err != nil && len(reader.members()) > 0 {
 		return fmt.Errorf("%w: %w", ErrCannotLimit, err)
 	}
-	i.PIDs = reader.members
+	i.PIDs, i.memory = reader.members, reader.memory
 	i.sample = func() testbed.Counters {
 		return reader.addCounters(processCounters(reader.members()))
 	}

@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -28,8 +29,13 @@ type docker struct {
 	// built holds the image that was built around each local program. Close removes
 	// them.
 	built map[string]builtImage
-	// ids holds the ID of each image, in case its tag is moved during the sweep.
-	ids map[string]string
+	// found holds each image as it was at the start, in case its tag is moved during the sweep.
+	found map[string]foundImage
+}
+
+type foundImage struct {
+	ID     string
+	Config struct{ Env []string }
 }
 
 type builtImage struct{ tag, entrypoint, digest string }
@@ -65,7 +71,7 @@ func openDocker(ctx context.Context, h *host) (runner, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	r := &docker{host: h, built: map[string]builtImage{}, ids: map[string]string{}}
+	r := &docker{host: h, built: map[string]builtImage{}, found: map[string]foundImage{}}
 	for _, l := range h.launches {
 		var err error
 		if l.Image != "" {
@@ -81,15 +87,29 @@ func openDocker(ctx context.Context, h *host) (runner, error) {
 }
 
 func (r *docker) findImage(image string) error {
-	if _, done := r.ids[image]; done {
+	if _, done := r.found[image]; done {
 		return nil
 	}
-	id, err := runDocker(dockerTimeout, nil, "image", "inspect", "--format", "{{.Id}}", "--", image)
+	out, err := runDocker(dockerTimeout, nil, "image", "inspect", "--format", "{{json .}}", "--", image)
 	if err != nil {
 		return fmt.Errorf("there is no local image %q, and a sweep never pulls images; run docker pull or docker build first", image)
 	}
-	r.ids[image] = id
-	return nil
+	var found foundImage
+	err = json.Unmarshal([]byte(out), &found)
+	r.found[image] = found
+	return err
+}
+
+func (r *docker) GODEBUG(l testbed.Launch) string {
+	return lastGODEBUG(r.found[l.Image].Config.Env, "")
+}
+
+func (*docker) CheckMemoryLimit(context.Context) error {
+	can, err := runDocker(dockerTimeout, nil, "info", "--format", "{{.MemoryLimit}}")
+	if err == nil && can != "true" {
+		err = errors.New("the Docker engine's kernel does not support it")
+	}
+	return err
 }
 
 func (r *docker) buildImageFor(binary string) (err error) {
@@ -108,7 +128,7 @@ func (r *docker) buildImageFor(binary string) (err error) {
 
 func (r *docker) Identify(l testbed.Launch) (string, error) {
 	if l.Image != "" {
-		return r.ids[l.Image], nil
+		return r.found[l.Image].ID, nil
 	}
 	return r.built[l.Args[0]].digest, nil
 }
@@ -162,7 +182,7 @@ func (r *docker) createArgs(name string, l testbed.Launch) (args []string, envFi
 		}
 	}
 	if l.Image != "" {
-		return slices.Concat(args, []string{"--", r.ids[l.Image]}, l.Args), envFile
+		return slices.Concat(args, []string{"--", r.found[l.Image].ID}, l.Args), envFile
 	}
 	image := r.built[l.Args[0]]
 	return slices.Concat(args, []string{"--", image.tag, image.entrypoint}, l.Args[1:]), envFile

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -52,6 +51,13 @@ func Open(ctx context.Context, spec sweep.Spec, notes io.Writer) (testbed.Testbe
 	}
 	if err := h.open(ctx); err != nil {
 		return nil, errors.Join(err, h.Close())
+	}
+	if spec.MemoryWaitS == 0 {
+		return h, nil
+	}
+	if err := h.runner.CheckMemoryLimit(ctx); err != nil {
+		h.description.CannotLimitMemory = true
+		cli.Warnf(notes, "no memory limit will be chosen, because the runner %s cannot set one (%v); try --runner docker", h.runner.Kind(), err)
 	}
 	return h, nil
 }
@@ -121,10 +127,8 @@ func (h *host) Start(ctx context.Context, l testbed.Launch) (testbed.Instance, e
 		return nil, err
 	}
 	l.Args, l.StopTimeout = slices.Concat(h.command, l.Args), cmp.Or(l.StopTimeout, process.StopTimeout)
-	if l.TraceGC && h.inDocker() {
-		l.Env = withGCTrace(l.Env, "")
-	} else if l.TraceGC {
-		l.Env = withGCTrace(l.Env, os.Getenv("GODEBUG"))
+	if l.TraceGC {
+		l.Env = withGCTrace(l.Env, h.runner.GODEBUG(l))
 	}
 	id, err := h.runner.Identify(l)
 	if err != nil {
@@ -138,6 +142,7 @@ func (h *host) Start(ctx context.Context, l testbed.Launch) (testbed.Instance, e
 	if err := h.runner.Start(ctx, i); err != nil {
 		return nil, err
 	}
+	go i.watchMemory(i.done)
 	return i, nil
 }
 
@@ -163,12 +168,16 @@ func endpoint(u *url.URL, address string) *url.URL {
 
 // withGCTrace adds to the GODEBUG in env, or else to the one that is inherited.
 func withGCTrace(env []string, inherited string) []string {
+	return append(slices.Clone(env), "GODEBUG="+strings.TrimPrefix(lastGODEBUG(env, inherited)+",gctrace=1", ","))
+}
+
+func lastGODEBUG(env []string, inherited string) string {
 	for _, entry := range env {
 		if value, ok := strings.CutPrefix(entry, "GODEBUG="); ok {
 			inherited = value
 		}
 	}
-	return append(slices.Clone(env), "GODEBUG="+strings.TrimPrefix(inherited+",gctrace=1", ","))
+	return inherited
 }
 
 // machineCPU leaves out the backend, which is part of the load.

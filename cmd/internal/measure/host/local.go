@@ -24,12 +24,21 @@ type local struct {
 	kind  string
 	cores []int // that a program may run on; nil for all
 	v2    bool  // learned by probe
+	// isBatch is set if the programs run to their end, whose last moment no reading sees.
+	isBatch bool
 }
 
 func (r *local) Kind() string { return r.kind }
 func (r *local) Close() error { return nil }
 
 func (*local) Identify(l testbed.Launch) (string, error) { return digestOf(l.Args) }
+
+func (*local) GODEBUG(testbed.Launch) string { return os.Getenv("GODEBUG") }
+
+func (r *local) CheckMemoryLimit(ctx context.Context) error {
+	const enoughForAShell = 16 << 20
+	return r.probe(ctx, testbed.Limits{Memory: enoughForAShell})
+}
 
 func (r *local) String() string {
 	version := "cgroup v1"
@@ -67,6 +76,9 @@ func (r *local) Start(ctx context.Context, i *instance) error {
 		return err
 	}
 	i.started, i.sample, i.PIDs = time.Now(), c.counters, c.programs
+	if c.reader != nil {
+		i.memory = c.reader.memory
+	}
 	if err := c.launcher.Exec(l.Args, l.Env); err != nil {
 		return errors.Join(err, c.close())
 	}
@@ -90,7 +102,7 @@ type confinedLauncher struct {
 }
 
 func (r *local) confine(ctx context.Context, l testbed.Limits, stdout, stderr io.Writer) (*confinedLauncher, error) {
-	o := process.Options{Name: process.NewName(), Stdout: stdout, Stderr: stderr, OwnsUnlabelledOrphans: true}
+	o := process.Options{Name: process.NewName(), Stdout: stdout, Stderr: stderr, OwnsUnlabelledOrphans: true, CountsPeakMemory: r.isBatch}
 	if r.kind == Systemd {
 		if _, err := exec.LookPath("systemd-run"); err != nil {
 			return nil, errors.New("systemd-run is not installed")
@@ -145,6 +157,9 @@ func scopeCommand(name string, l testbed.Limits, user bool) []string {
 	if l.Memory > 0 {
 		argv = append(argv, "-p", fmt.Sprintf("MemoryMax=%d", l.Memory), "-p", "MemorySwapMax=0")
 	}
+	if l.CountMemory {
+		argv = append(argv, "-p", "MemoryAccounting=yes")
+	}
 	return append(argv, "-p", "CPUAccounting=yes", "--")
 }
 
@@ -162,6 +177,7 @@ func (c *confinedLauncher) programs() []int {
 
 func (c *confinedLauncher) counters() testbed.Counters {
 	u := processCounters(c.programs())
+	u.PeakMemory = max(u.PeakMemory, c.launcher.FinalPeakMemory())
 	if c.reader != nil {
 		return c.reader.addCounters(u)
 	}

@@ -16,15 +16,19 @@ type Meter struct {
 	// PIDs lists its processes, where they are visible.
 	PIDs    func() []int
 	sample  func() testbed.Counters
+	memory  *memoryGauge // nil without a memory cgroup of its own
 	started time.Time
 
 	mu   sync.Mutex
 	last testbed.Counters
 }
 
+// How often memory is read between readings. Going through the processes costs more.
+const cgroupGap, processesGap = 25 * time.Millisecond, 100 * time.Millisecond
+
 // TargetContainer returns a meter for the container whose PID namespace this process
-// shares, as an ephemeral container does with its target.
-func TargetContainer() *Meter {
+// shares, as an ephemeral container does with its target. It watches until done is closed.
+func TargetContainer(done <-chan struct{}) *Meter {
 	const first = 1
 	groups := cgroup.NewHost("").Process(first)
 	reader := &cgroupReader{meter: groups.Meter(0)}
@@ -33,7 +37,41 @@ func TargetContainer() *Meter {
 	}
 	m := &Meter{started: time.Now(), PIDs: func() []int { return process.Descendants([]int{first}) }}
 	m.sample = func() testbed.Counters { return reader.addCounters(processCounters(m.PIDs())) }
+	m.memory = newMemoryGauge(groups, "")
+	go m.watchMemory(done)
 	return m
+}
+
+// watchMemory notices memory that comes and goes between readings, such as a child's.
+func (m *Meter) watchMemory(done <-chan struct{}) {
+	gap, read := processesGap, func() { m.addMemory(m.sample()) }
+	if m.memory != nil {
+		gap, read = cgroupGap, func() { m.addMemory(testbed.Counters{}) }
+	}
+	for tick := time.Tick(gap); ; {
+		select {
+		case <-done:
+			return
+		case <-tick:
+		}
+		m.mu.Lock()
+		read()
+		m.mu.Unlock()
+	}
+}
+
+// addMemory takes the cgroup's figures in place of the processes', where there are any.
+func (m *Meter) addMemory(processes testbed.Counters) {
+	use, last := processes.InUse, &m.last
+	if m.memory != nil {
+		use = m.memory.read()
+	}
+	last.InUse = cgroup.Use{Held: max(last.InUse.Held, use.Held), Mapped: max(last.InUse.Mapped, use.Mapped)}
+	last.PeakMemory = max(last.PeakMemory, processes.PeakMemory)
+	if m.memory != nil { // which leaves out mapped files that were in the cache before it
+		last.PeakMemory = max(last.PeakMemory, last.InUse.Held+max(use.Mapped, processes.InUse.Mapped))
+	}
+	last.PeakOwn = max(last.PeakOwn, processes.PeakOwn)
 }
 
 // Read reads the counters. If they have disappeared with the program, as a container's
@@ -48,9 +86,11 @@ func (m *Meter) Read() testbed.Counters {
 	if now.Throttle != nil {
 		m.last.Throttle = now.Throttle
 	}
-	m.last.PeakMemory = max(m.last.PeakMemory, now.PeakMemory)
+	m.addMemory(now)
 	m.last.PeakThreads = max(m.last.PeakThreads, now.PeakThreads)
-	return m.last
+	counters := m.last
+	m.last.InUse = cgroup.Use{}
+	return counters
 }
 
 // clockTick is the unit of the times in /proc/PID/stat on every Linux port.
@@ -72,6 +112,8 @@ func processCounters(pids []int) testbed.Counters {
 		}
 		if status, err := proc.NewStatus(); err == nil {
 			u.PeakMemory += int64(status.VmHWM)
+			u.InUse = cgroup.Use{Held: u.InUse.Held + int64(status.RssAnon+status.RssShmem), Mapped: max(u.InUse.Mapped, int64(status.RssFile))}
+			u.PeakOwn = max(u.PeakOwn, int64(status.VmHWM)-int64(status.RssFile+status.RssShmem))
 		}
 	}
 	return u

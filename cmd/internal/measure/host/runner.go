@@ -32,6 +32,10 @@ type runner interface {
 	String() string
 	// Identify returns a digest that changes when the program of l does.
 	Identify(l testbed.Launch) (string, error)
+	// GODEBUG returns the value that the program of l would inherit.
+	GODEBUG(l testbed.Launch) string
+	// CheckMemoryLimit says why it could not set a memory limit, if that is so.
+	CheckMemoryLimit(ctx context.Context) error
 	// Start starts the program of i, and confirms its limits.
 	Start(ctx context.Context, i *instance) error
 	// Close removes what the runner made for all its programs.
@@ -81,7 +85,7 @@ const (
 )
 
 func (h *host) tryRunner(ctx context.Context, kind string, limits testbed.Limits) (runner, error) {
-	r := &local{kind: kind, cores: h.cores}
+	r := &local{kind: kind, cores: h.cores, isBatch: h.spec.IsBatch()}
 	switch {
 	case kind == Docker:
 		return openDocker(ctx, h)

@@ -3,7 +3,6 @@
 package process
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -45,7 +42,8 @@ const (
 type Launcher struct {
 	Options
 	cmd          *exec.Cmd
-	script       io.WriteCloser
+	process      *os.Process // the shell, and then the program
+	script       *os.File
 	watchdogPipe *os.File
 	watchdog     int
 
@@ -54,6 +52,7 @@ type Launcher struct {
 
 	exited   chan struct{}
 	exitedAt time.Time
+	state    *os.ProcessState
 	exitErr  error
 }
 
@@ -69,6 +68,8 @@ type Options struct {
 	// OwnsUnlabelledOrphans claims the orphans that have cleared their environment, and so
 	// do not show whose they are.
 	OwnsUnlabelledOrphans bool
+	// CountsPeakMemory is needed for [Launcher.FinalPeakMemory].
+	CountsPeakMemory bool
 }
 
 // NewLauncher starts the shell. The caller must close it.
@@ -82,19 +83,61 @@ func NewLauncher(ctx context.Context, o Options) (*Launcher, error) {
 	}
 	defer report.Close()
 
-	// A failed write shows below, as a missing answer.
-	_, _ = fmt.Fprintf(l.script, "( (trap '' TERM HUP INT; read line <&4; %s\nkill -9 0) >/dev/null 2>&1 3>&- & echo $! >&3 )\n", cli.ShellWords(o.CleanUp))
 	_ = report.SetReadDeadline(time.Now().Add(launcherTimeout))
 	defer context.AfterFunc(ctx, func() { _ = report.Close() })()
-	line, err := bufio.NewReader(report).ReadString('\n')
+	if l.CountsPeakMemory = l.CountsPeakMemory && canAdopt; l.CountsPeakMemory {
+		err = l.replaceShell(report)
+	}
+	go l.await()
 	if err == nil {
-		l.watchdog, err = strconv.Atoi(strings.TrimSpace(line))
+		const watchdog = "( (trap '' TERM HUP INT; read line <&4; %s\nkill -9 -$$; kill -9 0) >/dev/null 2>&1 3>&- & echo $! >&3 )"
+		l.watchdog, err = l.askForPID(report, fmt.Sprintf(watchdog, cli.ShellWords(o.CleanUp)))
 	}
 	if err != nil {
 		l.Close(l.Tree)
 		return nil, fmt.Errorf("%s could not start a program", argv[0])
 	}
 	return l, nil
+}
+
+// askForPID has the shell run a command that reports a process.
+func (l *Launcher) askForPID(report io.Reader, command string) (pid int, err error) {
+	_, _ = fmt.Fprintln(l.script, command) // a failed write shows as a missing answer
+	_, err = fmt.Fscanln(report, &pid)
+	return pid, err
+}
+
+// replaceShell has a child of the shell take its place. Go starts a process within its own
+// memory, so the kernel takes this process's size for the shell's peak. A child starts from zero.
+func (l *Launcher) replaceShell(report io.Reader) error {
+	pid, err := l.askForPID(report, "/bin/sh -c 'echo $$ >&3; kill -9 $PPID; exec /bin/sh -s'; exit")
+	if err != nil {
+		return err
+	}
+	child, err := os.FindProcess(pid)
+	if err != nil {
+		return err
+	}
+	rememberChild(pid)
+	_, _ = l.process.Wait() // which makes the child ours
+	l.process = child
+	return nil
+}
+
+func (l *Launcher) await() {
+	l.state, l.exitErr = l.process.Wait()
+	l.exitedAt = time.Now()
+	if l.exitErr == nil && !l.state.Success() {
+		l.exitErr = &exec.ExitError{ProcessState: l.state}
+	}
+	close(l.exited)
+}
+
+// signal reaches the program even if it has started a process group of its own.
+func (l *Launcher) signal(kill bool) {
+	for _, group := range slices.Compact([]int{l.PID(), l.cmd.Process.Pid}) {
+		signalGroup(group, kill)
+	}
 }
 
 // start starts the shell, and returns the pipe on which it reports.
@@ -109,26 +152,20 @@ func (l *Launcher) start() (*os.File, error) {
 	watchdogPipeEnd, watchdogPipe := pipe()
 	stdout, stdoutEnd := pipe()
 	stderr, stderrEnd := pipe()
-	defer closeAll(reportEnd, watchdogPipeEnd, stdoutEnd, stderrEnd)
-	l.cmd.Stdout, l.cmd.Stderr, l.cmd.ExtraFiles = stdoutEnd, stderrEnd, []*os.File{reportEnd, watchdogPipeEnd}
-	if failure == nil {
-		l.script, failure = l.cmd.StdinPipe()
-	}
+	scriptEnd, script := pipe()
+	defer closeAll(reportEnd, watchdogPipeEnd, stdoutEnd, stderrEnd, scriptEnd)
+	l.cmd.Stdin, l.cmd.Stdout, l.cmd.Stderr = scriptEnd, stdoutEnd, stderrEnd
+	l.cmd.ExtraFiles = []*os.File{reportEnd, watchdogPipeEnd}
 	if failure == nil {
 		failure = startChild(l.cmd)
 	}
 	if failure != nil {
-		closeAll(report, watchdogPipe, stdout, stderr)
+		closeAll(report, watchdogPipe, stdout, stderr, script)
 		return nil, failure
 	}
-	l.watchdogPipe = watchdogPipe
+	l.process, l.script, l.watchdogPipe = l.cmd.Process, script, watchdogPipe
 	l.forward(stdout, l.Stdout)
 	l.forward(stderr, l.Stderr)
-	go func() {
-		l.exitErr = l.cmd.Wait()
-		l.exitedAt = time.Now()
-		close(l.exited)
-	}()
 	return report, nil
 }
 
@@ -149,7 +186,7 @@ func (l *Launcher) forward(from *os.File, to io.Writer) {
 }
 
 // PID is that of the shell, and then of the program.
-func (l *Launcher) PID() int { return l.cmd.Process.Pid }
+func (l *Launcher) PID() int { return l.process.Pid }
 
 // Exec tells the shell to replace itself with the program.
 func (l *Launcher) Exec(args, env []string) error {
@@ -172,9 +209,25 @@ func (l *Launcher) Wait() (time.Time, error) {
 
 // FinalCPU returns the CPU time of a program that has ended, and otherwise nil.
 func (l *Launcher) FinalCPU() *time.Duration {
+	if state := l.finalState(); state != nil {
+		return new(state.UserTime() + state.SystemTime())
+	}
+	return nil
+}
+
+// FinalPeakMemory returns the most that a program which has ended, or one of its children,
+// had resident, and otherwise 0.
+func (l *Launcher) FinalPeakMemory() int64 {
+	if state := l.finalState(); state != nil && l.CountsPeakMemory {
+		return peakMemory(state)
+	}
+	return 0
+}
+
+func (l *Launcher) finalState() *os.ProcessState {
 	select {
 	case <-l.exited:
-		return new(l.cmd.ProcessState.UserTime() + l.cmd.ProcessState.SystemTime())
+		return l.state
 	default:
 		return nil
 	}
@@ -196,7 +249,7 @@ func (l *Launcher) Tree() []int {
 
 // Terminate asks the program to stop, and gives it time to.
 func (l *Launcher) Terminate(timeout time.Duration) {
-	signalGroup(l.PID(), false)
+	l.signal(false)
 	select {
 	case <-l.exited:
 	case <-time.After(timeout):
@@ -206,7 +259,7 @@ func (l *Launcher) Terminate(timeout time.Duration) {
 // Close kills the process group and whatever members lists.
 func (l *Launcher) Close(members func() []int) {
 	unreaped := members() // list them first: once their parents are dead, they cannot be traced
-	signalGroup(l.PID(), true)
+	l.signal(true)
 	KillAll(unreaped)
 	<-l.exited
 	for deadline := time.Now().Add(CleanTimeout); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
@@ -215,12 +268,13 @@ func (l *Launcher) Close(members func() []int) {
 		unreaped = append(unreaped, left...)
 		slices.Sort(unreaped)
 		unreaped = slices.DeleteFunc(slices.Compact(unreaped), tryReap)
-		if tryReapGroup(l.PID()) && len(left)+len(unreaped) == 0 {
+		if tryReapGroup(l.cmd.Process.Pid) && len(left)+len(unreaped) == 0 {
 			break
 		}
 	}
-	forgetChild(l.cmd)
-	closeAll(l.watchdogPipe)
+	forgetChild(l.PID())
+	forgetChild(l.cmd.Process.Pid)
+	closeAll(l.watchdogPipe, l.script)
 	for _, f := range l.outputs {
 		_ = f.SetReadDeadline(time.Now().Add(outputGrace))
 	}

@@ -22,7 +22,7 @@ func RunCommand(cmd *exec.Cmd) error {
 	if err := startChild(cmd); err != nil {
 		return err
 	}
-	defer forgetChild(cmd)
+	defer forgetChild(cmd.Process.Pid)
 	return cmd.Wait()
 }
 
@@ -39,10 +39,16 @@ func startChild(cmd *exec.Cmd) error {
 	return err
 }
 
-func forgetChild(cmd *exec.Cmd) {
+func rememberChild(pid int) {
 	started.Lock()
 	defer started.Unlock()
-	delete(started.pids, cmd.Process.Pid)
+	started.pids[pid] = true
+}
+
+func forgetChild(pid int) {
+	started.Lock()
+	defer started.Unlock()
+	delete(started.pids, pid)
 	adoptOrphans(len(started.pids) > 0)
 }
 

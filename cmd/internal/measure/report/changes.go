@@ -62,7 +62,7 @@ type changes struct {
 // nil for any other sweep.
 func changesWithin(r *results.Results) *changes {
 	before, after, err := analysis.SplitBuilds(r)
-	if err != nil {
+	if err != nil || r.Plan.Adopt {
 		return nil
 	}
 	c, err := analysis.CompareResults(before, after, analysis.ChangeOptions{Tolerances: map[string]float64{"": analysis.DefaultTolerance}})

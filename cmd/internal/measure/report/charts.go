@@ -33,7 +33,7 @@ func (d *document) drawCharts() {
 // chartsOf returns the charts that a load has figures for.
 func chartsOf(l *analysis.Load, cpuLimit float64) []chart {
 	if l.Size != nil {
-		return sizingCharts(l)
+		return append(sizingCharts(l), memoryCharts(l)...)
 	}
 	against := func(name, title, caption string, figures ...*analysis.Figure) chart {
 		c := chartByCandidate(l, cpuLimit, figures)

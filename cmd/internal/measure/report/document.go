@@ -176,7 +176,7 @@ func setupFields(r *results.Results) []field {
 	}
 	rounds := cli.Count(p.Rounds, "shuffled round")
 	if p.Objective != nil {
-		rounds = fmt.Sprintf("%d in all, of at most %d for each candidate", len(r.Runs)+len(r.RateRuns), p.Rounds)
+		rounds = fmt.Sprintf("%d in all, of at most %d for each candidate", r.RunCount(), p.Rounds)
 	}
 	add("Load", append(requests, map[bool]string{true: "HTTP/2"}[p.HTTP2], formatIfSet("load generator: %s", p.Driver), p.LoadCommand)...)
 	add("Runs", rounds, formatIfSet("%g s for each run", p.DurationS), formatIfSet("loads taking turns of %g s", p.AlternateS), formatIfSet("%g s of warm-up", p.WarmupS))

@@ -24,7 +24,7 @@ func CheckOverwrite(dir string) error {
 			return err
 		}
 	}
-	ourName := regexp.MustCompile(`^(\d+-)?(throughput|latency|percentiles|throttling|gc|batch|goal|sizing)\.svg$`)
+	ourName := regexp.MustCompile(`^(\d+-)?(throughput|latency|percentiles|throttling|gc|batch|goal|sizing|memory)\.svg$`)
 	charts, _ := os.ReadDir(filepath.Join(dir, chartDir))
 	for _, chart := range charts {
 		if !ourName.MatchString(chart.Name()) {

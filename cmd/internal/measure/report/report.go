@@ -85,6 +85,9 @@ func Check(r *results.Results, candidate string) error {
 	if r.Plan.Objective != nil {
 		return cli.Usagef("--check names a candidate of a sweep, and these are the results of fitprocs size; leave it out, and read \"sizing\" in %s", results.FileName)
 	}
+	if r.Plan.Adopt {
+		return cli.Usagef("--check does not apply to a sweep with --adopt; leave it out, and read \"recommendations\" in %s", results.FileName)
+	}
 	var names []string
 	for _, c := range r.Plan.Candidates {
 		names = append(names, c.Name)

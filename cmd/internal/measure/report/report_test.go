@@ -58,7 +58,7 @@ func rendered(t *testing.T, r *results.Results) map[string]string {
 			t.Errorf("%s has a coordinate that is not finite", f.name)
 		}
 	}
-	if rows := csvRows(t, byName["runs.csv"]); len(rows) != len(r.Runs)+len(r.RateRuns) {
+	if rows := csvRows(t, byName["runs.csv"]); len(rows) != r.RunCount() {
 		t.Errorf("runs.csv has %d rows for %d runs", len(rows), len(r.Runs))
 	}
 	benchResults(t, byName["bench.txt"])

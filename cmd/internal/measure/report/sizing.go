@@ -14,41 +14,35 @@ import (
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
-const (
-	mebibyte = 1 << 20
-	// If the runs had no memory limit, the suggested one is memoryMargin times the
-	// peak, rounded up to a multiple of memoryStep.
-	memoryMargin = 1.5
-	memoryStep   = 16 * mebibyte
-)
+const mebibyte = 1 << 20
+
+// sharesPerCPU is how Kubernetes turns a request into a weight.
+const sharesPerCPU = 1024
 
 // snippets returns the answer of a sizing as settings to paste.
 func snippets(p results.Plan, l *analysis.Load) []field {
 	if l.Size == nil || l.Winner == nil {
 		return nil
 	}
-	cpus, memory := p.Limits(l.Winner.Candidate)
-	note := ""
-	if memory > 0 {
-		note = " (both limits have been tested)"
-	} else if l.Size.PeakMemory() > 0 {
-		memory = int64(math.Ceil(memoryMargin*float64(l.Size.PeakMemory())/memoryStep)) * memoryStep
-		note = fmt.Sprintf(" (the memory limit is 1.5 times the peak, rounded up to a multiple of 16Mi; to test it, run again with --cpus %s --memory %dMi and another --out)",
-			quantity.FormatNumber(cpus), memory/mebibyte)
-	}
-	resources := fmt.Sprintf("cpu: %.0fm", math.Ceil(cpus*1000-1e-6))
-	flags := []string{"--cpus", quantity.FormatNumber(cpus)}
-	if p.PeriodMs != 0 && p.PeriodMs != 100 {
-		flags = []string{"--cpu-period", fmt.Sprintf("%.0f", p.PeriodMs*1000), "--cpu-quota", fmt.Sprintf("%.0f", cpus*p.PeriodMs*1000)}
-	}
-	if mebibytes := (memory + mebibyte - 1) / mebibyte; memory > 0 {
-		resources += fmt.Sprintf(", memory: %dMi", mebibytes)
-		flags = append(flags, "--memory", fmt.Sprintf("%dm", mebibytes))
-	}
+	b := l.Size.Block()
 	// The runs could use their whole limit. Kubernetes guarantees that only if the
 	// request equals the limit.
-	yaml := fmt.Sprintf("resources:\n  requests: {%s}\n  limits: {%[1]s}", resources)
-	for i, entry := range neededVariables(l.Winner, cpus) {
+	requests := []string{fmt.Sprintf("cpu: %.0fm", math.Ceil(b.CPURequest*1000-1e-6))}
+	limits, flags := slices.Clone(requests), []string{"--cpus", quantity.FormatNumber(b.CPULimit)}
+	switch {
+	case b.CPULimit == 0:
+		limits, flags = nil, []string{"--cpu-shares", fmt.Sprintf("%.0f", max(b.CPURequest*sharesPerCPU, 2))}
+	case p.PeriodMs != 0 && p.PeriodMs != 100:
+		flags = []string{"--cpu-period", fmt.Sprintf("%.0f", p.PeriodMs*1000), "--cpu-quota", fmt.Sprintf("%.0f", b.CPULimit*p.PeriodMs*1000)}
+	}
+	note := " (this leaves memory out)"
+	if mebibytes := (b.MemoryBytes + mebibyte - 1) / mebibyte; mebibytes > 0 {
+		memory := fmt.Sprintf("memory: %dMi", mebibytes)
+		requests, limits, note = append(requests, memory), append(limits, memory), ""
+		flags = append(flags, "--memory", fmt.Sprintf("%dm", mebibytes))
+	}
+	yaml := fmt.Sprintf("resources:\n  requests: {%s}", strings.Join(requests, ", ")) + formatIfSet("\n  limits: {%s}", strings.Join(limits, ", "))
+	for i, entry := range b.Env {
 		if i == 0 {
 			yaml += "\nenv:"
 		}
@@ -59,19 +53,11 @@ func snippets(p results.Plan, l *analysis.Load) []field {
 	return []field{{"For the container in Kubernetes" + note, yaml}, {"For docker run", strings.Join(flags, " ")}}
 }
 
-// neededVariables leaves out a GOMAXPROCS that the program's own import would choose. The
-// variable would keep it from following a resize.
-func neededVariables(c *analysis.Candidate, cpus float64) []string {
-	hasImport := slices.ContainsFunc(c.Runs, func(run results.Run) bool { return run.Live != nil && run.Live.Fitprocs == results.Running })
-	fitted := fmt.Sprint("GOMAXPROCS=", math.Ceil(cpus))
-	return slices.DeleteFunc(slices.Clone(c.Environment()), func(entry string) bool { return hasImport && entry == fitted })
-}
-
 // sizingCharts draws latency against the limit, with a series for each setting.
 func sizingCharts(l *analysis.Load) []chart {
-	objective := l.Size.Objective.Ms
+	objective := analysis.ObjectiveBound(l.Size.Objective)
 	c := chart{
-		name: "sizing", title: l.Goal.Name + " against the CPU limit, ms (log scale)", xLabel: "CPU limit", log: true, legend: true, dots: true,
+		name: "sizing", title: l.Goal.Name + " against the CPU limit, " + l.Goal.Unit + " (log scale)", xLabel: "CPU limit", log: true, legend: true, dots: true,
 		caption:        "Each dot is the median of a setting's runs. Those above the dashed line miss the objective; limits that the search did not try are left out.",
 		horizontalLine: &tick{objective, "objective " + l.Goal.Format(objective)},
 	}

@@ -99,6 +99,7 @@ func tablesOf(p results.Plan, l *analysis.Load) []table {
 		requestsTable(p, l),
 		of([]column{{Name: "live", Unit: "GOMAXPROCS", cell: liveCell}}, analysis.CPU, analysis.Throttled, analysis.ThrottledTime, analysis.Memory, analysis.Threads, analysis.GeneratorCPU, analysis.GeneratorLag),
 		of(nil, analysis.GCCycles, analysis.GCCycle, analysis.GCPause, analysis.GCPauseMax),
+		memoryTable(l),
 	}, func(t table) bool { return len(t.Rows) == 0 })
 }
 

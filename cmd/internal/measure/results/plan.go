@@ -57,6 +57,13 @@ type Plan struct {
 	// Objective makes the sweep a search for the smallest CPU limit that holds
 	// it. Rounds is then the most runs that a candidate gets.
 	Objective *Objective `json:"objective,omitempty"`
+	// NoCPULimit makes the answer of that search a request.
+	NoCPULimit bool `json:"no_cpu_limit,omitempty"`
+	// MemoryWaitS is the longest that it waits for memory to stop rising. With zero it
+	// chooses no memory limit.
+	MemoryWaitS float64 `json:"memory_wait_s,omitempty"`
+	// Adopt makes the first candidate the program as it is, and the others the imports.
+	Adopt bool `json:"adopt,omitempty"`
 	// Seed fixes the order within rounds.
 	Seed      int64   `json:"seed,omitempty"`
 	DurationS float64 `json:"duration_s,omitempty"`
@@ -91,8 +98,10 @@ type Request struct {
 func (r Request) Label() string { return strings.TrimSpace(r.Method + " " + r.URL) }
 
 // Objective is the latency target, and the share of errors, that a service must
-// meet.
+// meet, or the deadline of a batch job.
 type Objective struct {
+	// DeadlineS is set for a batch job, and nothing else is then.
+	DeadlineS float64 `json:"deadline_s,omitempty"`
 	// Percentile is 50, 90, 99 or 99.9.
 	Percentile float64 `json:"percentile"`
 	Ms         float64 `json:"ms"`
@@ -196,14 +205,14 @@ type Metric struct {
 }
 
 // Conflicts returns the JSON names of the settings that differ between p and other,
-// and so prevent resuming one as the other. Rounds, the seed, the goal and the
-// objective may differ, because they do not change what a run measures.
+// and so prevent resuming one as the other. Rounds, the seed, the goal, the
+// objective and the wait for memory may differ, because they do not change what a run measures.
 func (p Plan) Conflicts(other Plan) []string {
 	a, b := p.fields(), other.fields()
 	either := maps.Clone(a)
 	maps.Copy(either, b)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(either)), func(name string) bool {
-		return slices.Contains([]string{"rounds", "seed", "goal", "objective"}, name) || reflect.DeepEqual(a[name], b[name])
+		return slices.Contains([]string{"rounds", "seed", "goal", "objective", "memory_wait_s"}, name) || reflect.DeepEqual(a[name], b[name])
 	})
 }
 

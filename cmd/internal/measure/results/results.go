@@ -25,6 +25,8 @@ type Results struct {
 	// RateRuns are the runs that "fitprocs size" makes above the plan's rate, to find
 	// the rate at which the chosen limit stops holding.
 	RateRuns []RateRun `json:"rate_runs,omitempty"`
+	// MemoryRuns are those that it makes last, to choose a memory limit.
+	MemoryRuns []MemoryRun `json:"memory_runs,omitempty"`
 
 	// Recommendations (one for each load), Sizing and Warnings are computed from the
 	// fields above. They are saved for scripts, and every report computes them again.
@@ -32,6 +34,9 @@ type Results struct {
 	Sizing          *Sizing          `json:"sizing,omitempty"`
 	Warnings        []Warning        `json:"warnings"`
 }
+
+// RunCount counts the runs of every kind.
+func (r *Results) RunCount() int { return len(r.Runs) + len(r.RateRuns) + len(r.MemoryRuns) }
 
 // Machine is where a sweep ran. What could not be learned is empty.
 type Machine struct {
@@ -74,6 +79,9 @@ type Sizing struct {
 	// MissedAtRate the next at which one did not.
 	HeldAtRate   *float64 `json:"held_at_rate"`
 	MissedAtRate *float64 `json:"missed_at_rate"`
+	// Block is what to paste. NeededMemoryBytes is the memory in use less the garbage.
+	Block             *Block `json:"block"`
+	NeededMemoryBytes *int64 `json:"needed_memory_bytes"`
 }
 
 // Recommendation is the verdict on one load. With no clear winner, Candidate

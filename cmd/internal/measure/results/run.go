@@ -72,6 +72,9 @@ type Run struct {
 	OtherCores *float64 `json:"other_cores,omitempty"`
 }
 
+// Overdue is the Failure of a batch job that was stopped because it had missed its deadline.
+const Overdue = "was stopped, far past its deadline"
+
 // RequestFigures are the figures of one request within a run.
 type RequestFigures struct {
 	Requests   int64    `json:"requests"`
@@ -93,6 +96,9 @@ type Live struct {
 	// Fitprocs is empty for a program without the library.
 	Fitprocs Library `json:"fitprocs,omitempty"`
 }
+
+// HasImport reports whether the library runs in the program.
+func (l Live) HasImport() bool { return l.Fitprocs == Running || l.Fitprocs == SettingProcs }
 
 // FormatSetting writes a GOMEMLIMIT or a GOGC as [Live] has it.
 func FormatSetting(value int64) string {

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -17,6 +18,8 @@ const (
 	MaxNameBytes  = 200
 	// MaxFigure bounds the size of every number in a run.
 	MaxFigure = 1e18
+
+	maxMemoryWaitS = 24 * 60 * 60
 )
 
 // MaxServerRuns returns how many runs against a server one file holds.
@@ -40,6 +43,8 @@ func (p Plan) Validate() error {
 		return fmt.Errorf("there are %d rounds, and a sweep takes 1 to %d", p.Rounds, MaxRounds)
 	case !slices.Contains([]Goal{GoalP99, GoalP50, GoalThroughput, GoalCPU, GoalMemory}, p.Goal):
 		return fmt.Errorf("the goal is %.40q, not p99, p50, throughput, cpu or memory", p.Goal)
+	case !(p.MemoryWaitS >= 0 && p.MemoryWaitS <= maxMemoryWaitS):
+		return fmt.Errorf("the wait for memory is %v s, outside 0 to a day", p.MemoryWaitS)
 	case !(p.CPUs >= 0 && p.CPUs <= MaxFigure):
 		return fmt.Errorf("the CPU limit is %v, which is out of range", p.CPUs)
 	}
@@ -70,14 +75,18 @@ func (p Plan) validateObjective() error {
 	switch o := p.Objective; {
 	case o == nil:
 		return nil
+	case slices.ContainsFunc(p.Candidates, func(c Candidate) bool { return c.CPUs == 0 }):
+		return errors.New("an objective needs a CPU limit for each candidate")
+	case o.DeadlineS > 0 && o.DeadlineS <= MaxFigure && len(p.Loads) == 1 && p.Loads[0].Kind == Batch:
+		return nil
+	case o.DeadlineS != 0:
+		return fmt.Errorf("the deadline is %v s; it must be above 0, and needs one batch job", o.DeadlineS)
 	case !slices.Contains([]float64{50, 90, 99, 99.9}, o.Percentile):
 		return fmt.Errorf("the objective is for p%v, not p50, p90, p99 or p99.9", o.Percentile)
 	case !(o.Ms > 0 && o.Ms <= MaxFigure && o.Errors >= 0 && o.Errors < 1):
 		return fmt.Errorf("the objective allows %v ms, and errors in a share of %v of the requests; the time must be above 0, and the share from 0 to under 1", o.Ms, o.Errors)
 	case len(p.Loads) != 1 || p.Loads[0].Kind != Open:
 		return errors.New("an objective needs one load, at a fixed rate")
-	case slices.ContainsFunc(p.Candidates, func(c Candidate) bool { return c.CPUs == 0 }):
-		return errors.New("an objective needs a CPU limit for each candidate")
 	}
 	return nil
 }
@@ -120,6 +129,13 @@ func (r *Results) validate() error {
 		}
 		if err := above.Run.validate(r.Plan); err != nil {
 			return fmt.Errorf("rate run %d: %w", i+1, err)
+		}
+	}
+	for i, m := range r.MemoryRuns {
+		runErr := m.Run.validate(r.Plan)
+		m.Run = Run{}
+		if err := cmp.Or(runErr, checkFigures("", reflect.ValueOf(m))); err != nil {
+			return fmt.Errorf("memory run %d: %w", i+1, err)
 		}
 	}
 	return nil

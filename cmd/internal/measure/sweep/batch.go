@@ -35,8 +35,8 @@ func (s *session) measureBatch(ctx context.Context, t trial, out *output) ([]res
 	}
 	out.gc.Store(out.newGCStats())
 	runs, err := s.withProgram(ctx, t, out, func(program testbed.Instance) ([]results.Run, error) { return s.awaitEnd(ctx, t, program) })
-	if len(runs) == 0 {
-		return nil, err
+	if len(runs) == 0 || runs[0].Failure != "" {
+		return runs, err
 	}
 	// The program's output is complete only now that it has been stopped.
 	if stats := out.gc.Load(); stats != nil {
@@ -61,7 +61,7 @@ func (s *session) awaitEnd(ctx context.Context, t trial, program testbed.Instanc
 	for sample, gap := 1, 5*time.Millisecond; ; sample, gap = sample+1, min(2*gap, maxSampleGap) {
 		select {
 		case <-program.Done():
-			runs, err := batchRun(ctx, program)
+			runs, err := batchRun(ctx, t, program)
 			if live != nil {
 				liveErr = nil
 			}
@@ -72,10 +72,13 @@ func (s *session) awaitEnd(ctx context.Context, t trial, program testbed.Instanc
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-limit:
+			if s.Objective != nil {
+				return []results.Run{{Failure: results.Overdue}}, nil
+			}
 			return nil, testbed.Failure{Err: fmt.Errorf("the program was still running after %v; if it is a server, add --url, and otherwise raise --timeout", s.Timeout)}
 		case <-time.After(gap):
 		}
-		if _, err := program.Usage(ctx); err != nil {
+		if _, err := t.usage(ctx, program); err != nil {
 			return nil, err
 		}
 		// Reading the settings takes CPU time, so it is done only at samples 4, 8, 16
@@ -92,12 +95,12 @@ func (s *session) awaitEnd(ctx context.Context, t trial, program testbed.Instanc
 	}
 }
 
-func batchRun(ctx context.Context, program testbed.Instance) ([]results.Run, error) {
+func batchRun(ctx context.Context, t trial, program testbed.Instance) ([]results.Run, error) {
 	exit := program.Exit()
 	if exit.Err != nil {
 		return nil, testbed.Failure{Err: fmt.Errorf("the program failed (%w); run it by hand with the same settings", exit.Err)}
 	}
-	usage, err := program.Usage(ctx)
+	usage, err := t.usage(ctx, program)
 	if err != nil {
 		return nil, err
 	}

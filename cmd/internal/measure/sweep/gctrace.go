@@ -13,13 +13,17 @@ import (
 
 // A line reads "gc 7 @0.512s 2%: 0.026+0.39+0.010 ms clock, …". The three
 // times are sweep termination (stopped), marking (concurrent) and mark
-// termination (stopped). The program's own output may come before it.
-var gcTraceLine = regexp.MustCompile(`gc \d+ @[\d.]+s \d+%[^:]*: ([\d.]+)\+([\d.]+)\+([\d.]+) ms clock`)
+// termination (stopped). Later, "7->8->3 MB" is the heap at the start and the end, and the part
+// of it that is live. The program's own output may come before the line.
+var gcTraceLine = regexp.MustCompile(`gc \d+ @[\d.]+s \d+%[^:]*: ([\d.]+)\+([\d.]+)\+([\d.]+) ms clock(?:.* \d+->(\d{1,9})->(\d{1,9}) MB)?`)
 
 const longestGC = time.Hour
 
 // gcCycle is one garbage collection.
-type gcCycle struct{ Length, Pause time.Duration }
+type gcCycle struct {
+	Length, Pause time.Duration
+	Heap          results.Heap
+}
 
 // parseGCTrace reads a line of the trace, and reports whether it was one.
 func parseGCTrace(line []byte) (gcCycle, bool) {
@@ -35,7 +39,9 @@ func parseGCTrace(line []byte) (gcCycle, bool) {
 		}
 		phases[i] = time.Duration(ms*1000+0.5) * time.Microsecond
 	}
-	return gcCycle{Length: phases[0] + phases[1] + phases[2], Pause: phases[0] + phases[2]}, true
+	heap, _ := strconv.ParseInt(string(match[4]), 10, 64)
+	live, _ := strconv.ParseInt(string(match[5]), 10, 64)
+	return gcCycle{phases[0] + phases[1] + phases[2], phases[0] + phases[2], results.Heap{Bytes: heap << 20, LiveBytes: live << 20}}, true
 }
 
 // gcStats gathers cycles in fixed memory. It is safe for concurrent use.

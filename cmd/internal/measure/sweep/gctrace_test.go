@@ -3,16 +3,19 @@ package sweep
 import (
 	"testing"
 	"time"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
 )
 
-const sample = "gc 7 @0.512s 2%: 0.026+0.39+0.010 ms clock, 0.21+0.88/0.52/0+0.84 ms cpu, 4->4->0 MB, 5 MB goal, 0 MB stacks, 0 MB globals, 8 P"
+const sample = "gc 7 @0.512s 2%: 0.026+0.39+0.010 ms clock, 0.21+0.88/0.52/0+0.84 ms cpu, 4->6->2 MB, 5 MB goal, 0 MB stacks, 0 MB globals, 8 P"
 
 func TestParse(t *testing.T) {
 	const µs = time.Microsecond
+	heap := results.Heap{Bytes: 6 << 20, LiveBytes: 2 << 20}
 	for line, want := range map[string]gcCycle{
-		sample:                             {426 * µs, 36 * µs},
-		"half a log line" + sample:         {426 * µs, 36 * µs},
-		"gc 1 @12s 0%: 1+250+3 ms clock, ": {254000 * µs, 4000 * µs},
+		sample:                             {426 * µs, 36 * µs, heap},
+		"half a log line" + sample:         {426 * µs, 36 * µs, heap},
+		"gc 1 @12s 0%: 1+250+3 ms clock, ": {254000 * µs, 4000 * µs, results.Heap{}},
 		"gc 1 @1s 0%: 1..2+1+1 ms clock":   {},
 		"GC forced":                        {},
 	} {
@@ -28,7 +31,7 @@ func TestSummary(t *testing.T) {
 		t.Errorf("no cycles gave %+v", gc)
 	}
 	for _, n := range []time.Duration{3, 1, 2} {
-		stats.Add(gcCycle{n * 500 * time.Microsecond, n * 10 * time.Microsecond})
+		stats.Add(gcCycle{Length: n * 500 * time.Microsecond, Pause: n * 10 * time.Microsecond})
 	}
 	gc := stats.Summary()
 	got := [...]float64{*gc.CycleP50Ms, *gc.CycleMaxMs, *gc.PauseP50Ms, *gc.PauseMaxMs, *gc.PauseTotalMs}

@@ -99,7 +99,7 @@ func (j Job) writeReports(r *results.Results, stopped error, stdout, stderr io.W
 	err = errors.Join(stopped, err, report.Print(stdout, stderr, r))
 	switch {
 	case stopped != nil && !r.Plan.Demo && !errors.Is(stopped, ErrProgramChanged):
-		return fmt.Errorf("%w\nevery finished run (%d) is saved; to go on, repeat the command with --resume --out %s", err, len(r.Runs)+len(r.RateRuns), out)
+		return fmt.Errorf("%w\nevery finished run (%d) is saved; to go on, repeat the command with --resume --out %s", err, r.RunCount(), out)
 	case err != nil:
 		return err
 	case !slices.ContainsFunc(r.Runs, func(run results.Run) bool { return run.Failure == "" }):

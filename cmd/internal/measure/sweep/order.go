@@ -18,6 +18,8 @@ type trial struct {
 	seed uint64
 	// rate, if it is set, replaces the load's in a search for the highest that holds.
 	rate float64
+	// memory is set for a run that sizes memory.
+	memory *memoryWatch
 }
 
 // schedule returns the trials that r still needs, and their number. A search
@@ -29,7 +31,7 @@ func schedule(r *results.Results) (iter.Seq[trial], int) {
 	}
 	return func(yield func(trial) bool) {
 		for next := analysis.NextSizingRun(r); next != nil; next = analysis.NextSizingRun(r) {
-			if !yield(trial{next.Round, indexOf(r.Plan, next.Candidate), r.Plan.Loads, roundRandom(r.Plan, next.Round).Uint64(), next.Rate}) {
+			if !yield(trial{next.Round, indexOf(r.Plan, next.Candidate), r.Plan.Loads, roundRandom(r.Plan, next.Round).Uint64(), next.Rate, newMemoryWatch(next.Memory)}) {
 				return
 			}
 		}

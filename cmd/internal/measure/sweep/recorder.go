@@ -40,7 +40,7 @@ func (c *recorder) Begin(r *results.Results, trials int) error {
 	if len(r.Runs) > 0 && r.Plan.Objective == nil {
 		fmt.Fprintf(c.stderr, "Resuming after %d saved runs, with %d to go.\n", len(r.Runs), trials*loadsAtOnce)
 	} else if len(r.Runs) > 0 {
-		fmt.Fprintf(c.stderr, "Resuming after %d saved runs.\n", len(r.Runs)+len(r.RateRuns))
+		fmt.Fprintf(c.stderr, "Resuming after %d saved runs.\n", r.RunCount())
 	}
 	c.progress = newProgress(c.stderr, trials, time.Duration((r.Plan.WarmupS+r.Plan.DurationS*float64(loadsAtOnce))*float64(time.Second)))
 	return nil
@@ -56,7 +56,7 @@ func (c *recorder) printPlan(r *results.Results) {
 	switch {
 	case p.Objective != nil:
 		fmt.Fprintf(c.stderr, "Searching the CPU limits %s (%s), starting from the largest.\n", strings.Join(slices.Compact(limits), ", "), r.Machine.Runner)
-		fmt.Fprintf(c.stderr, "Each run takes about %.0f s. The search stops as soon as it has the answer, often after 10 to 25 runs.\n%s\n", p.WarmupS+p.DurationS, report.SizingNames)
+		fmt.Fprintf(c.stderr, "%s\n%s\n", describeSearch(p), report.SizingNames)
 	case p.CPUs > 0:
 		fmt.Fprintf(c.stderr, "Measuring the candidates %s with a CPU limit of %s (%s). Rounds: %d.\n", strings.Join(names, ", "), quantity.FormatNumber(p.CPUs), r.Machine.Runner, p.Rounds)
 	default:
@@ -74,6 +74,21 @@ func (c *recorder) printPlan(r *results.Results) {
 	if c.spec.IsBatch() && p.Loads[0].Metric == nil {
 		fmt.Fprintln(c.stderr, "Each run is timed until the program exits.")
 	}
+}
+
+func describeSearch(p results.Plan) string {
+	text := "The search stops as soon as it has the answer, often after 10 to 25 runs."
+	if p.Loads[0].Kind != results.Batch {
+		text = fmt.Sprintf("Each run takes about %.0f s. %s", p.WarmupS+p.DurationS, text)
+	}
+	switch {
+	case p.MemoryWaitS == 0:
+		return text
+	case p.Loads[0].Kind == results.Batch:
+		return text + "\nAbout three more runs then choose the memory limit."
+	}
+	return fmt.Sprintf("%s\nAbout three more runs then choose the memory limit. Each lasts until memory stops rising, from %v to %v.",
+		text, analysis.ShortestMemoryRun(p), analysis.LongestMemoryRun(p))
 }
 
 func (c *recorder) Trying(label string) { c.progress.begin(label) }

@@ -97,7 +97,7 @@ func (s *session) applyLoads(ctx context.Context, t trial, server testbed.Instan
 		}
 		p.driver.Reset()
 	}
-	if err := s.measurePhases(ctx, phases, server, out); err != nil {
+	if err := s.measurePhases(ctx, t, phases, server, out); err != nil {
 		return nil, err
 	}
 	var runs []results.Run
@@ -114,21 +114,33 @@ func (s *session) applyLoads(ctx context.Context, t trial, server testbed.Instan
 	return s.withLive(t, runs, live, err)
 }
 
-func (s *session) measurePhases(ctx context.Context, phases []*loadPhase, server testbed.Instance, out *output) error {
+// nextTurn returns the length of the next stretch of load, or 0 at the trial's end.
+func (s *session) nextTurn(t trial, loaded time.Duration) time.Duration {
+	switch {
+	case t.memory == nil:
+		return min(cmp.Or(s.Alternate, s.Duration), s.Duration-loaded)
+	case t.memory.IsOver(s.results, t.memory.soFar()):
+		return 0
+	}
+	return analysis.MemoryTurn(s.results.Plan)
+}
+
+func (s *session) measurePhases(ctx context.Context, t trial, phases []*loadPhase, server testbed.Instance, out *output) error {
 	defer out.gc.Store(nil)
-	before, err := server.Usage(ctx)
+	before, err := t.usage(ctx, server)
 	if err != nil {
 		return err
 	}
-	turn := cmp.Or(s.Alternate, s.Duration)
-	for left := s.Duration; left > 0; left -= turn {
+	var planned time.Duration
+	for turn := s.nextTurn(t, 0); turn > 0; turn = s.nextTurn(t, planned) {
+		planned += turn
 		for _, p := range phases {
 			out.gc.Store(p.gc)
-			loaded, err := p.driver.Apply(ctx, min(turn, left))
+			loaded, err := p.driver.Apply(ctx, turn)
 			if err != nil {
 				return err
 			}
-			after, err := server.Usage(ctx)
+			after, err := t.usage(ctx, server)
 			if err != nil {
 				return err
 			}

@@ -20,10 +20,12 @@ import (
 
 // The defaults of a Spec and its loads.
 const (
-	DefaultPeriod        = 100 * time.Millisecond
-	DefaultTimeout       = 5 * time.Second
-	DefaultBatchTimeout  = 10 * time.Minute
-	DefaultReadyTimeout  = 30 * time.Second
+	DefaultPeriod       = 100 * time.Millisecond
+	DefaultTimeout      = 5 * time.Second
+	DefaultBatchTimeout = 10 * time.Minute
+	DefaultReadyTimeout = 30 * time.Second
+	// overdueFactor times its deadline is how long a batch job may run.
+	overdueFactor        = 2
 	fullLoadConnections  = 8
 	fixedRateConnections = 256
 )
@@ -92,6 +94,9 @@ func (s Spec) IsBatch() bool { return len(s.Loads) > 0 && s.Loads[0].Kind == res
 func (s Spec) withDefaults() Spec {
 	s.Goal, s.Period, s.GC = cmp.Or(s.Goal, results.GoalP99), cmp.Or(s.Period, DefaultPeriod), s.GC || s.Builtin().GC
 	if s.IsBatch() {
+		if s.Objective != nil && s.Timeout == 0 {
+			s.Timeout = time.Duration(overdueFactor * s.Objective.DeadlineS * float64(time.Second))
+		}
 		s.Timeout = cmp.Or(s.Timeout, DefaultBatchTimeout)
 		return s
 	}

@@ -49,6 +49,9 @@ func Run(ctx context.Context, spec Spec, bed testbed.Testbed) (*results.Results,
 	where := bed.Describe()
 	r := &results.Results{Schema: results.Schema, Version: cli.Version(), Started: time.Now(), Command: spec.Command, Machine: where.Machine, Plan: spec.Saved()}
 	r.Plan.Runner = where.Kind
+	if where.CannotLimitMemory {
+		r.Plan.MemoryWaitS = 0
+	}
 	if spec.Earlier != nil {
 		if err := resume(r, spec.Earlier); err != nil {
 			return nil, err
@@ -87,7 +90,8 @@ func resume(r, saved *results.Results) error {
 		return fmt.Errorf("cannot resume: the saved sweep differs in %s; choose another --out, or add --resume and --out to its command:\n%s",
 			strings.Join(differences, ", "), saved.Command)
 	}
-	r.Started, r.Runs, r.RateRuns, r.Plan.Seed = saved.Started, slices.Clone(saved.Runs), slices.Clone(saved.RateRuns), saved.Plan.Seed
+	r.Started, r.Plan.Seed = saved.Started, saved.Plan.Seed
+	r.Runs, r.RateRuns, r.MemoryRuns = slices.Clone(saved.Runs), slices.Clone(saved.RateRuns), slices.Clone(saved.MemoryRuns)
 	for _, run := range r.Runs {
 		r.Plan.Rounds = max(r.Plan.Rounds, run.Round)
 	}
@@ -97,14 +101,11 @@ func resume(r, saved *results.Results) error {
 // runTrial measures a trial, and records whatever it finished.
 func (s *session) runTrial(ctx context.Context, t trial) error {
 	name := s.results.Plan.Candidates[t.candidate].Name
-	label := fmt.Sprintf("round %d, candidate %s", t.round, name)
-	if t.rate > 0 {
-		label = "a higher rate, candidate " + name
-	}
+	label := t.label(name)
 	s.Recorder.Trying(label)
 	started := time.Now()
 	runs, err := s.measure(ctx, t)
-	if ctx.Err() == nil && s.continuesAfter(ctx, err) {
+	if ctx.Err() == nil && s.continuesAfter(ctx, t, err) {
 		// The program's output is left out: it may hold secrets.
 		cause, _, _ := strings.Cut(err.Error(), "\n")
 		cause, _, _ = strings.Cut(cause, "; ")
@@ -117,11 +118,7 @@ func (s *session) runTrial(ctx context.Context, t trial) error {
 		for j := range run.ByRequest {
 			run.ByRequest[j].FirstError = s.Redact(run.ByRequest[j].FirstError)
 		}
-		if t.rate > 0 {
-			s.results.RateRuns = append(s.results.RateRuns, results.RateRun{Rate: t.rate, Run: *run})
-		} else {
-			s.results.Runs = append(s.results.Runs, *run)
-		}
+		s.keep(t, *run)
 	}
 	if len(runs) > 0 {
 		if err := s.Recorder.Record(s.results, runs); err != nil {
@@ -134,13 +131,40 @@ func (s *session) runTrial(ctx context.Context, t trial) error {
 	return context.Cause(ctx)
 }
 
+func (t trial) label(candidate string) string {
+	switch {
+	case t.memory != nil:
+		return t.memory.label()
+	case t.rate > 0:
+		return "a higher rate, candidate " + candidate
+	}
+	return fmt.Sprintf("round %d, candidate %s", t.round, candidate)
+}
+
+func (s *session) keep(t trial, run results.Run) {
+	switch r := s.results; {
+	case t.memory != nil:
+		watched := t.memory.soFar()
+		watched.Run = run
+		r.MemoryRuns = append(r.MemoryRuns, watched)
+	case t.rate > 0:
+		r.RateRuns = append(r.RateRuns, results.RateRun{Rate: t.rate, Run: run})
+	default:
+		r.Runs = append(r.Runs, run)
+	}
+}
+
 // continuesAfter reports whether the sweep goes on after an error.
 //
 // For "fitprocs size", a failure under a smaller limit or a higher rate is a valid
 // result, but only if the program still works with the settings of the first run.
 // Otherwise the cause may be something else, such as a database that has gone down.
-func (s *session) continuesAfter(ctx context.Context, err error) bool {
-	if _, failed := errors.AsType[testbed.Failure](err); !failed || s.KeepGoing {
+func (s *session) continuesAfter(ctx context.Context, t trial, err error) bool {
+	// The answer does not depend on this run, whose limit may be more than is to be had.
+	if t.memory != nil && t.memory.Purpose == results.TryMore {
+		return err != nil
+	}
+	if _, failed := errors.AsType[testbed.Failure](err); !failed || s.KeepGoing || t.memory != nil {
 		return failed
 	}
 	if s.Objective == nil || len(s.results.Runs) == 0 || errors.Is(err, errOverridden) {

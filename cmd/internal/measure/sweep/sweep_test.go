@@ -89,7 +89,7 @@ func interrupted(t *testing.T, s Spec, bed *fake.Testbed, after int) *results.Re
 	defer cancel()
 	s.Recorder = &cancellingRecorder{after: after, cancel: cancel}
 	r, err := Run(ctx, s, bed)
-	if !errors.Is(err, context.Canceled) || len(r.Runs)+len(r.RateRuns) != after || bed.Close() != nil {
+	if !errors.Is(err, context.Canceled) || r.RunCount() != after || bed.Close() != nil {
 		t.Fatalf("%d runs, %v, %v", len(r.Runs), err, bed.Close())
 	}
 	return r

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/process"
@@ -15,6 +16,7 @@ import (
 type output struct {
 	process.Tail
 	tracesGC bool
+	memory   *memoryWatch
 	// gc gathers the garbage collections of the load being measured, if any.
 	gc atomic.Pointer[gcStats]
 	// watch, if it is set, gets the other lines.
@@ -24,6 +26,7 @@ type output struct {
 func (o *output) line(line []byte) {
 	if o.tracesGC {
 		if cycle, ok := parseGCTrace(line); ok {
+			o.memory.addCycle(cycle.Heap)
 			if stats := o.gc.Load(); stats != nil {
 				stats.Add(cycle)
 			}
@@ -46,7 +49,7 @@ func (o *output) newGCStats() *gcStats {
 // measure starts the program once, and returns a run for each of the trial's
 // loads. It returns finished runs even with an error, which is then one of cleaning up.
 func (s *session) measure(ctx context.Context, t trial) ([]results.Run, error) {
-	out := &output{tracesGC: s.GC}
+	out := &output{tracesGC: s.launch(t).TraceGC, memory: t.memory}
 	measure := s.measureServer
 	if s.IsBatch() {
 		measure = s.measureBatch
@@ -58,9 +61,16 @@ func (s *session) measure(ctx context.Context, t trial) ([]results.Run, error) {
 	return runs, err
 }
 
+func (s *session) launch(t trial) testbed.Launch {
+	if t.memory != nil {
+		return t.memory.launch(s.launches[t.candidate], slices.Concat(s.SecretEnv, s.Env))
+	}
+	return s.launches[t.candidate]
+}
+
 // withProgram starts a trial's program, calls use, and stops it.
 func (s *session) withProgram(ctx context.Context, t trial, out *output, use func(testbed.Instance) ([]results.Run, error)) ([]results.Run, error) {
-	launch := s.launches[t.candidate]
+	launch := s.launch(t)
 	launch.Output = out.line
 	program, err := s.bed.Start(ctx, launch)
 	if err != nil {

@@ -14,6 +14,9 @@ import (
 
 var errOverridden = errors.New("the candidate did not take effect")
 
+var errNoImport = errors.New(`--adopt needs a build that has the import, since no variable does all that it does; ` +
+	`add import _ "github.com/fitprocs/fitprocs/auto" to package main and build again. The sweep turns it off to measure the program as it is today`)
+
 // withLive adds to runs the settings that the program had, or the reason why they
 // are not known. It refuses the runs if those are not the candidate's.
 func (s *session) withLive(t trial, runs []results.Run, live *results.Live, err error) ([]results.Run, error) {
@@ -22,7 +25,10 @@ func (s *session) withLive(t trial, runs []results.Run, live *results.Live, err 
 		return nil, err
 	}
 	if live != nil {
-		if err := checkSettings(s.launches[t.candidate], *live); err != nil {
+		if s.Adopt && t.candidate > 0 && !live.HasImport() {
+			return nil, errNoImport
+		}
+		if err := checkSettings(s.launch(t), *live); err != nil {
 			return nil, testbed.Failure{Err: err}
 		}
 	}
@@ -38,7 +44,7 @@ func checkSettings(l testbed.Launch, live results.Live) error {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
-	running := live.Fitprocs == results.Running || live.Fitprocs == results.SettingProcs
+	running := live.HasImport()
 	given, _ := settings.Resolve(settings.Defaults(), settings.Code{}, settings.Env{Get: func(name string) string { return env[name] }})
 	if running && given.Override.Environment { // it was told to replace them
 		return nil

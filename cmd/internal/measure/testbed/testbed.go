@@ -31,6 +31,8 @@ type Description struct {
 	// Kind names what sets the limits, such as "docker". It is saved as the plan's runner.
 	Kind    string
 	Machine results.Machine
+	// CannotLimitMemory is set if a sweep that is to choose a memory limit could not test one.
+	CannotLimitMemory bool
 }
 
 // Launch is one start of a program.
@@ -61,6 +63,10 @@ type Limits struct {
 	CPUs   float64
 	Period time.Duration
 	Memory int64 // bytes
+	// CPURequest is for a pod that is to have no CPU limit. A host has no use for it.
+	CPURequest float64
+	// CountMemory asks for a memory cgroup even without a limit.
+	CountMemory bool
 }
 
 // Largest returns limits that are as large as those of any of the launches.
@@ -109,10 +115,14 @@ type Counters struct {
 	// CPU and Throttle are nil where the system does not count them.
 	CPU      *time.Duration
 	Throttle *cgroup.Throttling
-	// PeakMemory sums the peak resident size of its processes, and PeakThreads
-	// is the most seen at a reading. Both are zero where unknown.
+	// PeakMemory is the most that it had resident, and PeakThreads the most seen at a
+	// reading. Both are zero where unknown.
 	PeakMemory  int64
 	PeakThreads int
+	// InUse is the most that was really in use since the reading before. PeakOwn is the most
+	// that one process has held by itself.
+	InUse   cgroup.Use
+	PeakOwn int64
 }
 
 // Usage is every counter at one moment, from the start of the program.

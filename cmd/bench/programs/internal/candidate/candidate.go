@@ -20,6 +20,7 @@ const (
 	none         = "none"
 	automaxprocs = "automaxprocs"
 	fitprocsName = "fitprocs"
+	unchecked    = "unchecked" // as none, for a caller that gives settings of its own
 )
 
 // checkInterval fits two checks into the warm-up alone.
@@ -52,7 +53,7 @@ func Main(start func(addr, dir string) error) {
 		log.Fatal(err)
 	}
 	for ; ; time.Sleep(checkInterval) {
-		if err := c.check(); err != nil {
+		if err := c.check(); err != nil && c.library != unchecked {
 			log.Fatalf("the candidate is not in effect: %v", err)
 		}
 	}
@@ -60,7 +61,7 @@ func Main(start func(addr, dir string) error) {
 
 func (c candidate) apply() (err error) {
 	switch c.library {
-	case none:
+	case none, unchecked:
 	case automaxprocs:
 		_, err = maxprocs.Set()
 	case fitprocsName:

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"net/url"
@@ -14,6 +15,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/load"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/testbed"
+	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 )
 
 // Figures are what a program does under a load.
@@ -22,6 +24,9 @@ type Figures struct {
 	// ErrorShare of the requests fail.
 	ErrorShare, GeneratorLagMs float64
 	MemoryBytes                int64
+	// Memory, if it is set, takes the place of MemoryBytes. It gives what is held after some
+	// time under the load, and the heap at a collection, if there is one.
+	Memory func(time.Duration) (held int64, heap *results.Heap)
 	// Queued means that every request waits for a connection.
 	Queued bool
 	// Crash ends the program under the load.
@@ -68,10 +73,10 @@ type instance struct {
 	bed    *Testbed
 	launch testbed.Launch
 
-	clock, cpu time.Duration
-	memory     int64
-	exit       *testbed.Exit
-	done       chan struct{}
+	clock, cpu   time.Duration
+	held, memory int64
+	exit         *testbed.Exit
+	done         chan struct{}
 }
 
 func (i *instance) ProgramID() string                                            { return i.bed.ProgramID }
@@ -86,7 +91,7 @@ func (i *instance) Stop() error {
 }
 
 func (i *instance) Usage(context.Context) (testbed.Usage, error) {
-	return testbed.Usage{At: i.clock, Program: testbed.Counters{Age: i.clock, CPU: new(i.cpu), PeakMemory: i.memory, PeakThreads: 1}}, nil
+	return testbed.Usage{At: i.clock, Program: testbed.Counters{Age: i.clock, CPU: new(i.cpu), PeakMemory: i.memory, PeakThreads: 1, InUse: cgroup.Use{Held: i.held}, PeakOwn: i.memory}}, nil
 }
 
 func (i *instance) Live(context.Context) (*results.Live, error) {
@@ -118,7 +123,18 @@ func (d *driver) Apply(ctx context.Context, length time.Duration) (time.Duration
 	d.applied += length
 	i.clock += i.bed.ToolStart + length
 	i.cpu += time.Duration(d.figures.Cores * float64(length))
-	i.memory = max(i.memory, d.figures.MemoryBytes)
+	i.held = d.figures.MemoryBytes
+	if d.figures.Memory != nil {
+		var heap *results.Heap
+		if i.held, heap = d.figures.Memory(i.clock); heap != nil && i.launch.TraceGC {
+			i.launch.Output(fmt.Appendf(nil, "gc 1 @1s 1%%: 0+1+0 ms clock, 0+0/1/0+0 ms cpu, %d->%[1]d->%d MB", heap.Bytes>>20, heap.LiveBytes>>20))
+		}
+	}
+	i.memory = max(i.memory, i.held)
+	if i.launch.Memory > 0 && i.held > i.launch.Memory {
+		i.exit = &testbed.Exit{Err: errors.New("killed for going over the memory limit")}
+		return 0, errors.New("connection reset")
+	}
 	return length, context.Cause(ctx)
 }
 
