@@ -55,7 +55,7 @@ func (j JudgedRun) explainRise() string {
 	if j.Run.Failure != "" {
 		return text + " Then the program " + j.Miss + "."
 	}
-	return text + " If a cache is still filling, raise --memory-wait; otherwise look for a leak."
+	return text + " If a cache is still filling, repeat the command with --resume and a longer --memory-wait; otherwise look for a leak."
 }
 
 func (j JudgedRun) length() time.Duration { return seconds(j.LengthS()).Round(time.Second) }

@@ -87,8 +87,8 @@ func useOf(m results.MemoryRun) Use {
 func (s *Size) searchMemory(r *results.Results) *MemorySearch {
 	m := &MemorySearch{}
 	for _, run := range r.MemoryRuns {
-		if run.Run.Candidate == s.Choice.Name {
-			m.Runs = append(m.Runs, s.judgeMemoryRun(run))
+		if judged := s.judgeMemoryRun(run); run.Run.Candidate == s.Choice.Name && !judged.gaveUpSooner(r) {
+			m.Runs = append(m.Runs, judged)
 		}
 	}
 	if len(m.Runs) == 0 {
@@ -132,6 +132,12 @@ func (s *Size) judgeMemoryRun(run results.MemoryRun) JudgedRun {
 		j.Miss = "left too little memory to spare"
 	}
 	return j
+}
+
+// gaveUpSooner reports whether the run is from before the user raised the wait and resumed.
+func (j JudgedRun) gaveUpSooner(r *results.Results) bool {
+	return j.IsRising && j.Purpose != results.TryMore && j.Run.Failure == "" &&
+		j.length() < LongestMemoryRun(r.Plan)-MemoryTurn(r.Plan) && fitsMachine(r.Machine, j.Held)
 }
 
 // nextBlock returns the next block to test, or nil if no other would do better.
@@ -189,19 +195,26 @@ func (s *Size) cpuBlock() results.Block {
 
 // blockWithin returns the settings to print for a memory limit.
 func (s *Size) blockWithin(first JudgedRun, limit int64) results.Block {
-	b, live := s.cpuBlock(), first.Run.Live
+	b := s.cpuBlock()
 	b.MemoryBytes = limit
-	isGo := live != nil || first.Heap != nil
-	// A GOMEMLIMIT of the program's own stays, unless it is too high to protect it.
-	isProtected := false
-	if live != nil {
-		own, err := strconv.ParseInt(live.GOMEMLIMIT, 10, 64)
-		isProtected = live.HasImport() && err != nil || err == nil && float64(own+first.Outside) <= fullShare*float64(limit)
-	}
-	if isGo && !isProtected {
+	if needsGOMEMLIMIT(first, limit) {
 		b.Env = append(slices.Clone(b.Env), gomemlimitFor(limit, first.Use))
 	}
 	return b
+}
+
+// needsGOMEMLIMIT reports whether it is a Go program that nothing would keep under the limit.
+func needsGOMEMLIMIT(first JudgedRun, limit int64) bool {
+	live := first.Run.Live
+	if live == nil {
+		return first.Heap != nil
+	}
+	had, err := strconv.ParseInt(live.GOMEMLIMIT, 10, 64)
+	// With no memory limit the import sets none, so a value that was there is the program's own.
+	if live.HasImport() && (err != nil || first.Block.MemoryBytes > 0) {
+		return false
+	}
+	return err != nil || float64(had)+float64(first.Outside) > fullShare*float64(limit)
 }
 
 func gomemlimitFor(limit int64, use Use) string {

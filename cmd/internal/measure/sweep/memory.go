@@ -73,10 +73,18 @@ func (w *memoryWatch) label() string {
 	return fmt.Sprint("memory, under a limit of ", quantity.FormatBytes(w.Block.MemoryBytes))
 }
 
-// launch returns l with the block's settings in place of its candidate's.
-func (w *memoryWatch) launch(l testbed.Launch, common []string) testbed.Launch {
-	b := w.Block
-	l.Env, l.TraceGC = slices.Concat(common, b.Env), true
+// launchOf returns a candidate's launch with the settings of a block in place of its own.
+func (s *session) launchOf(candidate int, b results.Block) testbed.Launch {
+	l := s.launches[candidate]
+	l.Env, l.TraceGC = slices.Concat(s.SecretEnv, s.Env), true
+	// The block was made from the saved plan, which has no secrets.
+	saved, typed := s.results.Plan.Candidates[candidate].Environment(), s.Candidates[candidate].Environment()
+	for _, entry := range b.Env {
+		if i := slices.Index(saved, entry); i >= 0 {
+			entry = typed[i]
+		}
+		l.Env = append(l.Env, entry)
+	}
 	l.Limits = testbed.Limits{CPUs: b.CPULimit, Period: l.Period, Memory: b.MemoryBytes, CountMemory: true}
 	if b.CPULimit == 0 {
 		l.CPURequest = b.CPURequest

@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -173,5 +174,30 @@ func TestAResumedSizingGoesOnToMemory(t *testing.T) {
 	}
 	if _, sizing := answer(saved); len(bed.Launches) != 3 || sizing.Block.MemoryBytes != 40*mib || analysis.NextSizingRun(saved) != nil {
 		t.Errorf("after %d more runs: %s", len(bed.Launches), sizing.Reason)
+	}
+}
+
+func TestALongerWaitIsTriedOnResuming(t *testing.T) {
+	s, bed := memorySizing(), goProgram{liveMiB: filling(200)}.testbed()
+	s.MemoryWaitS = 100
+	s.Earlier = run(t, s, bed)
+	if _, sizing := answer(s.Earlier); !strings.Contains(sizing.Reason, "still rising") {
+		t.Error(sizing.Reason)
+	}
+	s.MemoryWaitS = 600
+	if _, sizing := answer(run(t, s, bed)); sizing.Block.MemoryBytes != 320*mib {
+		t.Error(sizing.Reason)
+	}
+}
+
+func TestAMemoryRunGetsASecretThatIsNotSaved(t *testing.T) {
+	s, bed := memorySizing(), goProgram{liveMiB: steady(20)}.testbed()
+	s.Candidates[0].Env = []string{"DB_PASSWORD=hunter2"}
+	r := run(t, s, bed)
+	if last := bed.Launches[len(bed.Launches)-1]; len(r.MemoryRuns) != 3 || !slices.Contains(last.Env, "DB_PASSWORD=hunter2") {
+		t.Errorf("after %d memory runs, the last had %q", len(r.MemoryRuns), last.Env)
+	}
+	if saved := fmt.Sprint(r.MemoryRuns); strings.Contains(saved, "hunter2") {
+		t.Errorf("the secret is in %s", saved)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/process"
@@ -63,7 +62,7 @@ func (s *session) measure(ctx context.Context, t trial) ([]results.Run, error) {
 
 func (s *session) launch(t trial) testbed.Launch {
 	if t.memory != nil {
-		return t.memory.launch(s.launches[t.candidate], slices.Concat(s.SecretEnv, s.Env))
+		return s.launchOf(t.candidate, t.memory.Block)
 	}
 	return s.launches[t.candidate]
 }
