@@ -47,11 +47,11 @@ groups:
           description: Set the variable GOMEMLIMIT to about 90% of the container's memory limit. `fitprocs doctor` on {{ $labels.instance }} gives the value.
 
       - alert: GoMemoryLimitTooLow
-        expr: max without (code, severity) (fitprocs_doctor_finding{code="memory-limit-too-low"})
+        expr: max without (code, severity) (fitprocs_doctor_finding{code=~"memory-limit-too-low|gc-thrashing"})
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.program }} uses more memory than its GOMEMLIMIT, so garbage collection runs almost constantly and wastes CPU"
+          summary: "{{ $labels.program }} needs more memory than its GOMEMLIMIT allows, so garbage collection runs almost constantly and wastes CPU"
           description: Run `fitprocs doctor` on {{ $labels.instance }} for the cause and the fix.
 
       - alert: FitprocsMissing
@@ -69,7 +69,11 @@ groups:
         expr: |
           (
             group by (instance) (up{job=~"(.*/)?fitprocs"})
-              or group by (instance) (label_replace(kube_node_info{os_image!~"Windows.*"}, "instance", "$1", "node", "(.*)"))
+              or group by (instance) (label_replace(
+                # Fargate and virtual nodes run no DaemonSet.
+                kube_node_info{os_image!~"Windows.*"}
+                  unless on (node) kube_node_spec_taint{key=~"eks.amazonaws.com/compute-type|virtual-kubelet.io/provider"},
+                "instance", "$1", "node", "(.*)"))
           )
             unless on (instance) fitprocs_doctor_last_scan_timestamp_seconds
             and on () fitprocs_doctor_last_scan_timestamp_seconds

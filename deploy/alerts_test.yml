@@ -102,6 +102,8 @@ tests:
       - {series: 'up{job="fitprocs", instance="down-without-ksm"}', values: 0x30}
       - {series: 'up{job="other", instance="other-job"}', values: 0x30}
       - {series: 'kube_node_info{instance="ksm", node="windows", os_image="Windows Server 2025"}', values: 1x30}
+      - {series: 'kube_node_info{instance="ksm", node="fargate"}', values: 1x30}
+      - {series: 'kube_node_spec_taint{instance="ksm", node="fargate", key="eks.amazonaws.com/compute-type"}', values: 1x30}
       - {series: 'kube_node_info{instance="ksm", node="removed"}', values: 1x5 stale}
       - {series: 'kube_node_info{instance="ksm", node="just-added"}', values: _x15 1x15}
     promql_expr_test:

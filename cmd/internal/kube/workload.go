@@ -24,6 +24,7 @@ type Rollout int
 const (
 	Never       Rollout = iota // the template cannot be changed
 	AtOnce                     // the pods are replaced
+	Recreate                   // all the pods stop before any new one starts
 	OnDelete                   // as each pod is deleted
 	OnResume                   // the Deployment is paused
 	Partitioned                // only the StatefulSet's pods from its partition up
@@ -71,6 +72,8 @@ func (c *Cluster) get(ctx context.Context, ref Ref) (object, error) {
 		d, err := c.Apps.Deployments(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 		if d.Spec.Paused {
 			rollout = OnResume
+		} else if d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
+			rollout = Recreate
 		}
 		return object{d, &d.Spec.Template, d.Spec.Selector, rollout}, err
 	case KindStatefulSet:

@@ -92,7 +92,7 @@ spec:
     - name: entries
       expression: >-
         variables.containers.map(c, c.?env.orValue([]).transformList(i, e,
-          e.name in ['GOMAXPROCS', 'GOMEMLIMIT'] || e.name.startsWith('FITPROCS_'),
+          e.name in ['GOMAXPROCS', 'GOMEMLIMIT', 'AUTOMEMLIMIT'] || e.name.startsWith('FITPROCS_'),
           {'index': string(i), 'name': string(e.name), 'value': has(e.valueFrom) ? '?' : string(e.?value.orValue(''))}))
     # The entries that this policy added, in an earlier pass or to the pod that this
     # one is a copy of: a FITPROCS_EXEC in our format, and the values that it lists.
@@ -102,6 +102,13 @@ spec:
           mark.name == 'FITPROCS_EXEC' &&
           (',' + mark.value).matches('^(,(GOMAXPROCS|GOMEMLIMIT|FITPROCS_MEMORY_LIMIT)=[0-9]+)+$') &&
           (e == mark || e.name + '=' + e.value in mark.value.split(',')))))
+    # A webhook that merges a valueFrom into one of those leaves our value beside it, as
+    # Istio's does. A pod with both is invalid.
+    - name: merged
+      expression: >-
+        variables.entries.transformList(i, entries, entries.filter(e, e.value == '?' && entries.exists(mark,
+          mark.name == 'FITPROCS_EXEC' &&
+          e.name + '=' + variables.containers[i].env[int(e.index)].?value.orValue('') in mark.value.split(','))))
     # The names that the user has set. FITPROCS_MODE does not count if it names a mode
     # in which fitprocs sets values.
     - name: theirs
@@ -123,7 +130,7 @@ spec:
         variables.theirs.transformList(i, theirs,
           {
             'GOMAXPROCS': ['FITPROCS_ROUND', 'FITPROCS_MIN', 'FITPROCS_MAX', 'FITPROCS_CPU_RESERVE', 'FITPROCS_CPU_LIMIT'],
-            'GOMEMLIMIT': ['FITPROCS_MEMORY_RATIO', 'FITPROCS_MEMORY_RESERVE', 'FITPROCS_MEMORY_LIMIT']
+            'GOMEMLIMIT': ['FITPROCS_MEMORY_RATIO', 'FITPROCS_MEMORY_RESERVE', 'FITPROCS_MEMORY_LIMIT', 'AUTOMEMLIMIT']
           }
           .transformMap(variable, settings, !([variable, 'FITPROCS_MODE', 'FITPROCS_EXEC'] + settings).exists(name,
             name in theirs || variables.hiddenPrefixes[i].exists(prefix, name.startsWith(prefix)))))
@@ -163,6 +170,7 @@ spec:
           variables.paths.transformList(i, path,
             variables.wanted[i] != variables.ours[i].map(e, {'name': e.name, 'value': e.value}),
             (has(variables.containers[i].env) ? [] : [JSONPatch{op: 'add', path: path, value: []}]) +
+            variables.merged[i].map(e, JSONPatch{op: 'remove', path: path + '/' + e.index + '/value'}) +
             variables.ours[i].reverse().map(e, JSONPatch{op: 'remove', path: path + '/' + e.index}) +
             variables.wanted[i].map(e, JSONPatch{op: 'add', path: path + '/-', value: e})
           ).flatten()

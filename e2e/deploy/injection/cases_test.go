@@ -80,6 +80,11 @@ func TestCases(t *testing.T) {
 		{"switched off", withEnv(`{name: FITPROCS_MODE, value: "off"}`), "FITPROCS_MODE=off"},
 		{"mode from a field", withEnv(`{name: FITPROCS_MODE, ` + fromField + `}`), "FITPROCS_MODE="},
 		{"adaptive", withEnv(`{name: FITPROCS_MODE, value: Adaptive}`), "FITPROCS_MODE=Adaptive " + both},
+		{"automemlimit's own ratio", withEnv(`{name: AUTOMEMLIMIT, value: "0.5"}`), "AUTOMEMLIMIT=0.5 " + set(oneProc)},
+		{"a webhook merged a valueFrom into one of ours", withEnv(`{name: GOMAXPROCS, value: "1", ` + fromField + `}, {name: GOMEMLIMIT, value: "241591910"}, ` +
+			`{name: FITPROCS_EXEC, value: "GOMAXPROCS=1,GOMEMLIMIT=241591910"}`), "GOMAXPROCS= " + set(of256Mi)},
+		{"and into both", withEnv(`{name: GOMEMLIMIT, value: "241591910", ` + fromField + `}, {name: GOMAXPROCS, value: "1", ` + fromField + `}, ` +
+			`{name: FITPROCS_EXEC, value: "GOMAXPROCS=1,GOMEMLIMIT=241591910"}`), "GOMEMLIMIT= GOMAXPROCS="},
 		{"own ratio", withEnv(`{name: FITPROCS_MEMORY_RATIO, value: "0.8"}`), "FITPROCS_MEMORY_RATIO=0.8 " + set(oneProc)},
 		{"a setting with no bearing", withEnv(`{name: FITPROCS_LOG, value: warn}`), "FITPROCS_LOG=warn " + both},
 

@@ -12,6 +12,7 @@ func TestPrintEnv(t *testing.T) {
 		"nothing is set":          {"", all},
 		"the user's value stays":  {"GOMAXPROCS=7", "export GOMEMLIMIT=52428800\nexport FITPROCS_EXEC=GOMEMLIMIT=52428800\n"},
 		"an earlier exec's goes":  {"GOMAXPROCS=7 FITPROCS_EXEC=GOMAXPROCS=7", all},
+		"automemlimit is tuned":   {"AUTOMEMLIMIT=0.5", "export GOMAXPROCS=1\nexport FITPROCS_EXEC=GOMAXPROCS=1\n"},
 		"observe changes nothing": {"FITPROCS_MODE=observe", ""},
 	} {
 		t.Run(name, func(t *testing.T) {

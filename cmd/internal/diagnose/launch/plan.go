@@ -18,6 +18,8 @@ import (
 	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
+const automemlimitVariable = "AUTOMEMLIMIT"
+
 // change sets an environment variable, or unsets it if value is empty.
 type change struct{ name, value string }
 
@@ -51,6 +53,11 @@ func plan(ctx context.Context, stderr io.Writer, announce bool) ([]change, error
 	}
 	if given.Mode == settings.Off {
 		return nil, nil
+	}
+	// The package automemlimit does nothing where GOMEMLIMIT is set.
+	if os.Getenv(automemlimitVariable) != "" && p.Memory.Owner.IsSetByTuner() && !given.Override.Environment {
+		p.Memory = inspect.Value{Owner: owner.Runtime, Reason: automemlimitVariable + " is set, so the program chooses it"}
+		s.Limits.Memory.Source = ""
 	}
 	log := logger(stderr, given)
 	if given.Mode == settings.Adaptive {

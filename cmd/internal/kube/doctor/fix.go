@@ -84,6 +84,7 @@ func (t fixTarget) render(container string, change doctor.Change, podLimits limi
 
 var rolloutNotes = map[kube.Rollout]string{
 	kube.AtOnce:      "this restarts the pods",
+	kube.Recreate:    "this is an outage: the Deployment's strategy is Recreate, so all its pods stop before any new one starts",
 	kube.OnDelete:    "this takes effect in each pod only when you delete it",
 	kube.OnResume:    "the pods restart when you resume the paused rollout",
 	kube.Partitioned: "this restarts only the pods whose number is at or above the StatefulSet's partition",
@@ -115,7 +116,7 @@ func (t fixTarget) patchTemplate(live *kube.Container, change doctor.Change, pod
 func (t fixTarget) resize(live *kube.Container, change doctor.Change, podLimits limits) (f Fix) {
 	if own, pod := t.resources(&f, live.Name, change, podLimits); own != nil || pod != nil {
 		f.Command = t.command(object{Spec: podSpec(live, nil, own, pod)}, "--subresource", "resize")
-		f.notef("this resizes the pod in place, and restarts the container only if its resizePolicy says so")
+		f.notef("this resizes the pod in place, which needs Kubernetes 1.33 or later, and restarts the container only if its resizePolicy says so")
 	}
 	if words := describeChange(doctor.Change{Set: change.Set, Unset: change.Unset}); words != "" {
 		f.notef("a pod's variables cannot be changed: %s in its manifest, and create it again", words)
@@ -127,7 +128,9 @@ func (t fixTarget) resize(live *kube.Container, change doctor.Change, podLimits 
 // variables that the admission policy has set.
 func (t fixTarget) restart(f *Fix) {
 	w := t.Workload
-	if w.Rollout != kube.AtOnce {
+	if w.Rollout == kube.Recreate {
+		f.notef("%s", rolloutNotes[w.Rollout])
+	} else if w.Rollout != kube.AtOnce {
 		f.notef("replace the pod with a new one; that gets the limits in the manifest, so make any resize there too")
 		return
 	}
@@ -151,11 +154,8 @@ func (t fixTarget) kubectl(args ...string) string {
 
 func describeChange(c doctor.Change) string {
 	var steps []string
-	for _, name := range slices.Sorted(maps.Keys(c.Set)) {
-		steps = append(steps, "set "+name+"="+c.Set[name])
-	}
-	for _, name := range c.Unset {
-		steps = append(steps, "remove "+name)
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(c.Set)), c.Unset) {
+		steps = append(steps, describeVariable(name, c))
 	}
 	whose := "the"
 	if c.OnParent {

@@ -15,6 +15,11 @@ func environment(f *Fix, written, live *kube.Container, change doctor.Change) (p
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(change.Set)), change.Unset) {
 		value, set := change.Set[name]
 		entries := entriesOf(written, name)
+		// The webhook would merge its valueFrom into our entry, and a pod with both is invalid.
+		if len(entries) == 0 && slices.ContainsFunc(entriesOf(live, name), func(v kube.Variable) bool { return v.ValueFrom }) {
+			f.notef("a webhook gives the pod its %s, so no patch can: in that webhook's settings, %s", name, describeVariable(name, change))
+			continue
+		}
 		remove := variable{Name: name, Directive: "delete"}
 		if !set && len(entries) > 0 && !written.EnvFrom {
 			patch = append(patch, remove)
@@ -37,4 +42,11 @@ func environment(f *Fix, written, live *kube.Container, change doctor.Change) (p
 
 func entriesOf(c *kube.Container, name string) []kube.Variable {
 	return slices.DeleteFunc(slices.Clone(c.Env), func(v kube.Variable) bool { return v.Name != name })
+}
+
+func describeVariable(name string, change doctor.Change) string {
+	if value, set := change.Set[name]; set {
+		return "set " + name + "=" + value
+	}
+	return "remove " + name
 }

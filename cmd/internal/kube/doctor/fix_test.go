@@ -356,3 +356,23 @@ func valid(spec *corev1.PodSpec) bool {
 	}
 	return within(&requested, pod.Requests.Cpu()) && within(pod.Requests.Cpu(), pod.Limits.Cpu())
 }
+
+func TestAFixSaysWhereItWouldDoHarm(t *testing.T) {
+	spec := func(env ...corev1.EnvVar) *kube.Spec {
+		return kube.SpecOf(&corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Env: env}}})
+	}
+	fix := func(rollout kube.Rollout, live *kube.Spec, change doctor.Change) Fix {
+		w := &kube.Workload{Ref: kube.Ref{GroupKind: kube.KindDeployment, Namespace: "shop", Name: "web"}, Template: spec(), Rollout: rollout}
+		return renderFixes(fixTarget{Workload: w, Pod: &kube.Pod{Spec: live}}, map[string]doctor.Change{"app": change})["app"]
+	}
+	change := doctor.Change{Set: map[string]string{"GOMEMLIMIT": "900MiB"}}
+	injected := spec(corev1.EnvVar{Name: "GOMEMLIMIT", ValueFrom: &corev1.EnvVarSource{}})
+	if f := fix(kube.AtOnce, injected, change); f.Command != "" || !strings.Contains(f.String(), "in that webhook's settings, set GOMEMLIMIT=900MiB") {
+		t.Errorf("for a variable that a webhook takes from a field: %v", f)
+	}
+	for _, change := range []doctor.Change{change, {Restart: true}} {
+		if f := fix(kube.Recreate, spec(), change); f.Command == "" || !strings.Contains(f.String(), "this is an outage") {
+			t.Errorf("for a Deployment that is recreated: %v", f)
+		}
+	}
+}
