@@ -44,6 +44,7 @@ type row struct {
 	GOMEMLIMIT setting
 	GOGC       setting
 	HeapBudget int64 `json:"heap_budget_bytes"`
+	Collector  *collector
 	Threads    int
 	Findings   []finding
 	Notes      []string

@@ -14,6 +14,20 @@ import (
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
+// withToolchain returns the options that build with a release of Go, or with the "local" one.
+func withToolchain(t *testing.T, toolchain string) []string {
+	if toolchain == "local" {
+		return nil
+	}
+	testenv.Slow(t)
+	probe := exec.Command("go", "version")
+	probe.Env = testenv.CleanEnv("GOTOOLCHAIN=" + toolchain)
+	if err := probe.Run(); err != nil {
+		testenv.Lack(t, "go1.27", "%v", err)
+	}
+	return []string{"GOTOOLCHAIN=" + toolchain}
+}
+
 func TestMeasuresWhatTheProgramSet(t *testing.T) {
 	needCPUs(t)
 	builds := map[string][]string{
@@ -30,16 +44,7 @@ func TestMeasuresWhatTheProgramSet(t *testing.T) {
 					testenv.Slow(t)
 					testenv.Tool(t, "gcc")
 				}
-				if toolchain != "local" {
-					testenv.Slow(t)
-					probe := exec.Command("go", "version")
-					probe.Env = testenv.CleanEnv("GOTOOLCHAIN=" + toolchain)
-					if err := probe.Run(); err != nil {
-						testenv.Lack(t, "go1.27", "%v", err)
-					}
-					options = append(options, "GOTOOLCHAIN="+toolchain)
-				}
-				r := inspectNow(t, start(t, group.Command(buildApp(t, options...), "-procs=7", "-memory=12345678"), "GOMAXPROCS=3"))
+				r := inspectNow(t, start(t, group.Command(buildApp(t, append(withToolchain(t, toolchain), options...)...), "-procs=7", "-memory=12345678"), "GOMAXPROCS=3"))
 				r.wantProcs(t, 7, "program")
 				r.want(t, "procs-above-quota", "env-overridden")
 				if r.GOMEMLIMIT != (setting{12345678, "measured", "program"}) || r.CPU.Cores != 1 || r.Threads < 2 ||

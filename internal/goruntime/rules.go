@@ -111,6 +111,10 @@ func (t Toolchain) CanReadCPULimit() bool { return t.Minor >= 25 }
 // that package's tests have passed on it.
 func (t Toolchain) NeedsNetworkPolling() bool { return t.Minor == 26 || t.Minor == 27 }
 
+// HasKnownCollector reports whether the commands know where the collector keeps its figures.
+// Add a release only once e2e/doctor's test of them has passed on it.
+func (t Toolchain) HasKnownCollector() bool { return t.Minor == 26 || t.Minor == 27 }
+
 // Go describes one program's runtime.
 type Go struct {
 	Toolchain Toolchain

@@ -81,7 +81,7 @@ func (t *target) procsChange() Change {
 	case by == ByProgram:
 		return Change{
 			Code:   fmt.Sprintf("%s(%d)", procsCall, n),
-			Advice: "the program sets GOMAXPROCS itself, so setting the variable would not help: correct or remove that call, or the flag that leads to it",
+			Advice: t.ownCallAdvice("GOMAXPROCS", n),
 		}
 	case by == ByEnv && t.fitsWithoutVariable():
 		return unset("GOMAXPROCS", "without the variable, GOMAXPROCS follows the CPU limit automatically")
@@ -93,6 +93,15 @@ func (t *target) procsChange() Change {
 		return set("GOMAXPROCS", n, "GOMAXPROCS was set only once, when the program started; to have it follow the CPU limit, add this to the program: "+autoImport)
 	}
 	return set("GOMAXPROCS", n, t.execAdvice(t.GOMAXPROCS.SetBy))
+}
+
+// ownCallAdvice is for a value that the program has set. Only a variable that is there
+// shows whether the call follows it.
+func (t *target) ownCallAdvice(name string, value any) string {
+	if t.Env[name] == "" {
+		return fmt.Sprintf("the program sets %s itself, but some take the value from a flag or from the variable, so try %[1]s=%v first", name, value)
+	}
+	return "the program sets " + name + " itself, whatever the variable says: correct or remove that call, or the flag that leads to it"
 }
 
 // execAdvice offers fitprocs exec in place of a fixed value.
@@ -133,6 +142,9 @@ func (t *target) gogcChange() Change {
 func (t *target) memoryChange() Change {
 	const mebibyte = 1 << 20
 	held := t.snapshot.Anonymous
+	if t.isThrashing() { // it holds so little only because it is squeezed
+		held += t.Collector.LiveBytes / roomParts
+	}
 	available, name := t.lowestMemoryLimit()
 	var change Change
 	if share := t.memoryGroup.share(held); t.memoryGroup.limit > 0 && share < available {
@@ -155,13 +167,17 @@ func (t *target) memoryChange() Change {
 	wanted := t.snapshot.Plan.Memory.Wanted
 	wantedFits := change.MemoryLimit == 0 && wanted > held && wanted/mebibyte <= mebibytes
 	switch by := t.GOMEMLIMIT.SetBy; {
+	case t.isThrashing() && mebibytes*mebibyte < held:
+		return Change{Advice: "raise the memory limit to " + quantity.FormatBytes(held+held/2) + " wherever that is set, and any GOMEMLIMIT of your own with it"}
+	case by == ByFitprocs && t.followsMemoryUse() && change.MemoryLimit > 0:
+		change.Advice = "fitprocs then raises GOMEMLIMIT by itself"
 	case by == ByExec && wantedFits && wanted != t.softLimit():
 		return restartChange("GOMEMLIMIT")
 	case by.isCode() && t.canOverride() && change.MemoryLimit == 0 && t.memoryGroup.share(held) == t.memoryGroup.limit && t.memoryGroup.limit > 0:
 		return t.programChange(memoryCall)
 	case by == ByProgram:
 		change.Code = fmt.Sprintf("%s(%d << 20)", memoryCall, mebibytes)
-		change.Advice = "the program sets GOMEMLIMIT itself, so setting the variable would not help"
+		change.Advice = t.ownCallAdvice("GOMEMLIMIT", fmt.Sprint(mebibytes, "MiB"))
 	default:
 		change.Set = map[string]string{"GOMEMLIMIT": fmt.Sprint(mebibytes, "MiB")}
 		if wantedFits && (by == ByEnv || by == ByGo) {

@@ -19,13 +19,13 @@ var (
 		procsAboveQuota, procsBelowQuota, envOverridden, envIgnored, envPinsValue, fitprocsOverridden,
 		goIgnoresLimit, parentLimitMissed, sharedQuota, throttled,
 	}
-	otherRules = []rule{gcOff, noMemoryLimit, memoryLimitTooHigh, memoryLimitTooLow, badSetting}
+	otherRules = []rule{gcThrashing, gcOff, noMemoryLimit, memoryLimitTooHigh, memoryLimitTooLow, badSetting}
 )
 
 // Codes lists the code of every finding, sorted.
 func Codes() []string {
 	return []string{
-		"bad-setting", "env-ignored", "env-overridden", "env-pins-value", "fitprocs-overridden", "gc-off",
+		"bad-setting", "env-ignored", "env-overridden", "env-pins-value", "fitprocs-overridden", "gc-off", "gc-thrashing",
 		"memory-limit-too-high", "memory-limit-too-low", "no-memory-limit", "old-go-line",
 		"parent-limit-missed", "procs-above-quota", "procs-below-quota", "shared-quota", "throttled",
 	}

@@ -240,7 +240,7 @@ func throttled(t *target) *Finding {
 	cause, change, why := "too-little-quota", t.quotaChange(), "the limit is too low for the load, and GOMAXPROCS is not the cause"
 	mostlyOwn := t.keptBusy(t.quota.Cores / 2)
 	switch {
-	case t.hasOutgrownSoftLimit() && (!t.throttledByOthers() || mostlyOwn):
+	case (t.hasOutgrownSoftLimit() || t.isThrashing()) && (!t.throttledByOthers() || mostlyOwn):
 		cause, change, why = "memory-limit-too-low", t.memoryChange(), "GOMEMLIMIT is too low, so constant garbage collection may be what uses up the quota"
 	case t.procsTooHigh() && (!t.throttledByOthers() || mostlyOwn && !t.quota.onParent):
 		cause, change, why = "too-many-procs", t.procsChange(), "GOMAXPROCS is too high, so even a short burst of work uses up the quota"

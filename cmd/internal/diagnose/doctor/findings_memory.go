@@ -128,6 +128,10 @@ func (t *target) hasOutgrownSoftLimit() bool {
 	if t.GOMEMLIMIT == nil || t.lacksSoftLimit() {
 		return false
 	}
+	// With room for garbage, the excess is not Go's.
+	if t.Collector != nil && t.Collector.CyclesPerSecond > 0 && !t.isSqueezed() && t.softLimit() >= runtimeMemory {
+		return false
+	}
 	soft := t.softLimit()
 	if t.followsMemoryUse() {
 		soft = max(soft, policy.DefaultMemory(t.snapshot.Limits.Memory.Bytes))

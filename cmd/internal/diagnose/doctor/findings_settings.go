@@ -36,6 +36,8 @@ func envIgnored(t *target) *Finding {
 		if meant, _ := policy.Procs(settings.Defaults(), policy.CPU{Quota: cores}); meant != t.GOMAXPROCS.Value {
 			change = set("GOMAXPROCS", meant, "or remove the variable")
 		}
+	} else if t.links.Automaxprocs && t.GOMAXPROCS.Fit > 0 { // even an empty variable would turn it off
+		change = set("GOMAXPROCS", t.GOMAXPROCS.Fit, "or remove the variable")
 	}
 	return finding("env-ignored", severity, change,
 		"Go silently ignores GOMAXPROCS=\"%s\", because it is not a positive whole number; the GOMAXPROCS in effect is %s", value, t.procsText())

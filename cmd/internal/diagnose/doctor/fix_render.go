@@ -148,11 +148,7 @@ func (l *fixLine) variables(c Change, p Place) {
 	switch service, isService := p.service(); {
 	case !c.AltersVariables():
 	case p.inDocker():
-		flags := c.assignments()
-		for _, name := range c.Unset {
-			flags = append(flags, cli.ShellQuote(name)+"=") // an empty value counts as unset, and hides the image's
-		}
-		l.commentf("recreate the container with --env %s (a restart alone keeps the old variables)", strings.Join(flags, " --env "))
+		l.recreate(c)
 	case isService:
 		l.dropIns(c, service)
 	default:
@@ -164,6 +160,27 @@ func (l *fixLine) variables(c Change, p Place) {
 		}
 		l.commentf("make this change in the program's environment, then restart it")
 	}
+}
+
+// recreate repeats any new limit, since a new container would not have what docker update set.
+func (l *fixLine) recreate(c Change) {
+	var flags, steps []string
+	if c.CPULimit > 0 && !c.OnParent {
+		flags = append(flags, "--cpus "+quantity.FormatNumber(c.CPULimit))
+	}
+	if c.MemoryLimit > 0 && !c.OnParent {
+		flags = append(flags, fmt.Sprint("--memory ", c.MemoryLimit))
+	}
+	for _, assignment := range c.assignments() {
+		flags = append(flags, "--env "+assignment)
+	}
+	if len(flags) > 0 {
+		steps = append(steps, "with "+strings.Join(flags, " "))
+	}
+	for _, name := range c.Unset {
+		steps = append(steps, fmt.Sprintf("without %s, or with --env %[1]s= if its image sets that", cli.ShellQuote(name)))
+	}
+	l.commentf("recreate the container %s (a restart alone keeps the old variables)", strings.Join(steps, ", and "))
 }
 
 func (l *fixLine) restart(c Change, p Place) {
@@ -180,7 +197,8 @@ func (l *fixLine) restart(c Change, p Place) {
 }
 
 // dropIns writes a systemd drop-in file for each variable, so that a later fix for
-// another variable does not overwrite this one.
+// another variable does not overwrite this one. The last name wins, and that of
+// systemctl edit is override.conf.
 func (l *fixLine) dropIns(c Change, u unit) {
 	dir := "/etc/systemd/system/"
 	if u.uid != "" {
@@ -190,7 +208,7 @@ func (l *fixLine) dropIns(c Change, u unit) {
 	l.commandf("mkdir -p %s", dir)
 	write := func(name, key, value string) {
 		setting := key + "=" + strings.ReplaceAll(strconv.Quote(value), "%", "%%")
-		l.commandf(`printf '%%s\n' '[Service]' %s > %s/%s`, cli.ShellQuote(setting), dir, cli.ShellQuote("fitprocs-"+url.PathEscape(name)+".conf"))
+		l.commandf(`printf '%%s\n' '[Service]' %s > %s/%s`, cli.ShellQuote(setting), dir, cli.ShellQuote("zz-fitprocs-"+url.PathEscape(name)+".conf"))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Set)) {
 		write(name, "Environment", name+"="+c.Set[name])
@@ -201,4 +219,7 @@ func (l *fixLine) dropIns(c Change, u unit) {
 	l.commandf("%[1]s daemon-reload && %[1]s restart -- %s", u.systemctl(), cli.ShellQuote(u.name))
 	l.asUser(u)
 	l.commentf("this restarts the service")
+	if len(c.Set) > 0 {
+		l.commentf("if an EnvironmentFile= sets the same variable, change it there, since that wins")
+	}
 }

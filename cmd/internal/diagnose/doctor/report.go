@@ -37,6 +37,7 @@ type Process struct {
 	GOMEMLIMIT *SoftLimit        `json:"gomemlimit"`
 	GOGC       *GCPercent        `json:"gogc"`
 	HeapBudget *int64            `json:"heap_budget_bytes"` // 0 for none
+	Collector  *Collector        `json:"collector"`
 	Threads    int               `json:"threads"`
 	RSS        int64             `json:"rss_bytes"`
 	Sample     *Sample           `json:"sample"`
@@ -140,6 +141,13 @@ type Sample struct {
 	Cores      float64     `json:"cpu_cores"`
 	GroupCores *float64    `json:"group_cpu_cores,omitempty"` // all the processes under the same CPU limit
 	Throttling *Throttling `json:"throttling,omitempty"`
+}
+
+// Collector is what the garbage collector did while the scan watched.
+type Collector struct {
+	CPUShare        float64 `json:"cpu_share"` // of the process's CPU time
+	LiveBytes       int64   `json:"live_bytes"`
+	CyclesPerSecond float64 `json:"cycles_per_second"`
 }
 
 // Throttling counts periods of the cgroup whose quota runs out first.

@@ -67,6 +67,11 @@ func (s *Scanner) Scan(ctx context.Context) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, p := range result.Snapshots {
+		if i := slices.Index(s.processes.Containers, p.Owner.ContainerID); i >= 0 && p.Owner.Container == "" && !strings.HasPrefix(p.Owner.ContainerID, s.names[i]) {
+			p.Owner.Container = s.names[i]
+		}
+	}
 	report := Diagnose(result, s.Ignore...)
 	for _, name := range s.emptyContainers(report) {
 		report.Warnings = append(report.Warnings, "no Go process is visible in the container "+name+"; either it runs no Go program, or Docker runs it on another machine or in a virtual machine")

@@ -31,8 +31,8 @@ func Describe(s *inspect.Snapshot) *Process { return newTarget(s).Process }
 func newTarget(s *inspect.Snapshot) *target {
 	t := &target{snapshot: s, Process: &Process{
 		PID: s.PID, Program: s.Program, Owner: s.Owner, CPUs: s.Limits.CPUs, Threads: s.Threads, RSS: s.RSS,
-		CPU:      CPULimit{State: s.Limits.CPU.State, Cores: s.Limits.CPU.Cores, Source: s.Limits.CPU.Source},
-		Memory:   memoryLimit(&s.Limits),
+		CPU:    CPULimit{State: s.Limits.CPU.State, Cores: s.Limits.CPU.Cores, Source: s.Limits.CPU.Source},
+		Memory: memoryLimit(&s.Limits), Collector: describeCollector(s.Sample),
 		Findings: []Finding{}, Notes: append([]string{}, s.Notes...), missing: s.Missing,
 	}}
 	t.findQuota()

@@ -14,6 +14,8 @@ const (
 	updateProcs    = "runtime.sysmonUpdateGOMAXPROCS"    // custom := sched.customGOMAXPROCS
 	gcinit         = "runtime.gcinit"                    // gcController.init(…)
 	controllerInit = "runtime.(*gcControllerState).init" // the callee above
+	endCollection  = "runtime.gcMarkTermination"         // work.cpuStats.accumulate(…)
+	addCPUStats    = "runtime.(*cpuStats).accumulate"    // the callee above
 
 	// These two are used only to tell which Go release the runtime is from.
 	readMemoryLimit = "runtime.readGOMEMLIMIT"

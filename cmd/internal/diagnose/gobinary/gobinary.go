@@ -56,6 +56,7 @@ type variables struct {
 	numCPU       uint64
 	customProcs  uint64 // sched.customGOMAXPROCS, since Go 1.25
 	gcController uint64
+	cpuStats     uint64 // work.cpuStats
 	mark         uint64
 
 	// The GODEBUG settings, which are sought only where the build information is gone.
@@ -144,7 +145,7 @@ func (b *Binary) locate(file *elfFile) error {
 	if err != nil {
 		return err
 	}
-	funcs, err := table.find(procresize, osinit, gcinit, controllerInit, updateProcs, readMemoryLimit, procsUpdater)
+	funcs, err := table.find(procresize, osinit, gcinit, controllerInit, updateProcs, readMemoryLimit, procsUpdater, endCollection, addCPUStats)
 	if err == nil && len(funcs) == 0 {
 		funcs, err = table.findWithoutNames(refsOf)
 	}
@@ -156,6 +157,7 @@ func (b *Binary) locate(file *elfFile) error {
 		numCPU:       file.ifWritable(firstAddress(refsOf(funcs[osinit]), store, 4)),
 		customProcs:  file.ifWritable(firstAddress(refsOf(funcs[updateProcs]), load, 1)),
 		gcController: file.ifWritable(receiverOf(refsOf(funcs[gcinit]), funcs[controllerInit].entry)),
+		cpuStats:     file.ifWritable(receiverOf(refsOf(funcs[endCollection]), funcs[addCPUStats].entry)),
 	}
 	if vars.gomaxprocs == 0 {
 		return errors.New("the code of its Go runtime was not recognised")

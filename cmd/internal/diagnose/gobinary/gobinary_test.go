@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
@@ -76,7 +77,26 @@ func fromDebugInfo(t *testing.T, data []byte, goVersion string) variables {
 	if version.Compare(goVersion, "go1.25") >= 0 {
 		want.customProcs = addr["runtime.sched"] + fieldOffset(t, file, "runtime.schedt", "customGOMAXPROCS")
 	}
+	if toolchain, _ := goruntime.ParseToolchain(goVersion); toolchain.HasKnownCollector() {
+		want.cpuStats = addr["runtime.work"] + fieldOffset(t, file, "runtime.workType", "cpuStats")
+		checkCollectorLayout(t, file)
+	}
 	return want
+}
+
+func checkCollectorLayout(t *testing.T, file *elf.File) {
+	t.Helper()
+	check := func(structName string, start uint64, words map[string]uint64) {
+		for field, word := range words {
+			if got := fieldOffset(t, file, structName, field); got != start+8*word {
+				t.Errorf("%s is at offset %d, and is read at %d", field, got, start+8*word)
+			}
+		}
+	}
+	check("runtime.gcControllerState", 0, map[string]uint64{"gcPercentHeapGoal": gcPercentHeapGoal, "lastHeapGoal": lastHeapGoal, "heapMarked": heapMarked})
+	check("runtime.workType", fieldOffset(t, file, "runtime.workType", "cpuStats")-8*cpuStats,
+		map[string]uint64{"cycles": cycles, "tSweepTerm": tSweepTerm, "tEnd": tEnd, "heap2": heap2})
+	check("runtime.cpuStats", 0, map[string]uint64{"GCTotalTime": gcTotal - cpuStats})
 }
 
 func fieldOffset(t *testing.T, file *elf.File, structName, field string) uint64 {
@@ -149,7 +169,7 @@ func checkAddresses(t *testing.T, plain, stripped []byte) {
 		return file.Section(".bss").Addr
 	}
 	got, shift := mustLocate(t, stripped).vars, bss(stripped)-bss(plain)
-	for _, addr := range []*uint64{&want.gomaxprocs, &want.numCPU, &want.customProcs, &want.gcController} {
+	for _, addr := range []*uint64{&want.gomaxprocs, &want.numCPU, &want.customProcs, &want.gcController, &want.cpuStats} {
 		if *addr != 0 {
 			*addr += shift
 		}

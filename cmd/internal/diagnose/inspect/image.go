@@ -31,6 +31,7 @@ type processImage struct {
 	planEnv map[string]string
 	files   amountFiles
 
+	entry   uint64 // where the program starts in its memory
 	live    gobinary.Live
 	liveErr error
 }
@@ -63,12 +64,12 @@ func readImage(dir string, cache *binaryCache, named bool, override map[string]s
 			// The open file is tied to one address space. If the process starts
 			// another program now, the reads fail and cannot return that program's
 			// data.
-			entry, err := img.loaded.Start, error(nil)
-			if entry == 0 {
-				entry, err = entryPoint(dir + "/auxv")
+			var err error
+			if img.entry = img.loaded.Start; img.entry == 0 {
+				img.entry, err = entryPoint(dir + "/auxv")
 			}
 			if err == nil {
-				img.live, err = img.binary.ReadLive(memory, entry)
+				img.live, err = img.binary.ReadLive(memory, img.entry)
 			}
 			return err
 		})
@@ -77,6 +78,23 @@ func readImage(dir string, cache *binaryCache, named bool, override map[string]s
 		return processImage{name: img.name, err: errChanged}
 	}
 	return img
+}
+
+// collectorReader returns a function that reads the collector of the process in dir, or nil.
+func (img processImage) collectorReader(dir string) func() *gobinary.Collector {
+	if img.err != nil || img.liveErr != nil {
+		return nil
+	}
+	binary, entry, file := img.binary, img.entry, img.file
+	return func() (c *gobinary.Collector) {
+		_ = withFile(dir+"/mem", func(memory *os.File) error {
+			if now, err := os.Stat(dir + "/exe"); err == nil && os.SameFile(now, file) {
+				c = binary.ReadCollector(memory, entry)
+			}
+			return nil
+		})
+		return c
+	}
 }
 
 func fileName(path string) string { return filepath.Base(strings.TrimSuffix(path, " (deleted)")) }

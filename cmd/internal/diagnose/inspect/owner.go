@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"os"
 	"regexp"
 	"strings"
@@ -68,7 +69,7 @@ func (o Owner) Label() string {
 	case o.PodUID != "":
 		return "pod " + o.PodUID[:8] + "/" + o.ShortID()
 	case o.ContainerID != "":
-		return o.ShortID()
+		return cmp.Or(o.Container, o.ShortID())
 	}
 	return o.Unit
 }

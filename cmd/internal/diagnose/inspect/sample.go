@@ -6,17 +6,19 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/gobinary"
 	"github.com/fitprocs/fitprocs/internal/limits/cgroup"
 )
 
 // sampledProcess holds one process's counters between the start and the end of the
 // sample.
 type sampledProcess struct {
-	snapshot   *Snapshot
-	started    uint64 // with the PID, this identifies the process
-	throttling *cgroup.ThrottleMeter
-	usage      []*cgroup.Meter // by level; nil for one that is not watched
-	before     counters
+	snapshot      *Snapshot
+	started       uint64 // with the PID, this identifies the process
+	throttling    *cgroup.ThrottleMeter
+	usage         []*cgroup.Meter            // by level; nil for one that is not watched
+	readCollector func() *gobinary.Collector // nil if its memory cannot be read
+	before        counters
 }
 
 func newSampledProcess(s *Snapshot, started uint64, group *cgroup.Process) *sampledProcess {
@@ -37,6 +39,7 @@ type counters struct {
 	throttling  cgroup.Throttling
 	throttleErr error
 	levels      []levelUsage
+	collector   *gobinary.Collector
 }
 
 type levelUsage struct {
@@ -49,6 +52,9 @@ func (s *scanState) counters(w *sampledProcess) counters {
 	c := counters{at: time.Now(), alive: err == nil && stat.Starttime == w.started && !isZombie(stat), cpu: stat.CPUTime()}
 	if s.Sample == 0 {
 		return c
+	}
+	if c.alive && w.readCollector != nil {
+		c.collector = unlessItHangs(s.Scanner, w.snapshot.PID, nil, w.readCollector)
 	}
 	c.throttling, c.throttleErr = w.throttling.Read()
 	c.levels = make([]levelUsage, len(w.usage))
@@ -95,6 +101,9 @@ func (w *sampledProcess) finish(after counters) {
 	}
 	seconds := max(after.at.Sub(before.at), time.Microsecond).Seconds()
 	s.Sample = &Sample{Seconds: seconds, Cores: max(0, after.cpu-before.cpu) / seconds, Levels: make([]LevelSample, len(w.usage))}
+	if before.collector != nil && after.collector != nil {
+		s.Sample.Collector = &CollectorSample{*before.collector, *after.collector}
+	}
 	for i, meter := range w.usage {
 		a, b, level := before.levels[i], after.levels[i], &s.Sample.Levels[i]
 		if meter != nil && cmp.Or(a.usageErr, b.usageErr) == nil {

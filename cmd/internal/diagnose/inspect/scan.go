@@ -202,7 +202,9 @@ func (s *scanState) describe(p *Snapshot, stat procfs.ProcStat, img processImage
 	s.readLimits(p, group, img)
 	p.Anonymous = s.anonymousMemory(p.PID)
 	p.addImage(img)
-	s.sampled = append(s.sampled, newSampledProcess(p, stat.Starttime, group))
+	sampled := newSampledProcess(p, stat.Starttime, group)
+	sampled.readCollector = img.collectorReader(s.dirOf(p.PID))
+	s.sampled = append(s.sampled, sampled)
 }
 
 func (s *scanState) anonymousMemory(pid int) int64 {
@@ -237,23 +239,30 @@ func (s *Snapshot) addImage(img processImage) {
 
 var errReadHangs = errors.New("the read timed out, because the process's file system or memory is not responding")
 
-// imageOf gives up on a process whose files hang, as on a dead NFS server. The
-// read cannot be interrupted, so no second one starts until it returns.
+func (s *Scanner) dirOf(pid int) string { return s.root + "/proc/" + strconv.Itoa(pid) }
+
 func (s *Scanner) imageOf(pid int, named bool) processImage {
+	dir, override := s.dirOf(pid), s.WhatIf.Env
+	return unlessItHangs(s, pid, processImage{err: errReadHangs}, func() processImage { return readImage(dir, &s.binaries, named, override) })
+}
+
+// unlessItHangs gives up on a process whose files hang, as on a dead NFS server. The
+// read cannot be interrupted, so no second one starts until it returns.
+func unlessItHangs[T any](s *Scanner, pid int, otherwise T, read func() T) T {
 	if _, waiting := s.pendingReads.LoadOrStore(pid, true); waiting {
-		return processImage{err: errReadHangs}
+		return otherwise
 	}
-	dir, done := s.root+"/proc/"+strconv.Itoa(pid), make(chan processImage, 1)
+	done := make(chan T, 1)
 	go func() {
-		img := readImage(dir, &s.binaries, named, s.WhatIf.Env)
+		result := read()
 		s.pendingReads.Delete(pid)
-		done <- img
+		done <- result
 	}()
 	select {
-	case img := <-done:
-		return img
+	case result := <-done:
+		return result
 	case <-time.After(cmp.Or(s.timeout, defaultTimeout)):
-		return processImage{err: errReadHangs}
+		return otherwise
 	}
 }
 

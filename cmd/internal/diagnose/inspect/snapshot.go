@@ -145,7 +145,12 @@ type Sample struct {
 	// Levels has an entry for each level of CPUChain. Only the cgroups with a CPU
 	// limit are watched.
 	Levels []LevelSample
+	// Collector is nil where that cannot be read.
+	Collector *CollectorSample
 }
+
+// CollectorSample is a garbage collector's figures at the start and the end of a sample.
+type CollectorSample struct{ Before, After gobinary.Collector }
 
 // LevelSample is what happened in one cgroup.
 type LevelSample struct {

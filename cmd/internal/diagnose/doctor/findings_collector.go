@@ -1,0 +1,59 @@
+package doctor
+
+import (
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
+	"github.com/fitprocs/fitprocs/internal/quantity"
+)
+
+const (
+	// A heap that may grow by less than one part in squeezedParts is collected almost nonstop.
+	// The library warns at the same point.
+	squeezedParts = 10
+	// A fix leaves the heap at least one part in roomParts to grow into.
+	roomParts = 4
+)
+
+func describeCollector(s *inspect.Sample) *Collector {
+	if s == nil || s.Collector == nil {
+		return nil
+	}
+	before, after := s.Collector.Before, s.Collector.After
+	c := &Collector{LiveBytes: int64(after.Live), CyclesPerSecond: float64(after.Cycles-before.Cycles) / s.Seconds}
+	// Go counts the time for which a collection was throttled too.
+	if cpu := s.Cores * s.Seconds; cpu > 0 {
+		c.CPUShare = min(max((after.CPU-before.CPU).Seconds()/cpu, 0), 1)
+	}
+	return c
+}
+
+// isSqueezed reports whether GOMEMLIMIT leaves the heap next to no room for garbage.
+func (t *target) isSqueezed() bool {
+	if t.Collector == nil || t.softLimit() == 0 {
+		return false
+	}
+	c := t.snapshot.Sample.Collector.After
+	least := c.Live + c.Live/squeezedParts
+	return c.Goal <= least && c.GoalOfGOGC > least
+}
+
+// isThrashing leaves out a heap that is growing, which also has no garbage at its goal.
+func (t *target) isThrashing() bool {
+	if !t.isSqueezed() {
+		return false
+	}
+	before, after := t.snapshot.Sample.Collector.Before, t.snapshot.Sample.Collector.After
+	wasSqueezed := before.Goal <= before.Live+before.Live/squeezedParts
+	isSteady := after.Live <= before.Live+before.Live/squeezedParts
+	return wasSqueezed && isSteady && (after.Cycles-before.Cycles >= 2 || before.IsRunning && after.IsRunning)
+}
+
+func gcThrashing(t *target) *Finding {
+	if !t.isThrashing() {
+		return nil
+	}
+	c := t.Collector
+	return finding("gc-thrashing", Warning, t.memoryChange(),
+		"the garbage collector runs again and again and frees next to nothing, because %s of the heap is in use and GOMEMLIMIT is %s: "+
+			"it started %.0f times a second, and took %.0f%% of the process's CPU time",
+		quantity.FormatBytes(c.LiveBytes), t.GOMEMLIMIT, c.CyclesPerSecond, 100*c.CPUShare)
+}

@@ -1,0 +1,47 @@
+package doctor
+
+import (
+	"testing"
+	"time"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/gobinary"
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
+)
+
+func TestThrashingIsMeasured(t *testing.T) {
+	heap := func(cycles uint32, live, goal uint64) gobinary.Collector {
+		return gobinary.Collector{Cycles: cycles, CPU: time.Duration(cycles) * 10 * time.Millisecond, Live: live << 20, Goal: goal << 20, GoalOfGOGC: 2 * live << 20}
+	}
+	running := heap(5, 860, 870)
+	running.IsRunning = true
+	full := memoryCase{max: 1000, soft: 900, held: 880}
+	for name, c := range map[string]struct {
+		memory        memoryCase
+		before, after gobinary.Collector
+		want          string
+	}{
+		"at the limit":         {full, heap(5, 860, 870), heap(35, 860, 870), "warning:gc-thrashing"},
+		"one long collection":  {full, running, running, "warning:gc-thrashing"},
+		"full, but idle":       {full, heap(5, 860, 870), heap(5, 860, 870), ""},
+		"full of garbage":      {full, heap(5, 500, 870), heap(35, 500, 870), ""},
+		"growing":              {memoryCase{max: 1000, soft: 900, held: 400}, heap(5, 50, 50), heap(8, 400, 400), ""},
+		"C memory on top":      {memoryCase{max: 1000, soft: 100, held: 400}, heap(5, 20, 40), heap(35, 20, 40), ""},
+		"a GOMEMLIMIT too low": {memoryCase{max: 1000, soft: 100, held: 105}, heap(5, 98, 98), heap(35, 98, 98), "warning:gc-thrashing"},
+	} {
+		s := c.memory.snapshot()
+		s.Sample.Cores, s.Sample.Collector = 0.5, &inspect.CollectorSample{Before: c.before, After: c.after}
+		p := diagnose(s)[0]
+		if got := summary(p); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+		if name != "at the limit" || len(p.Findings) == 0 {
+			continue
+		}
+		if want := (Collector{CPUShare: 0.6, LiveBytes: 860 << 20, CyclesPerSecond: 30}); *p.Collector != want {
+			t.Errorf("got %+v, want %+v", *p.Collector, want)
+		}
+		if change := p.Findings[0].Change; change.MemoryLimit < 1300<<20 {
+			t.Errorf("the fix leaves the heap no room: %+v", change)
+		}
+	}
+}
