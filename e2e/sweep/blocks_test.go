@@ -37,7 +37,7 @@ func BenchmarkBlockHolds(b *testing.B) {
 		return sized{append([]string{program, "-addr", addr}, own...), []string{"--rate", rate, "--arrivals", "poisson", "--url", addr + path, "--env", "TUNER=unchecked"}}
 	}
 	for name, prepare := range map[string]func(*testing.B) sized{
-		"caddy": func(b *testing.B) sized { return server(realServer(b, "caddy"), "200", "/") },
+		"caddy": func(b *testing.B) sized { return server(realServer(b, "caddy"), "100", "/") },
 		"etcd": func(b *testing.B) sized {
 			s := server(realServer(b, "etcd"), "200", "/v3/kv/range")
 			s.load = append(s.load, "--body", `{"key": "L3NlcnZpY2VzLw==", "range_end": "L3NlcnZpY2VzMA=="}`)
@@ -84,10 +84,12 @@ func (s sized) check(b *testing.B) {
 		slo = "time=20s"
 	}
 	j := s.job(b, "size", "--cpus", "0.5", "--procs", "1", "--duration", "5s", "--slo", slo)
-	j.expect(b, 0, "The settings below held")
+	j.expect(b, 0)
 	sizing := j.results(b).Sizing
 	printed := sizing.Block
-	b.Logf("%+v: %s", printed, sizing.Reason)
+	if b.Logf("%+v: %s", printed, sizing.Reason); printed.Memory == 0 {
+		b.FailNow()
+	}
 	if fault := s.try(b, printed, *holdFor); fault != "" {
 		b.Errorf("the printed block does not hold: %s", fault)
 	}

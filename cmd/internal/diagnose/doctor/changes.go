@@ -143,11 +143,11 @@ func (t *target) memoryChange() Change {
 	const mebibyte = 1 << 20
 	held := t.snapshot.Anonymous
 	if t.isThrashing() { // it holds so little only because it is squeezed
-		held += t.Collector.LiveBytes / roomParts
+		held = max(held, t.Collector.LiveBytes) + t.Collector.LiveBytes/roomParts
 	}
 	available, name := t.lowestMemoryLimit()
 	var change Change
-	if share := t.memoryGroup.share(held); t.memoryGroup.limit > 0 && share < available {
+	if share := t.memoryGroup.share(t.snapshot.Anonymous); t.memoryGroup.limit > 0 && share < available {
 		available, name = share, "this process's share of the memory limit"
 	}
 	change.Advice = "this GOMEMLIMIT is 90% of " + name
@@ -173,7 +173,7 @@ func (t *target) memoryChange() Change {
 		change.Advice = "fitprocs then raises GOMEMLIMIT by itself"
 	case by == ByExec && wantedFits && wanted != t.softLimit():
 		return restartChange("GOMEMLIMIT")
-	case by.isCode() && t.canOverride() && change.MemoryLimit == 0 && t.memoryGroup.share(held) == t.memoryGroup.limit && t.memoryGroup.limit > 0:
+	case by.isCode() && t.canOverride() && change.MemoryLimit == 0 && t.memoryGroup.share(t.snapshot.Anonymous) == t.memoryGroup.limit && t.memoryGroup.limit > 0:
 		return t.programChange(memoryCall)
 	case by == ByProgram:
 		change.Code = fmt.Sprintf("%s(%d << 20)", memoryCall, mebibytes)

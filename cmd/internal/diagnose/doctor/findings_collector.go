@@ -1,6 +1,9 @@
 package doctor
 
 import (
+	"fmt"
+	"math"
+
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
@@ -33,7 +36,8 @@ func (t *target) isSqueezed() bool {
 	}
 	c := t.snapshot.Sample.Collector.After
 	least := c.Live + c.Live/squeezedParts
-	return c.Goal <= least && c.GoalOfGOGC > least
+	isNearLimit := max(int64(c.Live), t.snapshot.Anonymous) >= t.softLimit()/2
+	return isNearLimit && c.Goal <= least && c.GoalOfGOGC > least
 }
 
 // isThrashing leaves out a heap that is growing, which also has no garbage at its goal.
@@ -52,8 +56,11 @@ func gcThrashing(t *target) *Finding {
 		return nil
 	}
 	c := t.Collector
+	seen := fmt.Sprintf("it ran %s times a second, and took %.0f%% of the process's CPU time", quantity.FormatNumber(math.Round(10*c.CyclesPerSecond)/10), 100*c.CPUShare)
+	if c.CyclesPerSecond == 0 {
+		seen = "one collection lasted for the whole sample"
+	}
 	return finding("gc-thrashing", Warning, t.memoryChange(),
-		"the garbage collector runs again and again and frees next to nothing, because %s of the heap is in use and GOMEMLIMIT is %s: "+
-			"it started %.0f times a second, and took %.0f%% of the process's CPU time",
-		quantity.FormatBytes(c.LiveBytes), t.GOMEMLIMIT, c.CyclesPerSecond, 100*c.CPUShare)
+		"the garbage collector runs again and again and frees next to nothing, because %s of the heap is in use and GOMEMLIMIT is %s: %s",
+		quantity.FormatBytes(c.LiveBytes), t.GOMEMLIMIT, seen)
 }

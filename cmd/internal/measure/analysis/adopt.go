@@ -13,7 +13,7 @@ import (
 func (l *Load) judgeImports() {
 	today, imports := l.Candidates[0], l.Candidates[1:]
 	ruleOutFailing(filter(l.Candidates, func(c *Candidate) bool { return c.attempts() > 0 }))
-	if len(today.Runs) < MinRounds || slices.ContainsFunc(imports, func(c *Candidate) bool { return c.attempts() < MinRounds }) {
+	if slices.ContainsFunc(l.Candidates, func(c *Candidate) bool { return c.attempts() < MinRounds }) {
 		l.Headline = noWinner
 		l.Reasons = []string{fmt.Sprintf("It takes %d finished rounds to compare the imports with the program as it is today.", MinRounds)}
 		return
@@ -28,7 +28,7 @@ func (l *Load) judgeImports() {
 		gains := slices.ContainsFunc(figures, func(f *Figure) bool {
 			return beats(c, choice, f, test.Chance) && math.Abs(c.median(f)/choice.median(f)-1) >= worthwhileShare
 		})
-		if gains && c.Verdict != RuledOut && !isWorse(c, choice) && !isWorse(c, today) {
+		if (gains || choice.Verdict == RuledOut) && c.Verdict != RuledOut && !isWorse(c, choice) && !isWorse(c, today) {
 			choice = c
 		}
 	}
@@ -41,6 +41,9 @@ func (l *Load) judgeImports() {
 	if today.Verdict == RuledOut {
 		l.Reasons = []string{fmt.Sprintf("As it is today, the program %s.", today.Why)}
 	}
+	if !slices.ContainsFunc(imports, (*Candidate).wasVerified) {
+		l.Reasons = append(l.Reasons, "fitprocs could not check that the program has the import. If it has none, every candidate was the same.")
+	}
 	for _, c := range imports {
 		l.Reasons = append(l.Reasons, l.explainImport(c, today, figures))
 	}
@@ -49,6 +52,9 @@ func (l *Load) judgeImports() {
 func (l *Load) explainImport(c, today *Candidate, figures []*Figure) string {
 	if c.Verdict == RuledOut {
 		return fmt.Sprintf("With fitprocs/%s, the program %s.", c.Name, c.Why)
+	}
+	if len(today.Runs) < MinRounds {
+		return fmt.Sprintf("With fitprocs/%s, the program finished %d of %d runs.", c.Name, len(c.Runs), c.attempts())
 	}
 	if l.Kind == results.Closed {
 		figures = append([]*Figure{Throughput}, figures...)
@@ -61,6 +67,10 @@ func (l *Load) explainImport(c, today *Candidate, figures []*Figure) string {
 		changes = append(changes, fmt.Sprintf("peak memory is %s in place of %s", Memory.Format(with), Memory.Format(without)))
 	}
 	return fmt.Sprintf("With fitprocs/%s, %s.", c.Name, JoinWithAnd(changes))
+}
+
+func (c *Candidate) wasVerified() bool {
+	return slices.ContainsFunc(c.Runs, func(run results.Run) bool { return run.Live != nil })
 }
 
 func describeChange(c Comparison, f *Figure) string {

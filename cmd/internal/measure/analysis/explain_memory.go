@@ -14,7 +14,7 @@ import (
 const worthwhileShare = 0.05
 
 // explainMemory says what memory the program needs, and why a limit is or is not given.
-func (s *Size) explainMemory() []string {
+func (s *Size) explainMemory(machine results.Machine) []string {
 	p := s.objective.Plan
 	m := s.Memory
 	switch {
@@ -23,12 +23,12 @@ func (s *Size) explainMemory() []string {
 	case m == nil || len(m.Runs) == 0 || m.Tested == nil && m.next != nil:
 		return nil
 	case m.Tested == nil:
-		return []string{"No memory limit is given. " + m.whyNoLimit()}
+		return []string{"No memory limit is given. " + m.whyNoLimit(machine)}
 	}
 	return []string{m.explainNeed(), m.explainTested(p), m.explainMore(p)}
 }
 
-func (m *MemorySearch) whyNoLimit() string {
+func (m *MemorySearch) whyNoLimit(machine results.Machine) string {
 	first, last := m.Runs[0], m.Runs[len(m.Runs)-1]
 	under := "with no memory limit"
 	if limit := last.Block.MemoryBytes; limit > 0 {
@@ -36,7 +36,7 @@ func (m *MemorySearch) whyNoLimit() string {
 	}
 	switch {
 	case last.IsRising:
-		return last.explainRise()
+		return last.explainRise(machine)
 	case first.Held == 0 && first.Run.Failure == "":
 		return "The program's memory could not be read: it ended too soon, or its cgroup is not visible from here."
 	case first.missedObjective && last.missedObjective:
@@ -45,7 +45,7 @@ func (m *MemorySearch) whyNoLimit() string {
 	return fmt.Sprintf("In a longer run %s, the program %s.", under, last.Miss)
 }
 
-func (j JudgedRun) explainRise() string {
+func (j JudgedRun) explainRise(machine results.Machine) string {
 	before, after, _ := halves(j.Samples)
 	what, from, to := "Memory", before.HeldBytes, after.HeldBytes
 	if after.LiveBytes-before.LiveBytes > to-from {
@@ -54,6 +54,9 @@ func (j JudgedRun) explainRise() string {
 	text := fmt.Sprintf("%s was still rising after %v: from %s to %s in the second half of that time.", what, j.length(), quantity.FormatBytes(from), quantity.FormatBytes(to))
 	if j.Run.Failure != "" {
 		return text + " Then the program " + j.Miss + "."
+	}
+	if !fitsMachine(machine, j.Held) {
+		return text + " The run was stopped there, since that is over half of the machine's memory. Look for a leak, or measure on a larger machine."
 	}
 	return text + " If a cache is still filling, repeat the command with --resume and a longer --memory-wait; otherwise look for a leak."
 }
@@ -106,13 +109,20 @@ func CPUCost(l results.LoadSpec) *Figure { return goalFigure(l, results.GoalCPU)
 
 func (m *MemorySearch) explainMore(p results.Plan) string {
 	f := CPUCost(p.Loads[0])
-	if m.More == nil || f.Of(m.More.Run) == nil || f.Of(m.Tested.Run) == nil {
+	switch {
+	case m.More == nil || f.Of(m.More.Run) == nil || f.Of(m.Tested.Run) == nil:
 		return ""
+	case m.More.Miss != "":
+		return fmt.Sprintf("More memory did not help: in one run whose garbage could fill %s, it %s.", wholeBytes(m.More.Block.MemoryBytes), m.More.Miss)
 	}
 	with, without, b := *f.Of(m.More.Run), *f.Of(m.Tested.Run), m.More.Block
-	verdict := "More memory would save little CPU"
+	verdict := "More memory would save little or no CPU"
 	if saved := 1 - with/without; saved >= worthwhileShare {
-		verdict = fmt.Sprintf("More memory would save about %.0f%% of the CPU", 100*saved)
+		about := "about"
+		if m.More.Heap == nil { // the run ended before its first collection
+			about = "up to"
+		}
+		verdict = fmt.Sprintf("More memory would save %s %.0f%% of the CPU", about, 100*saved)
 	}
 	return fmt.Sprintf("%s: with a limit of %s and %s, %s was %s in place of %s. That is from one run of each.",
 		verdict, wholeBytes(b.MemoryBytes), strings.Join(b.Env[max(len(b.Env)-2, 0):], " "), f.Name, f.Format(with), f.Format(without))

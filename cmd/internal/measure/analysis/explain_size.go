@@ -32,7 +32,7 @@ func (s *Size) explain(r *results.Results) (headline string, sentences []string)
 			headline = fmt.Sprintf("Use a CPU request of %s and no CPU limit, with %s", quantity.FormatNumber(c.CPUs), c.settingLabel())
 			sentences = append([]string{aboutRequests}, sentences...)
 		}
-		sentences = append(sentences, s.explainMemory()...)
+		sentences = append(sentences, s.explainMemory(r.Machine)...)
 	case s.Next != nil:
 		headline, sentences = "No answer yet", []string{"The search stopped before it had confirmed a limit."}
 	case s.generatorProblem(r) != "":

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/bits"
@@ -75,7 +76,7 @@ func useOf(m results.MemoryRun) Use {
 	if m.Heap != nil {
 		heap = *m.Heap
 	}
-	u := Use{Held: top.HeldBytes, Mapped: top.MappedBytes, Outside: max(top.HeldBytes-max(m.OwnBytes, heap.Bytes), 0)}
+	u := Use{Held: top.HeldBytes, Mapped: top.MappedBytes, Outside: m.OutsideBytes}
 	// Only what a collection has freed counts as garbage, less what Go's rounding may hide.
 	freed := max(heap.Bytes-heap.LiveBytes-mebibyte, 0)
 	// Heap that was never touched is not held, but GOMEMLIMIT must still cover it.
@@ -126,6 +127,8 @@ func (s *Size) judgeMemoryRun(run results.MemoryRun) JudgedRun {
 	limit := float64(run.Block.MemoryBytes)
 	switch {
 	case j.Miss != "":
+	case p.Objective.DeadlineS > 0 && *cmp.Or(CPUTime.Of(run.Run), new(0.0)) > s.Choice.CPUs*p.Objective.DeadlineS:
+		j.Miss = "took more CPU time than its request would give it before the deadline"
 	case j.IsRising && run.Purpose != results.TryMore:
 		j.Miss = "had memory that was still rising"
 	case run.Purpose == results.TestBlock && p.MemoryBytes == 0 && (limit < leastMargin*float64(j.Need) || float64(j.Held) > fullShare*limit):

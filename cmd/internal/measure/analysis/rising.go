@@ -38,7 +38,7 @@ func (m MemoryStep) IsOver(r *results.Results, run results.MemoryRun) bool {
 	loaded := seconds(run.LengthS() - run.Samples[0].AtS)
 	hasLasted := loaded >= ShortestMemoryRun(r.Plan) && run.LengthS() >= m.LeastS-MemoryTurn(r.Plan).Seconds()/2
 	return hasLasted && (m.Purpose == results.TryMore || !isRising(run.Samples)) ||
-		loaded >= LongestMemoryRun(r.Plan) || !fitsMachine(r.Machine, results.Highest(run.Samples).HeldBytes)
+		loaded >= LongestMemoryRun(r.Plan) || isRising(run.Samples) && !fitsMachine(r.Machine, results.Highest(run.Samples).HeldBytes)
 }
 
 // isRising compares the second half of the time under load with the quarter before it. The

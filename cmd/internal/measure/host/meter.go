@@ -60,18 +60,16 @@ func (m *Meter) watchMemory(done <-chan struct{}) {
 	}
 }
 
-// addMemory takes the cgroup's figures in place of the processes', where there are any.
+// addMemory takes the cgroup's figures, where there are any. A cgroup leaves out mapped files
+// that were in the cache before it, though on another machine they would count.
 func (m *Meter) addMemory(processes testbed.Counters) {
 	use, last := processes.InUse, &m.last
 	if m.memory != nil {
-		use = m.memory.read()
+		group := m.memory.read()
+		use = cgroup.Use{Held: group.Held, Mapped: max(group.Mapped, use.Mapped)}
 	}
 	last.InUse = cgroup.Use{Held: max(last.InUse.Held, use.Held), Mapped: max(last.InUse.Mapped, use.Mapped)}
-	last.PeakMemory = max(last.PeakMemory, processes.PeakMemory)
-	if m.memory != nil { // which leaves out mapped files that were in the cache before it
-		last.PeakMemory = max(last.PeakMemory, last.InUse.Held+max(use.Mapped, processes.InUse.Mapped))
-	}
-	last.PeakOwn = max(last.PeakOwn, processes.PeakOwn)
+	last.PeakMemory = max(last.PeakMemory, processes.PeakMemory, last.InUse.Held+use.Mapped)
 }
 
 // Read reads the counters. If they have disappeared with the program, as a container's
@@ -87,6 +85,7 @@ func (m *Meter) Read() testbed.Counters {
 		m.last.Throttle = now.Throttle
 	}
 	m.addMemory(now)
+	m.last.PeakOwn = now.PeakOwn
 	m.last.PeakThreads = max(m.last.PeakThreads, now.PeakThreads)
 	counters := m.last
 	m.last.InUse = cgroup.Use{}

@@ -22,8 +22,8 @@ const (
 	maxOutputBytes = 16 << 20
 )
 
-// external is a load generator that runs another program for each Apply. It reports
-// the figures of the last one only, because percentiles cannot be combined.
+// external is a load generator that runs another program for each Apply. Percentiles cannot be
+// combined, so of several it reports the worst.
 type external struct {
 	name string
 	job  Job
@@ -32,10 +32,10 @@ type external struct {
 	// program may put files in dir, which only this user can read.
 	program func(dir string, d time.Duration) (process.Tool, error)
 	parse   func(stdout string) (figures, error)
-	last    figures
+	total   figures
 }
 
-func (e *external) Reset() { e.last = figures{} }
+func (e *external) Reset() { e.total = figures{} }
 func (e *external) Close() {}
 
 func (e *external) Apply(ctx context.Context, d time.Duration) (time.Duration, error) {
@@ -69,14 +69,16 @@ func (e *external) Apply(ctx context.Context, d time.Duration) (time.Duration, e
 	case len(printed) > maxOutputBytes:
 		return 0, fmt.Errorf("%s printed over %d MiB; make it print only its figures", e.name, maxOutputBytes>>20)
 	}
-	if e.last, err = e.parse(printed); err != nil {
+	f, err := e.parse(printed)
+	if err != nil {
 		return 0, stdout.Explain(fmt.Errorf("cannot read the figures of %s: %w", e.name, err))
 	}
-	return e.last.loadTime(d, ran), nil
+	e.total = e.total.with(f)
+	return f.loadTime(d, ran), nil
 }
 
 func (e *external) Report(run *results.Run) {
-	f := e.last
+	f := e.total
 	run.RPS, run.Requests, run.Errors, run.Timeouts = f.RPS, toInt64(f.Requests), toInt64(f.Errors), toInt64(f.Timeouts)
 	run.P50Ms, run.P90Ms, run.P99Ms, run.P999Ms, run.MaxMs = f.P50Ms, f.P90Ms, f.P99Ms, f.P999Ms, f.MaxMs
 	run.FirstError, run.Redirects = fmt.Sprintf("%.200s", f.FirstError), int64(f.Redirects)

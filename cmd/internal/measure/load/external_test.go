@@ -211,3 +211,11 @@ func TestWrkRefusesInterimAnswers(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestACleanTurnDoesNotHideABadOne(t *testing.T) {
+	bad := figures{RPS: new(60.0), P99Ms: new(900.0), Requests: new(100.0), Errors: new(40.0), FirstError: "503"}
+	clean := figures{RPS: new(100.0), P99Ms: new(9.0), Requests: new(100.0), Errors: new(0.0)}
+	if f := (figures{}).with(bad).with(clean); *f.RPS != 60 || *f.P99Ms != 900 || *f.Requests != 200 || *f.Errors != 40 || f.FirstError != "503" || f.P50Ms != nil {
+		t.Errorf("got %+v", f)
+	}
+}

@@ -31,6 +31,23 @@ type figures struct {
 	ElapsedS   float64  `json:"elapsed_s"`
 }
 
+// with adds up the counts of two loads, and keeps the worse of each other figure.
+func (f figures) with(g figures) figures {
+	both := func(a, b *float64, join func(x, y float64) float64) *float64 {
+		if a == nil || b == nil {
+			return cmp.Or(a, b)
+		}
+		return new(join(*a, *b))
+	}
+	sum := func(x, y float64) float64 { return x + y }
+	return figures{
+		RPS: both(f.RPS, g.RPS, math.Min), P50Ms: both(f.P50Ms, g.P50Ms, math.Max), P90Ms: both(f.P90Ms, g.P90Ms, math.Max),
+		P99Ms: both(f.P99Ms, g.P99Ms, math.Max), P999Ms: both(f.P999Ms, g.P999Ms, math.Max), MaxMs: both(f.MaxMs, g.MaxMs, math.Max),
+		Requests: both(f.Requests, g.Requests, sum), Errors: both(f.Errors, g.Errors, sum), Timeouts: both(f.Timeouts, g.Timeouts, sum),
+		Redirects: f.Redirects + g.Redirects, FirstError: cmp.Or(f.FirstError, g.FirstError), ElapsedS: f.ElapsedS + g.ElapsedS,
+	}
+}
+
 var (
 	// objectStart also matches objects that are not valid JSON, so that a broken one
 	// is reported and not skipped.

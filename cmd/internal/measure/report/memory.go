@@ -56,9 +56,9 @@ func memoryVerdict(run analysis.JudgedRun, isTested bool) string {
 	switch {
 	case isTested:
 		return "use this"
-	case run.Purpose == results.TryMore && run.Run.Failure == "":
+	case run.Purpose == results.TryMore && run.Miss == "":
 		return "more garbage"
-	case run.IsRising:
+	case run.IsRising && run.Purpose != results.TryMore:
 		return "still rising"
 	case run.Miss != "":
 		return string(analysis.Misses)

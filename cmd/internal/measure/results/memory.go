@@ -26,8 +26,8 @@ type MemoryRun struct {
 	Run     Run     `json:"run"`
 	// Samples are there even if the run failed.
 	Samples []MemorySample `json:"samples,omitempty"`
-	// OwnBytes is the most that the program's largest process held by itself.
-	OwnBytes int64 `json:"own_bytes,omitempty"`
+	// OutsideBytes is the most that was held beside the program's largest process.
+	OutsideBytes int64 `json:"outside_bytes,omitempty"`
 	// Heap is nil if no garbage collection was seen.
 	Heap *Heap `json:"heap,omitempty"`
 }

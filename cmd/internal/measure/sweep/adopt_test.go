@@ -60,3 +60,17 @@ func TestAdoptRefusesAProgramWithoutTheImport(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAdoptNamesAnImportThatKeepsTheProgramAlive(t *testing.T) {
+	s := adoption()
+	s.KeepGoing = true
+	model := func(l testbed.Launch, spec results.LoadSpec) fake.Figures {
+		if l.Env[0] == "AS=today" {
+			return fake.Figures{Crash: errors.New("out of memory")}
+		}
+		return fake.Figures{RPS: spec.Rate, Cores: 0.5, P99Ms: 10}
+	}
+	if l := analysis.Analyze(run(t, s, &fake.Testbed{Model: model})).Loads[0]; l.Headline != "Adopt fitprocs/auto" || !strings.Contains(l.Reasons[0], "the program failed in") {
+		t.Errorf("%s: %q", l.Headline, l.Reasons)
+	}
+}

@@ -120,7 +120,7 @@ type Counters struct {
 	PeakMemory  int64
 	PeakThreads int
 	// InUse is the most that was really in use since the reading before. PeakOwn is the most
-	// that one process has held by itself.
+	// that any process which is still running has held by itself.
 	InUse   cgroup.Use
 	PeakOwn int64
 }
