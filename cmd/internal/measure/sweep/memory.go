@@ -57,7 +57,8 @@ func (w *memoryWatch) addUsage(u testbed.Usage) {
 	if n := len(samples); n >= 2 && samples[n-1].AtS-samples[n-2].AtS < sample.AtS/sampleParts {
 		samples, sample = samples[:n-1], results.Highest([]results.MemorySample{samples[n-1], sample})
 	}
-	w.run.Samples, w.least = append(samples, sample), nil
+	samples = append(samples, sample)
+	w.run.Samples, w.least = samples, nil
 	// A process that has ended no longer shows how much of the last peak was its own.
 	if own := u.Program.PeakOwn; own > 0 {
 		w.run.OutsideBytes = max(w.run.OutsideBytes, use.Held-own)
