@@ -113,6 +113,10 @@ func bottleneck(r *results.Results, c *Candidate) string {
 	if c.median(CPU) >= minAnsweredShare*min(c.CPUs, cmp.Or(float64(c.GOMAXPROCS), c.CPUs)) {
 		return ""
 	}
+	// Nor does a load generator make the service refuse requests.
+	if slices.ContainsFunc(c.Runs, func(run results.Run) bool { return isRefused(run, r.Plan.Objective.Errors) }) {
+		return ""
+	}
 	if c.median(queued) > c.median(requests)/2 {
 		return fmt.Sprintf("Most requests waited for one of the %d connections, while the service had CPU to spare. Raise --connections; if that changes nothing, look for what the service waits on.", r.Plan.Loads[0].Connections)
 	}

@@ -116,6 +116,7 @@ func TestSizeExplainsWhyNoLimitHolds(t *testing.T) {
 		"Raise --connections":                              {RPS: 30, P99Ms: 300, Cores: 0.3, Queued: true},
 		"more CPU is unlikely to help":                     {RPS: 70, P99Ms: 300, Cores: 0.3},
 		"failed 2% of its requests":                        {RPS: 70, P99Ms: 3, Cores: 0.3, ErrorShare: 0.02},
+		"failed 20% of its requests":                       {RPS: 70, P99Ms: 3, Cores: 0.3, ErrorShare: 0.2, GeneratorLagMs: 2.5},
 		"used all of its CPU limit":                        {RPS: 70, P99Ms: 3, Cores: 1.49},
 	} {
 		bed := &fake.Testbed{Model: func(testbed.Launch, results.LoadSpec) fake.Figures { return figures }}
