@@ -150,4 +150,11 @@ func main() {}
 	r := inspectNow(t, start(t, exec.Command(dir+"/host")))
 	r.wantProcs(t, 7, "program")
 	r.wantNote(t, "libapp.so")
+
+	const leavesMain = `#include <pthread.h>
+void Run(void);
+static void *run(void *first) { pthread_join((pthread_t)first, 0); Run(); return 0; }
+int main(void) { pthread_t t; pthread_create(&t, 0, run, (void *)pthread_self()); pthread_exit(0); }`
+	output(t, exec.Command(gcc, "-pthread", "-o", dir+"/host2", writeFile(t, dir+"/host2.c", []byte(leavesMain)), dir+"/libapp.so"))
+	inspectWithSample(t, start(t, exec.Command(dir+"/host2"))).wantProcs(t, 7, "program")
 }

@@ -14,7 +14,8 @@ import (
 // sample.
 type sampledProcess struct {
 	snapshot      *Snapshot
-	started       uint64 // with the PID, this identifies the process
+	id            int    // of a thread that is running
+	started       uint64 // with that, this identifies the process
 	throttling    *cgroup.ThrottleMeter
 	usage         []*cgroup.Meter            // by level; nil for one that is not watched
 	readCollector func() *gobinary.Collector // nil if its memory cannot be read
@@ -48,13 +49,13 @@ type levelUsage struct {
 }
 
 func (s *scanState) counters(w *sampledProcess) counters {
-	stat, err := s.stat(w.snapshot.PID)
+	stat, err := s.stat(w.id)
 	c := counters{at: time.Now(), alive: err == nil && stat.Starttime == w.started && !isZombie(stat), cpu: stat.CPUTime()}
 	if s.Sample == 0 {
 		return c
 	}
 	if c.alive && w.readCollector != nil {
-		c.collector = unlessItHangs(s.Scanner, w.snapshot.PID, nil, w.readCollector)
+		c.collector = unlessItHangs(s.Scanner, w.id, nil, w.readCollector)
 	}
 	c.throttling, c.throttleErr = w.throttling.Read()
 	c.levels = make([]levelUsage, len(w.usage))

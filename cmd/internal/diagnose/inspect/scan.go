@@ -118,7 +118,8 @@ func (s *scanState) list() ([]int, error) {
 }
 
 func (s *scanState) inContainers(pid int) bool {
-	return slices.Contains(s.Containers, ownerOf(s.cgroups.Process(pid).CPUPath()).ContainerID)
+	id, _, _ := s.runningThread(pid)
+	return slices.Contains(s.Containers, ownerOf(s.cgroups.Process(id).CPUPath()).ContainerID)
 }
 
 func (s *scanState) stat(pid int) (procfs.ProcStat, error) {
@@ -129,6 +130,22 @@ func (s *scanState) stat(pid int) (procfs.ProcStat, error) {
 	return p.Stat()
 }
 
+// runningThread returns the ID under which /proc describes a process, and its stat. That is
+// not the PID once the first thread has ended by itself, as that of a C program may.
+func (s *scanState) runningThread(pid int) (int, procfs.ProcStat, error) {
+	stat, err := s.stat(pid)
+	if err != nil || !isZombie(stat) || stat.NumThreads < 2 {
+		return pid, stat, err
+	}
+	threads, _ := s.proc.AllThreads(pid)
+	for _, thread := range threads {
+		if other, err := s.stat(thread.PID); err == nil && !isZombie(other) {
+			return thread.PID, other, nil
+		}
+	}
+	return pid, stat, nil
+}
+
 func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) }
 
 func isZombie(stat procfs.ProcStat) bool { return stat.State == "Z" || stat.State == "X" }
@@ -137,7 +154,7 @@ func isZombie(stat procfs.ProcStat) bool { return stat.State == "Z" || stat.Stat
 // or if its executable is damaged or does not respond.
 func (s *scanState) inspect(pid int) {
 	listed := slices.Contains(s.PIDs, pid)
-	stat, err := s.stat(pid)
+	id, stat, err := s.runningThread(pid)
 	p := newSnapshot(pid, Printable(stat.Comm))
 	p.Threads, p.RSS = stat.NumThreads, int64(stat.RSS)*int64(os.Getpagesize())
 	const kernelThread = 0x00200000 // PF_KTHREAD
@@ -157,8 +174,8 @@ func (s *scanState) inspect(pid int) {
 		// that container with variables of its own, which say nothing of the program's.
 		p.notef("it is the container runtime, about to start a program")
 	default:
-		if img := s.imageOf(pid, listed); s.identify(p, img) || listed {
-			s.describe(p, stat, img)
+		if img := s.imageOf(id, listed); s.identify(p, img) || listed {
+			s.describe(p, id, stat, img)
 			listed = true
 		}
 	}
@@ -185,9 +202,9 @@ func (s *scanState) identify(p *Snapshot, img processImage) bool {
 	return false
 }
 
-func (s *scanState) describe(p *Snapshot, stat procfs.ProcStat, img processImage) {
+func (s *scanState) describe(p *Snapshot, id int, stat procfs.ProcStat, img processImage) {
 	p.Program = cmp.Or(Printable(img.name), p.Program)
-	group := s.cgroups.Process(p.PID)
+	group := s.cgroups.Process(id)
 	p.Owner = ownerOf(group.CPUPath())
 	if p.Owner.ContainerID != "" {
 		names := s.names()[p.Owner.ContainerID]
@@ -200,10 +217,10 @@ func (s *scanState) describe(p *Snapshot, stat procfs.ProcStat, img processImage
 	delete(img.env, kubernetesVariable)
 
 	s.readLimits(p, group, img)
-	p.Anonymous = s.anonymousMemory(p.PID)
+	p.Anonymous = s.anonymousMemory(id)
 	p.addImage(img)
 	sampled := newSampledProcess(p, stat.Starttime, group)
-	sampled.readCollector = img.collectorReader(s.dirOf(p.PID))
+	sampled.id, sampled.readCollector = id, img.collectorReader(s.dirOf(id))
 	s.sampled = append(s.sampled, sampled)
 }
 
