@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/gobinary"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
@@ -14,6 +15,9 @@ const (
 	squeezedParts = 10
 	// A fix leaves the heap at least one part in roomParts to grow into.
 	roomParts = 4
+	// What is allocated during a collection counts as live, so a steady heap still moves by
+	// up to one part in jitterParts.
+	jitterParts = 4
 )
 
 func describeCollector(s *inspect.Sample) *Collector {
@@ -29,15 +33,20 @@ func describeCollector(s *inspect.Sample) *Collector {
 	return c
 }
 
+// isFull reports whether the last collection left next to no room below its goal. A heap
+// that is past GOMEMLIMIT has the previous live heap for a goal, which is no room.
+func (t *target) isFull(c gobinary.Collector) bool {
+	return min(c.Goal, uint64(t.softLimit())) <= c.Live+c.Live/squeezedParts
+}
+
 // isSqueezed reports whether GOMEMLIMIT leaves the heap next to no room for garbage.
 func (t *target) isSqueezed() bool {
 	if t.Collector == nil || t.softLimit() == 0 {
 		return false
 	}
 	c := t.snapshot.Sample.Collector.After
-	least := c.Live + c.Live/squeezedParts
 	isNearLimit := max(int64(c.Live), t.snapshot.Anonymous) >= t.softLimit()/2
-	return isNearLimit && c.Goal <= least && c.GoalOfGOGC > least
+	return isNearLimit && t.isFull(c) && c.GoalOfGOGC > c.Live+c.Live/squeezedParts
 }
 
 // isThrashing leaves out a heap that is growing, which also has no garbage at its goal.
@@ -46,9 +55,8 @@ func (t *target) isThrashing() bool {
 		return false
 	}
 	before, after := t.snapshot.Sample.Collector.Before, t.snapshot.Sample.Collector.After
-	wasSqueezed := before.Goal <= before.Live+before.Live/squeezedParts
-	isSteady := after.Live <= before.Live+before.Live/squeezedParts
-	return wasSqueezed && isSteady && (after.Cycles-before.Cycles >= 2 || before.IsRunning && after.IsRunning)
+	isSteady := after.Live <= before.Live+before.Live/jitterParts
+	return t.isFull(before) && isSteady && (after.Cycles-before.Cycles >= 2 || before.IsRunning && after.IsRunning)
 }
 
 func gcThrashing(t *target) *Finding {

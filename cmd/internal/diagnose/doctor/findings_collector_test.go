@@ -22,6 +22,7 @@ func TestThrashingIsMeasured(t *testing.T) {
 		want          string
 	}{
 		"at the limit":                 {full, heap(5, 860, 870), heap(35, 860, 870), "warning:gc-thrashing"},
+		"a live heap that jitters":     {full, heap(5, 850, 960), heap(35, 970, 850), "warning:gc-thrashing"},
 		"one long collection":          {full, running, running, "warning:gc-thrashing"},
 		"full, but idle":               {full, heap(5, 860, 870), heap(5, 860, 870), ""},
 		"full of garbage":              {full, heap(5, 500, 870), heap(35, 500, 870), ""},

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/metrics"
 	"syscall"
 	"time"
@@ -28,6 +29,7 @@ func main() {
 	for range *liveMiB << 20 / 128 {
 		live = &node{next: live}
 	}
+	runtime.GC() // so that the collector's figures are of the whole heap, however busy the machine is
 	go func() {
 		for ; ; time.Sleep(time.Millisecond) {
 			for range 128 {
