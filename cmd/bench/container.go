@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/inspect"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/host"
 	generator "github.com/fitprocs/fitprocs/cmd/internal/measure/load"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/process"
@@ -26,6 +27,8 @@ type container struct {
 	server server
 	target generator.Target
 	output *process.Tail
+	// scanner is set for the candidate from which doctor estimates the gain of a heap budget.
+	scanner *inspect.Scanner
 }
 
 // start returns once the server listens. The caller must stop it.
@@ -54,7 +57,15 @@ func (b *bench) start(ctx context.Context, s server, cpuLimit float64, c candida
 	if s.body != "" {
 		target.Method = http.MethodPost
 	}
-	return &container{started, s, target, output}, nil
+	running := &container{Instance: started, server: s, target: target, output: output}
+	if c.name == auto.name {
+		// The first scan analyses the executable, which must not count in a run.
+		running.scanner = &inspect.Scanner{PIDs: host.PIDs(started)}
+		if _, err := running.scanner.Scan(ctx); err != nil {
+			return nil, errors.Join(err, started.Stop())
+		}
+	}
+	return running, nil
 }
 
 // measure applies a load for lead, and then measures it for length. A request that fails
@@ -76,7 +87,10 @@ func (c *container) measure(ctx context.Context, spec results.LoadSpec, seed uin
 	}
 	driver.Reset()
 	before, errBefore := c.Usage(ctx)
-	if _, err := driver.Apply(ctx, length); err != nil {
+	estimate := c.estimateGain(ctx, length)
+	_, err = driver.Apply(ctx, length)
+	estimated := <-estimate
+	if err != nil {
 		return figures{}, err
 	}
 	after, errAfter := c.Usage(ctx)
@@ -95,6 +109,7 @@ func (c *container) measure(ctx context.Context, spec results.LoadSpec, seed uin
 	}
 	return figures{
 		P50: *run.P50Ms, P99: *run.P99Ms, Throughput: *run.RPS, PeakMiB: float64(after.Program.PeakMemory) / (1 << 20),
-		CPU: (*after.Program.CPU - *before.Program.CPU).Seconds() * 1000 / float64(*run.Requests),
+		CPU:      (*after.Program.CPU - *before.Program.CPU).Seconds() * 1000 / float64(*run.Requests),
+		Estimate: estimated,
 	}, nil
 }

@@ -48,6 +48,7 @@ func (p *plan) writeSuite(page *markdown, s suite, rows []row) error {
 	writeTargets(page, s, rows)
 	writeSummary(page, rows, tuned)
 	writeServers(page, rows, tuned)
+	writeEstimates(page, rows)
 	writeMeans(page, rows, "p50 ms, p99 ms", p50, p99)
 	writeMeans(page, rows, "Requests/s, CPU ms a request, peak MiB", throughput, cpu, memory)
 	return nil

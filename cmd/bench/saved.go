@@ -21,11 +21,12 @@ type (
 
 // figures are what one load of one run measured. Times are in milliseconds.
 type figures struct {
-	P50        float64 `json:"p50_ms"`
-	P99        float64 `json:"p99_ms"`
-	Throughput float64 `json:"requests_per_second"`
-	CPU        float64 `json:"cpu_ms_per_request"`
-	PeakMiB    float64 `json:"peak_mib"` // resident, since the server started
+	P50        float64   `json:"p50_ms"`
+	P99        float64   `json:"p99_ms"`
+	Throughput float64   `json:"requests_per_second"`
+	CPU        float64   `json:"cpu_ms_per_request"`
+	PeakMiB    float64   `json:"peak_mib"` // resident, since the server started
+	Estimate   *estimate `json:"doctor,omitempty"`
 }
 
 var errOtherSettings = errors.New("the saved runs are of another build of the library, or of other servers, loads, candidates or times; add --fresh to discard them, or choose another --out")

@@ -13,9 +13,9 @@ import (
 )
 
 type doctorOptions struct {
-	json, watch bool
-	gate        doctor.Gate
-	sample      time.Duration
+	json, watch, verbose bool
+	gate                 doctor.Gate
+	sample               time.Duration
 }
 
 func doctorCommand() *cobra.Command {
@@ -24,8 +24,9 @@ func doctorCommand() *cobra.Command {
 		Use:   "doctor [PID | CONTAINER]...",
 		Short: "Find Go processes whose settings do not fit their limits, and print fixes",
 		Long: `Doctor lists Go processes, worst first, with their CPU and memory limits and the
-GOMAXPROCS and GOMEMLIMIT that they are running with. Below the table it explains
-each problem, called a finding, and gives a fix.
+GOMAXPROCS and GOMEMLIMIT that they are running with. Below the table it names
+each problem, called a finding, and gives one fix for each container, with what
+that fix is worth. --verbose adds the reasons.
 
 GOMAXPROCS is the number of threads that run Go code at once. A CPU limit allows
 a quota of CPU time in each period, usually 100 ms. A process that uses up its
@@ -34,7 +35,8 @@ amount of memory that Go's garbage collector tries to stay under.
 
 In the table, a "measured" value was read from the process's memory, and an
 "inferred" one was worked out from its executable and environment. THROTTLED is
-the share of periods in which the process was throttled during the sample.
+the share of periods in which the process was throttled during the sample, and
+IN GC the share of its CPU time that went to the garbage collector.
 
 Give PIDs or the names of Docker containers. With neither, doctor checks every
 process that it can see, including those in containers. It only reads, and never
@@ -46,6 +48,7 @@ stops or changes a process. Run it as root to see other users' processes.`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&o.json, "json", false, "print JSON; with --watch, one document per line")
+	flags.BoolVarP(&o.verbose, "verbose", "v", false, "give the reason for each finding, and a fix for each")
 	flags.BoolVar(&o.watch, "watch", false, "keep scanning until interrupted")
 	o.gate.Declare(flags, "exit with status 3 if a finding is a warning or an error")
 	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(doctor.Codes(), cobra.ShellCompDirectiveNoFileComp))
@@ -63,7 +66,7 @@ func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	scanner.Ignore = o.gate.Ignore
+	scanner.Ignore, scanner.AsksDocker = o.gate.Ignore, true
 	if o.watch {
 		return o.watchScans(cmd, scanner)
 	}
@@ -90,7 +93,7 @@ func (o *doctorOptions) print(cmd *cobra.Command, report *doctor.Report) error {
 	case o.json:
 		return cli.WriteJSON(out, report)
 	default:
-		return report.WriteText(out, cli.UseColor(out))
+		return report.WriteText(out, doctor.Style{Color: cli.UseColor(out), Verbose: o.verbose})
 	}
 }
 

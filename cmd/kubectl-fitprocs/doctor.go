@@ -21,8 +21,9 @@ type doctorOptions struct {
 	query         kubedoctor.Query
 	allNamespaces bool
 
-	output string
-	gate   doctor.Gate
+	output  string
+	verbose bool
+	gate    doctor.Gate
 
 	agentNamespace string
 	nodeTimeout    time.Duration
@@ -39,7 +40,7 @@ func doctorCommand(kubectl kubectlFlags) *cobra.Command {
 		Use:   "doctor [KIND/NAME]",
 		Short: "Find Go workloads whose settings do not fit their limits, and print fixes",
 		Long: `Doctor lists the containers that run Go programs, by workload and worst first,
-with what is wrong and a kubectl command that fixes it.
+with what is wrong, a kubectl command that fixes it, and what that is worth.
 
 The fitprocs Helm chart runs a DaemonSet, whose pod on each node is called the
 agent and scans that node's processes. Doctor fetches the agents' latest scans
@@ -56,6 +57,7 @@ checks one pod by adding ephemeral containers to it.`,
 	flags.StringVarP(&o.query.Selector, "selector", "l", "", "check only pods with these `labels`, such as app=web")
 	flags.StringVarP(&o.query.Container, "container", "c", "", "check only containers with this `name`")
 	flags.StringVarP(&o.output, "output", "o", "text", "the `format`: text or json")
+	flags.BoolVar(&o.verbose, "verbose", false, "give the reason for each finding, and other ways to fix it")
 	o.gate.Declare(flags, "exit with status 3 if a finding is a warning or an error, or else with 1 if anything could not be checked")
 	flags.StringVar(&o.agentNamespace, "agent-namespace", "fitprocs", "the `namespace` of the fitprocs DaemonSet")
 	flags.DurationVar(&o.nodeTimeout, "node-timeout", 20*time.Second, "how long to wait for each node")
@@ -82,7 +84,7 @@ func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
 	if o.output == "json" {
 		err = cli.WriteJSON(cmd.OutOrStdout(), report)
 	} else {
-		err = report.WriteText(cmd.OutOrStdout())
+		err = report.WriteText(cmd.OutOrStdout(), o.verbose)
 	}
 	switch {
 	case err != nil:

@@ -55,10 +55,10 @@ func TestText(t *testing.T) {
 		s := shop(t)
 		s.spdyOnly = spdyOnly
 		got := s.doctor(nil, "--context", "test", "--token", "secret")
-		want := strings.ReplaceAll(`NAMESPACE  WORKLOAD         CONTAINER  PODS  WORST    FINDINGS
-shop       deployment/web   app        3     error    procs-above-quota,env-pins-value
-shop       deployment/cart  proxy      1     warning  throttled
-shop       deployment/api   app        1     ok       -
+		want := strings.ReplaceAll(`NAMESPACE  WORKLOAD         CONTAINER  PODS  IN GC  WORST    FINDINGS
+shop       deployment/web   app        3     -      error    procs-above-quota,env-pins-value
+shop       deployment/cart  proxy      1     -      warning  throttled
+shop       deployment/api   app        1     -      ok       -
 
 shop deployment/web, container app
   error procs-above-quota (2 of 3 pods): GOMAXPROCS is 8, but the CPU limit is 0.5
@@ -84,14 +84,21 @@ func TestTheManualShowsTheOutput(t *testing.T) {
 	s.addNode("node-1")
 	s.addProcess(s.addDeployment("shop", "api", "node-1", "node-7")[0], "app")
 	for _, pod := range s.addDeployment("shop", "web", "node-1", "node-1", "node-1") {
-		shortened := tooManyProcs
-		shortened.Message += ": …"
-		s.addProcess(pod, "app", shortened)
+		explained := tooManyProcs
+		explained.Summary, explained.Message = explained.Message, explained.Message+": a reason"
+		explained.Change.Advice = "another way"
+		s.addProcess(pod, "app", explained, doctor.Finding{
+			Code: "throttled", Severity: doctor.Warning, Summary: "the CPU limit of 0.5 throttled the process in 20 of 50 periods",
+			Worth: doctor.Worth{Waiting: 0.3, Certainty: doctor.Counted},
+		}).Collector = &doctor.Collector{CPUShare: 0.04}
 	}
 	got := strings.ReplaceAll(s.doctor(nil, "-n", "shop").stdout, " --kubeconfig "+cli.ShellQuote(s.kubeconfig), "")
 	page, err := os.ReadFile("../../docs/tasks/kubernetes.md")
 	if err != nil || !strings.Contains(string(page), "```text\n"+got+"```") {
 		t.Errorf("docs/tasks/kubernetes.md does not show this (%v):\n%s", err, got)
+	}
+	if got := s.doctor(nil, "-n", "shop", "--verbose").stdout; !strings.Contains(got, ": a reason\n") || !strings.Contains(got, "note: another way\n") {
+		t.Errorf("with --verbose:\n%s", got)
 	}
 }
 

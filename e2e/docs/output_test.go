@@ -46,7 +46,7 @@ func (r *reader) mustRun(script string) string {
 func (r *reader) useDocker() {
 	testenv.Docker(r.t)
 	name := fmt.Sprintf("fitprocs-manual-%d", os.Getpid())
-	r.unique = strings.NewReplacer("my-app", name, "my-api", name, " api", " "+name)
+	r.unique = strings.NewReplacer("my-app", name, "my-api", name, " api", " "+name, "\napi\n", "\n"+name+"\n")
 	r.t.Cleanup(func() { _, _ = r.run("docker rm -f api || true; docker rmi -f my-app") })
 }
 
@@ -68,7 +68,8 @@ var examples = map[string]struct {
 	fails string
 	then  func(*reader)
 }{
-	"measure.md: Choosing a CPU limit":      {prepare: savedResults("sizing")},
+	"measure.md: Choosing limits":           {prepare: savedResults("sizing")},
+	"measure.md: Should I adopt":            {prepare: savedResults("adopt")},
 	"measure.md: Finding the best settings": {prepare: savedResults("results")},
 	"measure.md: Checking a new build":      {prepare: savedResults("builds")},
 	"doctor.md: Seeing one process": {prepare: func(r *reader) {
@@ -101,8 +102,8 @@ var examples = map[string]struct {
 				docker run -d --name api --network none --cpus 0.5 --memory 256m --env GOMAXPROCS=8 my-api`,
 				testenv.Build(r.t, "./testdata/api")))
 		},
-		// A PID, a container's ID, Go's version, and the threads, CPU and memory in use.
-		varying: `(?m)^\d+ |\b[0-9a-f]{12}\b|1\.\d+\.\d+|\d+ +\d\.\d\d +(\d+%|-)|uses \S+ now`,
+		// A PID, Go's version, and the threads and CPU in use.
+		varying: `(?m)^\d+ |1\.\d+\.\d+|\d+ +\d\.\d\d( +(\d+%|-)){2}`,
 		then: func(r *reader) {
 			if out := r.mustRun(blocks(r.page, "sh")[0]); !regexp.MustCompile(`(?m) 1 measured .* ok$`).MatchString(out) {
 				r.t.Errorf("the fix has not cured the container:\n%s", out)
@@ -137,7 +138,7 @@ func TestExamplesPrintWhatTheManualShows(t *testing.T) {
 			for _, session := range sessions {
 				script, want := splitSession(session)
 				got, err := r.run(script)
-				if (err != nil) != (strings.TrimSpace(script) == example.fails) || !sameOutput(want, got, example.varying) {
+				if (err != nil) != (strings.TrimSpace(script) == example.fails) || !sameOutput(r.unique.Replace(want), r.unique.Replace(got), example.varying) {
 					t.Errorf("%sended with %v, and printed:\n%s\nThe manual shows:\n%s", script, err, got, want)
 				}
 			}

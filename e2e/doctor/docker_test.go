@@ -123,7 +123,7 @@ func TestAContainerByNameAndItsFix(t *testing.T) {
 
 func TestTheFixForAFullContainer(t *testing.T) {
 	testenv.Root(t)
-	_, pid := runContainer(t, "--env=GOMEMLIMIT=100MiB", testenv.Image(t, buildApp(t, "-ldflags=-s -w")), "/app", "-keep=112")
+	id, pid := runContainer(t, "--memory-swap=-1", "--env=GOMEMLIMIT=100MiB", testenv.Image(t, buildApp(t, "-ldflags=-s -w")), "/app", "-keep=112")
 	fix := inspectNow(t, pid).finding("memory-limit-too-low").Fix
 	if !strings.HasPrefix(fix, "docker update --memory ") {
 		t.Fatalf("the fix is %q", fix)
@@ -131,6 +131,9 @@ func TestTheFixForAFullContainer(t *testing.T) {
 	output(t, exec.Command("sh", "-c", fix))
 	if limit := inspectNow(t, pid).Memory.Bytes; limit <= containerMemory {
 		t.Errorf("after %q the limit is %d", fix, limit)
+	}
+	if swap := docker(t, "inspect", "--format={{.HostConfig.MemorySwap}}", id); swap != "-1" {
+		t.Errorf("after %q the limit with swap is %s", fix, swap)
 	}
 }
 

@@ -34,6 +34,7 @@ type row struct {
 	PID         int
 	Program     string
 	ContainerID string `json:"container_id"`
+	Container   string
 	GoVersion   string `json:"go_version"`
 	CPU         struct {
 		State string
@@ -45,9 +46,14 @@ type row struct {
 	GOGC       setting
 	HeapBudget int64 `json:"heap_budget_bytes"`
 	Collector  *collector
-	Threads    int
-	Findings   []finding
-	Notes      []string
+	History    struct {
+		Throttling struct {
+			Throttled int `json:"throttled_periods"`
+		}
+	}
+	Threads  int
+	Findings []finding
+	Notes    []string
 }
 
 type setting struct {
@@ -75,8 +81,9 @@ func (r row) want(t *testing.T, codes ...string) {
 	t.Helper()
 	var got []string
 	for _, f := range r.Findings {
-		// Tests may themselves run under a memory limit.
-		if f.Code != "no-memory-limit" || r.Memory.Bytes == containerMemory {
+		// Tests may themselves run under a memory limit, and on a busy machine.
+		isOfMemory := f.Code == "no-memory-limit" || f.Code == "no-heap-budget" || f.Code == "oom-killed"
+		if f.Code != "waiting-for-cpu" && (!isOfMemory || r.Memory.Bytes == containerMemory) {
 			got = append(got, f.Code)
 		}
 		if f.Message == "" || f.Fix == "" || f.Severity == "" {

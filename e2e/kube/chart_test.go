@@ -26,12 +26,13 @@ func TestChart(t *testing.T) {
 	tests := map[string]func(*testing.T, namespace){
 		"PodLevelLimit":     testPodLevelLimit,
 		"DetailsStayHidden": testDetailsStayHidden,
+		"FixAKill":          testAKillIsRemembered,
 	}
 	for name, c := range fixCases {
 		tests["Fix"+name] = c.test
 	}
 	runTogether(t, tests)
-	runTogether(t, map[string]func(*testing.T, namespace){"FixStaleValue": testRestartCuresAStaleValue}, injectionLabel)
+	runTogether(t, map[string]func(*testing.T, namespace){"FixStaleValue": testRestartCuresAStaleValue, "BesideAWebhook": testBesideAWebhook}, injectionLabel)
 }
 
 // installChart returns when every node has an agent. When the test ends, it

@@ -192,3 +192,19 @@ func TestEphemeralContainerInARestrictedNamespace(t *testing.T) {
 		}
 	}, "pod-security.kubernetes.io/enforce=restricted")
 }
+
+func testAKillIsRemembered(t *testing.T, ns namespace) {
+	ns.startDeployment(t, "web", `
+containers:
+  - name: app
+    image: APP
+    env: [{name: GOMEMLIMIT, value: 28MiB}]
+    resources: {requests: {cpu: 10m}, limits: {memory: 32Mi}}`)
+	ns.askApp(ns.awaitRollout(t, "web"), "overfill").eventuallyPrints(t, "")
+	shell(ns.awaitFinding(t, "app", "oom-killed", true).Fix).run(t)
+	pod := ns.awaitRollout(t, "web")
+	ns.awaitFinding(t, "app", "oom-killed", false)
+	if limit := ns.get("pod/"+pod, "{.spec.containers[0].resources.limits.memory}").run(t); limit != "48Mi" || ns.appState(t, pod).MemoryLimit != 42*mebibyte {
+		t.Errorf("the limit is %s, and the app has %+v", limit, ns.appState(t, pod))
+	}
+}

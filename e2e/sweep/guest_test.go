@@ -4,9 +4,6 @@ package sweep
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -53,14 +50,9 @@ func checkGuest(t *testing.T, output, runner string) {
 func guestSpec(t *testing.T, texts map[string]string) guest.Spec {
 	testenv.Slow(t)
 	guest.Require(t)
-	spec := guest.Spec{Programs: []string{testenv.Build(t, commandPackage, "GOARCH=amd64")}, Files: map[string]string{}}
+	spec := guest.Spec{Programs: []string{testenv.Build(t, commandPackage, "GOARCH=amd64")}}
 	texts["/sweeps"] = guestScript
-	for path, text := range texts {
-		spec.Files[path] = filepath.Join(t.TempDir(), "file")
-		if err := os.WriteFile(spec.Files[path], []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
+	spec.AddTexts(t, texts)
 	return spec
 }
 
@@ -77,40 +69,14 @@ sh /sweeps cgroup`
 // TestSystemdRunner boots this machine's systemd, and sweeps as root and then
 // as a user with a manager of their own.
 func TestSystemdRunner(t *testing.T) {
-	const (
-		systemd = "/lib/systemd/systemd"
-		unit    = "[Unit]\nDefaultDependencies=no\n[Service]\n"
-		divider = "as a user"
-	)
+	const divider = "as a user"
 	spec := guestSpec(t, map[string]string{
-		"/etc/passwd":                        "root:x:0:0::/:/bin/sh\nuser:x:1000:1000::/tmp:/bin/sh\n",
-		"/etc/group":                         "root:x:0:\nuser:x:1000:\n",
-		"/etc/os-release":                    "ID=guest\n",
-		"/etc/systemd/system/script.service": unit + "ExecStart=/run-script\n",
-		"/etc/systemd/user/default.target":   "[Unit]\nDefaultDependencies=no\n",
-		"/etc/systemd/user/sweeps.service":   unit + "Environment=PATH=/usr/local/bin:/usr/bin:/bin\nExecStart=/bin/sh -c 'sh /sweeps systemd >/tmp/log 2>&1; touch /tmp/done'\n",
-		"/etc/systemd/system/user.service": unit + "User=user\nDelegate=cpu memory\nRuntimeDirectory=user/1000\nEnvironment=XDG_RUNTIME_DIR=/run/user/1000\n" +
-			"ExecStart=" + systemd + " --user --unit=sweeps.service\n",
+		"/etc/systemd/user/default.target": "[Unit]\nDefaultDependencies=no\n",
+		"/etc/systemd/user/sweeps.service": guest.Service + "Environment=PATH=/usr/local/bin:/usr/bin:/bin\nExecStart=/bin/sh -c 'sh /sweeps systemd >/tmp/log 2>&1; touch /tmp/done'\n",
+		"/etc/systemd/system/user.service": guest.Service + "User=user\nDelegate=cpu memory\nRuntimeDirectory=user/1000\nEnvironment=XDG_RUNTIME_DIR=/run/user/1000\n" +
+			"ExecStart=" + guest.Systemd + " --user --unit=sweeps.service\n",
 	})
-	if _, err := os.Stat(systemd); err != nil {
-		testenv.Lack(t, "systemd", "%v", err)
-	}
-	programs := []string{systemd, testenv.Tool(t, "systemd-run"), testenv.Tool(t, "systemctl")}
-	if executor := systemd + "-executor"; exec.Command(executor, "--version").Run() == nil { // from release 255
-		programs = append(programs, executor)
-	}
-	for _, program := range programs {
-		libraries, err := exec.Command("ldd", program).Output()
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, path := range append(strings.Fields(string(libraries)), program) {
-			if path = strings.TrimSuffix(path, ":"); filepath.IsAbs(path) {
-				spec.Files[path] = path
-			}
-		}
-	}
-	spec.Init = systemd + " --system --unit=script.service"
+	spec.UseSystemd(t)
 	spec.Script = fmt.Sprintf(`chmod 755 /; chmod 1777 /tmp
 sh /sweeps systemd
 echo %s

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -28,6 +29,9 @@ type Run struct {
 	Container string
 	ID        string    // the runtime's, without its scheme; empty if it is not running
 	Started   time.Time // by the node's clock, in whole seconds
+	Restarts  int
+	// Killed is when the run before this one was killed for lack of memory, if it was.
+	Killed time.Time
 }
 
 // Running reports whether the container runs.
@@ -68,12 +72,17 @@ func PodOf(pod *corev1.Pod) *Pod {
 		status := StatusOf(pod, c.Name)
 		finished := status.State.Terminated != nil && status.State.Terminated.ExitCode == 0 &&
 			!c.Sidecar && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways
+		run := Run{Container: c.Name, Restarts: int(status.RestartCount)}
+		if last := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); last != nil && last.Reason == "OOMKilled" {
+			run.Killed = last.FinishedAt.Time
+		}
 		switch {
 		case status.State.Running != nil:
-			_, id, _ := strings.Cut(status.ContainerID, "://")
-			p.Runs = append(p.Runs, Run{c.Name, id, status.State.Running.StartedAt.Time})
+			_, run.ID, _ = strings.Cut(status.ContainerID, "://")
+			run.Started = status.State.Running.StartedAt.Time
+			p.Runs = append(p.Runs, run)
 		case !finished && (!c.Init || c.Sidecar):
-			p.Runs = append(p.Runs, Run{Container: c.Name})
+			p.Runs = append(p.Runs, run)
 		}
 	}
 	return p

@@ -140,7 +140,8 @@ type MemoryLevel struct {
 	Dir       string
 	File      string // that holds Max
 	Max, High int64  // negative if there is none
-	Err       error  // why one of them could not be read
+	Swap      int64  // that it may use on top of Max: negative for any amount, 0 if unknown
+	Err       error  // why Max or High could not be read
 }
 
 // MemoryLevels describes the process's cgroup and then each visible ancestor.
@@ -163,7 +164,25 @@ func (p *Process) MemoryLevels() []MemoryLevel {
 		if !g.v1() {
 			l.High = read(&g.high[i])
 		}
+		if l.Max >= 0 {
+			l.Swap = g.readSwap(&p.buf, i, l.Max)
+		}
 		levels[i] = l
 	}
 	return levels
+}
+
+func (g *memoryGroup) readSwap(buf *kfile.Buffer, level int, limit int64) int64 {
+	file, included := g.file(level, "memory.swap.max"), int64(0)
+	if g.v1() {
+		file, included = g.file(level, "memory.memsw.limit_in_bytes"), limit
+	}
+	n, err := readBytes(buf, &file)
+	switch {
+	case err != nil:
+		return 0
+	case n < 0:
+		return unlimited
+	}
+	return max(0, n-included)
 }

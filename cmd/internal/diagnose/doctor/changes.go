@@ -140,8 +140,7 @@ func (t *target) gogcChange() Change {
 // memoryChange sets GOMEMLIMIT to 90% of the memory that the process can count on. If
 // the process already uses more than that, it raises the memory limit too.
 func (t *target) memoryChange() Change {
-	const mebibyte = 1 << 20
-	held := t.snapshot.Anonymous
+	held := max(t.snapshot.Anonymous, t.neededEarlier())
 	if t.isThrashing() { // it holds so little only because it is squeezed
 		held = max(held, t.Collector.LiveBytes) + t.Collector.LiveBytes/roomParts
 	}
@@ -161,7 +160,7 @@ func (t *target) memoryChange() Change {
 	if policy.DefaultMemory(available) < held && t.memoryGroup.limit > 0 && name != memoryHighName && t.memoryGroup.File != "" {
 		available = held + held/2
 		change.MemoryLimit = (t.memoryGroup.others + available*int64(t.memoryGroup.count) + mebibyte - 1) / mebibyte * mebibyte
-		change.OnParent, change.Advice = t.memoryGroup.onParent, "the memory limit must rise too, because the process already uses more than 90% of what is available to it"
+		change.OnParent, change.Advice = t.memoryGroup.onParent, "the memory limit must rise too, because the process has needed more than 90% of what is available to it"
 	}
 	mebibytes := max(1, available/10*9/mebibyte)
 	wanted := t.snapshot.Plan.Memory.Wanted
@@ -188,11 +187,11 @@ func (t *target) memoryChange() Change {
 }
 
 // quotaToRaise returns the cgroup whose CPU limit should rise, and the new limit. That
-// is 1.5 times the old one, which is a guess, because a throttled process does not
-// show how much CPU it would use.
+// is at least 1.5 times the old one, which is a guess, because a throttled process does
+// not show how much CPU it would use.
 func (t *target) quotaToRaise() (inspect.CPULevel, float64) {
 	level := t.quota.CPULevel
-	cores := math.Ceil(level.Cores*15-1e-9) / 10
+	cores := math.Ceil(10*max(1.5*level.Cores, t.burstDemand())-1e-9) / 10
 	if usable := float64(t.CPUs); level.Cores < usable {
 		cores = min(cores, usable)
 	}

@@ -17,17 +17,21 @@ var (
 	// procsRules run only for a process whose GOMAXPROCS is known.
 	procsRules = []rule{
 		procsAboveQuota, procsBelowQuota, envOverridden, envIgnored, envPinsValue, fitprocsOverridden,
-		goIgnoresLimit, parentLimitMissed, sharedQuota, throttled,
+		goIgnoresLimit, parentLimitMissed, sharedQuota, throttled, throttledEarlier, procsAboveRequest,
 	}
-	otherRules = []rule{gcThrashing, gcOff, noMemoryLimit, memoryLimitTooHigh, memoryLimitTooLow, badSetting}
+	otherRules = []rule{
+		oomKilled, gcThrashing, gcOff, noMemoryLimit, memoryLimitTooHigh, memoryLimitTooLow, memoryPeak, badSetting,
+		restarted, waitingForCPU, noHeapBudget,
+	}
 )
 
 // Codes lists the code of every finding, sorted.
 func Codes() []string {
 	return []string{
 		"bad-setting", "env-ignored", "env-overridden", "env-pins-value", "fitprocs-overridden", "gc-off", "gc-thrashing",
-		"memory-limit-too-high", "memory-limit-too-low", "no-memory-limit", "old-go-line",
-		"parent-limit-missed", "procs-above-quota", "procs-below-quota", "shared-quota", "throttled",
+		"memory-limit-too-high", "memory-limit-too-low", "memory-peak", "no-heap-budget", "no-memory-limit", "old-go-line", "oom-killed",
+		"parent-limit-missed", "procs-above-quota", "procs-above-request", "procs-below-quota", "restarted", "shared-quota",
+		"throttled", "throttled-earlier", "waiting-for-cpu",
 	}
 }
 
@@ -45,25 +49,14 @@ func Diagnose(scan *inspect.Result, ignore ...string) *Report {
 	}
 	countQuotaSharers(targets)
 	findMemoryGroups(targets)
-	changes := map[string][]*Change{}
-	for _, t := range targets {
-		t.applyRules(ignore)
-		// The processes of a container or a service get their variables from one
-		// place, so their fixes must not contradict one another.
-		key := cmp.Or(t.ContainerID, t.serviceCgroup(), fmt.Sprint(t.PID))
-		for i := range t.Findings {
-			changes[key] = append(changes[key], &t.Findings[i].Change)
-		}
+	for _, members := range byContainer(targets) {
+		report.containers = append(report.containers, diagnoseContainer(members, ignore))
 	}
-	for _, together := range changes {
-		reconcile(together...)
-	}
-	for _, t := range targets {
-		for i := range t.Findings {
-			t.Findings[i].Fix = t.Findings[i].Change.Render(t.place())
-		}
+	for _, p := range report.Processes {
+		report.Worth = report.Worth.Plus(WorthOf(p.Findings))
 	}
 	slices.SortFunc(report.Processes, worstFirst)
+	slices.SortStableFunc(report.containers, func(a, b *container) int { return worstFirst(a.processes[0], b.processes[0]) })
 	return report
 }
 
@@ -77,11 +70,25 @@ func (t *target) applyRules(ignore []string) {
 			t.Findings = append(t.Findings, *f)
 		}
 	}
-	slices.SortStableFunc(t.Findings, func(a, b Finding) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) })
+	slices.SortStableFunc(t.Findings, worstFindingFirst)
 }
 
+func worstFindingFirst(a, b Finding) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) }
+
 func finding(code string, severity Severity, change Change, format string, args ...any) *Finding {
-	return &Finding{Code: code, Severity: severity, Message: fmt.Sprintf(format, args...), Change: change}
+	summary := fmt.Sprintf(format, args...)
+	return &Finding{Code: code, Severity: severity, Summary: summary, Message: summary, Change: change}
+}
+
+// because continues the message past its summary, with the reason.
+func (f *Finding) because(format string, args ...any) *Finding {
+	f.Message += fmt.Sprintf(format, args...)
+	return f
+}
+
+func (f *Finding) worth(w Worth) *Finding {
+	f.Worth = w
+	return f
 }
 
 // capSeverity turns an error into a warning if the value is only inferred, since the

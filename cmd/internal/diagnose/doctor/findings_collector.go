@@ -69,6 +69,7 @@ func gcThrashing(t *target) *Finding {
 		seen = "one collection lasted for the whole sample"
 	}
 	return finding("gc-thrashing", Warning, t.memoryChange(),
-		"the garbage collector runs again and again and frees next to nothing, because %s of the heap is in use and GOMEMLIMIT is %s: %s",
-		quantity.FormatBytes(c.LiveBytes), t.GOMEMLIMIT, seen)
+		"the garbage collector runs again and again, because %s of the heap is in use and GOMEMLIMIT is %s", quantity.FormatBytes(c.LiveBytes), t.GOMEMLIMIT).
+		because(", so it frees next to nothing: %s", seen).
+		worth(Worth{CPUs: c.CPUShare * t.Sample.Cores, Certainty: Counted})
 }

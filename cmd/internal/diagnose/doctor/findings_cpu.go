@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/gobinary"
 	"github.com/fitprocs/fitprocs/internal/limits"
@@ -99,7 +100,7 @@ func procsAboveQuota(t *target) *Finding {
 	}
 	_, available := t.availableCPU()
 	return finding("procs-above-quota", t.GOMAXPROCS.How.capSeverity(severity), t.procsChange(),
-		"GOMAXPROCS is %s, but %s: %s", t.procsText(), available, harm)
+		"GOMAXPROCS is %s, but %s", t.procsText(), available).because(": %s", harm)
 }
 
 // procsBelowQuota reports an idle process only if it has a CPU limit to itself and
@@ -117,11 +118,13 @@ func procsBelowQuota(t *target) *Finding {
 		return nil
 	}
 	harm := "requests can queue while CPU use stays below the limit"
+	var worth Worth
 	if busy {
+		worth = Worth{CPUs: min(cores, float64(t.GOMAXPROCS.Fit)) - float64(n), Certainty: Guessed}
 		harm = fmt.Sprintf("the process, which used %.2f CPUs, has little or no room to do more", t.Sample.Cores)
 	}
-	return finding("procs-below-quota", Warning, t.procsChange(),
-		"GOMAXPROCS is %s, but %s: Go runs the program on at most %s at once, so %s", t.procsText(), available, quantity.FormatCPU(float64(n)), harm)
+	return finding("procs-below-quota", Warning, t.procsChange(), "GOMAXPROCS is %s, but %s", t.procsText(), available).
+		because(": Go runs the program on at most %s at once, so %s", quantity.FormatCPU(float64(n)), harm).worth(worth)
 }
 
 // missedLimitSeverity is the severity of the findings that say why Go did not see the
@@ -153,7 +156,7 @@ func goIgnoresLimit(t *target) *Finding {
 		why = "the variable GODEBUG turns off containermaxprocs, the setting that makes Go read the limit"
 	}
 	return finding("old-go-line", t.missedLimitSeverity(), change,
-		"Go set GOMAXPROCS to the number of CPUs and ignored the CPU limit, because %s", why)
+		"Go set GOMAXPROCS to the number of CPUs and ignored the CPU limit").because(", because %s", why)
 }
 
 func parentLimitMissed(t *target) *Finding {
@@ -162,8 +165,8 @@ func parentLimitMissed(t *target) *Finding {
 		return nil
 	}
 	return finding("parent-limit-missed", t.missedLimitSeverity(), t.procsChange(),
-		"GOMAXPROCS was chosen without regard to the CPU limit of %s, because that limit is on a parent cgroup (%s), "+
-			"and Go and automaxprocs read only the process's own cgroup", quantity.FormatNumber(t.CPU.Cores), t.CPU.Source)
+		"GOMAXPROCS was chosen without regard to the CPU limit of %s", quantity.FormatNumber(t.CPU.Cores)).
+		because(", because that limit is on a parent cgroup (%s), and Go and automaxprocs read only the process's own cgroup", t.CPU.Source)
 }
 
 // othersUsed returns the CPUs that other processes under the same limit used, and
@@ -220,17 +223,26 @@ func sharedQuota(t *target) *Finding {
 			change = set("GOMAXPROCS", share, "set this for each of the processes, or give each a CPU limit of its own")
 		}
 		return finding(code, severity, change,
-			"%d Go processes share %s, and their GOMAXPROCS values add up to %d: when they use up the quota between them, all of them are throttled",
-			q.sharers, t.cpuLimitText(), q.totalProcs)
+			"%d Go processes share %s, and their GOMAXPROCS values add up to %d", q.sharers, t.cpuLimitText(), q.totalProcs).
+			because(": when they use up the quota between them, all of them are throttled")
 	}
 	if !t.throttledByOthers() {
 		return nil
 	}
+	f := finding(code, Warning, t.quotaChange(), "this process shares %s with other processes", t.cpuLimitText())
 	if cores, _ := t.othersUsed(); cores > 0 {
-		return finding(code, Warning, t.quotaChange(),
-			"this process shares %s with other processes, which used %.2f CPUs, so their load gets it throttled too", t.cpuLimitText(), cores)
+		f.because(", which used %.2f CPUs", cores)
 	}
-	return finding(code, Warning, t.quotaChange(), "this process shares %s with other processes, so their load gets it throttled too", t.cpuLimitText())
+	return f.because(", so their load gets it throttled too")
+}
+
+// throttledTimeWorth divides a cgroup's throttled time among its Go processes, so that a
+// total counts it once.
+func (t *target) throttledTimeWorth(throttled time.Duration, inSeconds float64) Worth {
+	if throttled <= 0 {
+		return Worth{}
+	}
+	return Worth{Waiting: throttled.Seconds() / inSeconds / float64(t.quota.sharers), Certainty: Counted}
 }
 
 func throttled(t *target) *Finding {
@@ -251,8 +263,9 @@ func throttled(t *target) *Finding {
 		cause, why = "shared-quota", "other processes under the same limit help to use up the quota"
 	}
 	counts := t.Throttling()
-	f := finding("throttled", Warning, change, "%s throttled the process in %d of %d periods, while it used %.2f CPUs on average: %s",
-		t.cpuLimitText(), counts.Throttled, counts.Periods, t.Sample.Cores, why)
+	f := finding("throttled", Warning, change, "%s throttled the process in %d of %d periods", t.cpuLimitText(), counts.Throttled, counts.Periods).
+		because(", while it used %.2f CPUs on average: %s", t.Sample.Cores, why).
+		worth(t.throttledTimeWorth(t.snapshot.Sample.Throttling.ThrottledTime, t.Sample.Seconds))
 	f.Cause = cause
 	return f
 }

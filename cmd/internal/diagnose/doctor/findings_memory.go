@@ -10,6 +10,7 @@ import (
 )
 
 const (
+	mebibyte    = 1 << 20
 	maxPageSize = 64 << 10 // the kernel rounds its limits down to a page
 	// runtimeMemory is about what the runtime counts towards GOMEMLIMIT with an empty heap.
 	runtimeMemory = 5 << 20
@@ -42,18 +43,20 @@ func noMemoryLimit(t *target) *Finding {
 		return nil
 	}
 	severity := Info
-	if t.RSS >= (limit-t.memoryGroup.others)/2 {
+	if max(t.RSS, t.snapshot.History.Peak) >= (limit-t.memoryGroup.others)/2 {
 		severity = Warning
 	}
 	return finding("no-memory-limit", severity, t.memoryChange(),
-		"GOMEMLIMIT is %s, so Go's garbage collector does not know about %s of %s, and may free memory too late to stay under it; the process uses %s now",
-		t.GOMEMLIMIT.How.annotate("not set"), name, quantity.FormatBytes(limit), quantity.FormatBytes(t.RSS))
+		"GOMEMLIMIT is %s, so Go does not know about %s of %s", t.GOMEMLIMIT.How.annotate("not set"), name, quantity.FormatBytes(limit)).
+		because(", and its garbage collector may free memory too late to stay under it; the process uses %s now", quantity.FormatBytes(t.RSS))
 }
 
 func (t *target) optedOutOfMemoryLimit() bool {
 	ratioIsOff := t.live.Mark.Flags&mark.MemoryIsOff != 0 || t.snapshot.Plan.Settings.MemoryRatio <= 0
 	return t.GOMEMLIMIT.SetBy == ByEnv || ratioIsOff
 }
+
+func (t *target) wantsNoSoftLimit() bool { return t.lacksSoftLimit() && t.optedOutOfMemoryLimit() }
 
 // gcOff accepts GOGC=off together with a GOMEMLIMIT, because the garbage collector
 // then still runs when memory use nears that limit.
@@ -73,7 +76,8 @@ func gcOff(t *target) *Finding {
 		}
 	}
 	return finding("gc-off", severity, change,
-		"GOGC is %s and there is no GOMEMLIMIT, so the garbage collector never runs, and memory use grows until the process is killed", how.annotate("off"))
+		"GOGC is %s and there is no GOMEMLIMIT", how.annotate("off")).
+		because(", so the garbage collector never runs, and memory use grows until the process is killed")
 }
 
 // followsMemoryUse reports whether the library moves GOMEMLIMIT with the memory that is
@@ -91,7 +95,7 @@ func memoryLimitTooHigh(t *target) *Finding {
 	}
 	const (
 		code = "memory-limit-too-high"
-		harm = "so the kernel can kill the process before Go's garbage collector starts to save memory"
+		harm = ", so the kernel can kill the process before Go's garbage collector starts to save memory"
 	)
 	above := func(limit int64) bool { return limit > 0 && soft-maxPageSize > limit }
 	how, group, size := t.GOMEMLIMIT.How, t.memoryGroup, quantity.FormatBytes
@@ -99,24 +103,24 @@ func memoryLimitTooHigh(t *target) *Finding {
 	machine := t.machineMemory()
 	switch {
 	case above(t.Memory.Bytes):
-		return finding(code, how.capSeverity(Error), t.memoryChange(), "GOMEMLIMIT is %s, above the memory limit of %s, %s", value, size(t.Memory.Bytes), harm)
+		return finding(code, how.capSeverity(Error), t.memoryChange(), "GOMEMLIMIT is %s, above the memory limit of %s", value, size(t.Memory.Bytes)).because(harm)
 	case above(machine):
-		return finding(code, Warning, t.memoryChange(), "GOMEMLIMIT is %s, above the %s that the whole machine has, %s", value, size(machine), harm)
+		return finding(code, Warning, t.memoryChange(), "GOMEMLIMIT is %s, above the %s that the whole machine has", value, size(machine)).because(harm)
 	case above(t.Memory.HighBytes):
 		return finding(code, Warning, t.memoryChange(),
-			"GOMEMLIMIT is %s, above the cgroup's memory.high of %s, so the kernel can slow the process down before Go's garbage collector starts to save memory",
-			value, size(t.Memory.HighBytes))
+			"GOMEMLIMIT is %s, above the cgroup's memory.high of %s", value, size(t.Memory.HighBytes)).
+			because(", so the kernel can slow the process down before Go's garbage collector starts to save memory")
 	case group.others > 0 && above(max(1, group.limit-group.others)):
 		return finding(code, Warning, t.memoryChange(),
-			"GOMEMLIMIT is %s, but other processes and files in memory already use %s of the memory limit of %s, %s", value, size(group.others), size(group.limit), harm)
+			"GOMEMLIMIT is %s, but other processes and files in memory already use %s of the memory limit of %s", value, size(group.others), size(group.limit)).because(harm)
 	case group.count > 1 && group.softLimits > float64(group.limit) && above(group.share(t.snapshot.Anonymous)):
 		return finding(code, Warning, t.memoryChange(),
-			"GOMEMLIMIT is %s, but %d Go processes share the memory limit of %s, and their GOMEMLIMIT values add up to more than that, %s",
-			value, group.count, size(group.limit), harm)
+			"GOMEMLIMIT is %s, but %d Go processes share the memory limit of %s, and their GOMEMLIMIT values add up to more than that",
+			value, group.count, size(group.limit)).because(harm)
 	case above(t.Memory.Bytes/100*95) && !t.GOMEMLIMIT.SetBy.isFitprocs():
 		return finding(code, Warning, t.memoryChange(),
-			"GOMEMLIMIT is %s, which leaves less than 5%% of the memory limit of %s for memory that Go does not count, such as that of C code, %s",
-			value, size(t.Memory.Bytes), harm)
+			"GOMEMLIMIT is %s, which leaves less than 5%% of the memory limit of %s", value, size(t.Memory.Bytes)).
+			because(" for memory that Go does not count, such as that of C code" + harm)
 	}
 	return nil
 }
@@ -150,8 +154,8 @@ func memoryLimitTooLow(t *target) *Finding {
 	how := t.GOMEMLIMIT.How
 	if t.softLimit() < runtimeMemory {
 		return finding(code, how.capSeverity(Error), t.memoryChange(),
-			"GOMEMLIMIT is %s, less than any Go program needs (a number without a unit means bytes): %s", how.annotate(t.GOMEMLIMIT), harm)
+			"GOMEMLIMIT is %s, less than any Go program needs (a number without a unit means bytes)", how.annotate(t.GOMEMLIMIT)).because(": %s", harm)
 	}
-	return finding(code, Warning, t.memoryChange(), "GOMEMLIMIT is %s, but the process uses %s: unless the excess belongs to C code, %s",
-		how.annotate(t.GOMEMLIMIT), quantity.FormatBytes(t.snapshot.Anonymous), harm)
+	return finding(code, Warning, t.memoryChange(), "GOMEMLIMIT is %s, but the process uses %s",
+		how.annotate(t.GOMEMLIMIT), quantity.FormatBytes(t.snapshot.Anonymous)).because(": unless the excess belongs to C code, %s", harm)
 }

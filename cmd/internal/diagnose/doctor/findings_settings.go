@@ -15,11 +15,11 @@ func envOverridden(t *target) *Finding {
 	const code = "env-overridden"
 	if n, ok := t.envProcs(); ok && n != t.GOMAXPROCS.Value && t.GOMAXPROCS.SetBy != ByFitprocs {
 		return finding(code, Warning, t.programChange(procsCall),
-			"the environment has GOMAXPROCS=%d, but that has no effect, because the program itself has changed GOMAXPROCS to %d", n, t.GOMAXPROCS.Value)
+			"the environment has GOMAXPROCS=%d, but the program itself has changed it to %d", n, t.GOMAXPROCS.Value)
 	}
 	if _, ok := t.envMemory(); ok && t.GOMEMLIMIT != nil && t.GOMEMLIMIT.SetBy == ByProgram {
 		return finding(code, Warning, t.programChange(memoryCall),
-			"the environment has GOMEMLIMIT=%s, but that has no effect, because the program itself has changed GOMEMLIMIT to %s", t.Env["GOMEMLIMIT"], t.GOMEMLIMIT)
+			"the environment has GOMEMLIMIT=%s, but the program itself has changed it to %s", t.Env["GOMEMLIMIT"], t.GOMEMLIMIT)
 	}
 	return nil
 }
@@ -40,7 +40,8 @@ func envIgnored(t *target) *Finding {
 		change = set("GOMAXPROCS", t.GOMAXPROCS.Fit, "or remove the variable")
 	}
 	return finding("env-ignored", severity, change,
-		"Go silently ignores GOMAXPROCS=\"%s\", because it is not a positive whole number; the GOMAXPROCS in effect is %s", value, t.procsText())
+		"Go silently ignores GOMAXPROCS=\"%s\"", value).
+		because(", because it is not a positive whole number; the GOMAXPROCS in effect is %s", t.procsText())
 }
 
 // envPinsValue reports the variable only if GOMAXPROCS would fit and follow the CPU
@@ -50,7 +51,8 @@ func envPinsValue(t *target) *Finding {
 		return nil
 	}
 	return finding("env-pins-value", Info, unset("GOMAXPROCS", "keep the variable if you have measured that this value works best"),
-		"GOMAXPROCS=%d in the environment keeps the value constant; without the variable, GOMAXPROCS would follow the CPU limit when that changes", t.GOMAXPROCS.Value)
+		"GOMAXPROCS=%d in the environment keeps the value constant", t.GOMAXPROCS.Value).
+		because("; without the variable, GOMAXPROCS would follow the CPU limit when that changes")
 }
 
 // librarySetsValues reports whether fitprocs runs in the process, in a mode that sets values.
@@ -71,10 +73,11 @@ func fitprocsOverridden(t *target) *Finding {
 		}
 		if value == wanted {
 			return finding("fitprocs-overridden", Info, t.programChange(call),
-				"the program uses the fitprocs library, but %s has set %s, so fitprocs leaves it alone and it will not follow a change of the limit", who, name)
+				"the program uses the fitprocs library, but %s has set %s", who, name).
+				because(", so fitprocs leaves it alone and it will not follow a change of the limit")
 		}
 		return finding("fitprocs-overridden", Warning, t.programChange(call),
-			"the program uses the fitprocs library, which would set %s to %s, but %s has set it to %s, so fitprocs leaves it alone", name, wanted, who, value)
+			"the fitprocs library would set %s to %s, but %s has set it to %s", name, wanted, who, value).because(", so fitprocs leaves it alone")
 	}
 	if by := t.GOMAXPROCS.SetBy; by.isCode() && plan.Procs.Wanted > 0 {
 		return report("GOMAXPROCS", procsCall, by, fmt.Sprint(t.GOMAXPROCS.Value), fmt.Sprint(plan.Procs.Wanted))

@@ -26,3 +26,11 @@ func (c Change) AltersLimit() bool { return c.CPULimit > 0 || c.MemoryLimit > 0 
 
 // AltersVariables reports whether c sets or removes a variable.
 func (c Change) AltersVariables() bool { return len(c.Set)+len(c.Unset) > 0 }
+
+// Essentials leaves out the advice, unless that is all that there is to do.
+func (c Change) Essentials() Change {
+	if c.AltersLimit() || c.AltersVariables() || c.Restart || c.Code != "" {
+		c.Advice = ""
+	}
+	return c
+}

@@ -12,7 +12,7 @@ import (
 // workload's pods. Where they differ:
 //
 //   - setting a variable beats removing it;
-//   - the lowest GOMAXPROCS and GOMEMLIMIT win, since a value that is too high does more harm;
+//   - the lowest GOMAXPROCS, GOMEMLIMIT and GOGC win, since a value that is too high does more harm;
 //   - the highest limit wins, and a parent's limit goes before the process's own,
 //     which cannot usefully rise above it;
 //   - otherwise the first wins.
@@ -42,10 +42,10 @@ func Merge(changes ...Change) Change {
 }
 
 func isLower(name, a, b string) bool {
-	if name != "GOMAXPROCS" && name != "GOMEMLIMIT" {
+	if name != "GOMAXPROCS" && name != "GOMEMLIMIT" && name != "GOGC" {
 		return false
 	}
-	// One parser serves both, since a GOMAXPROCS is a GOMEMLIMIT without a unit.
+	// One parser serves all, since a number is a GOMEMLIMIT without a unit.
 	x, okA := goruntime.ParseGOMEMLIMIT(a)
 	y, okB := goruntime.ParseGOMEMLIMIT(b)
 	return okA && (!okB || x < y)

@@ -19,6 +19,7 @@ type Place struct {
 	// CPU and Memory are the limits that a change would alter.
 	CPU, Memory inspect.Cgroup
 	Period      time.Duration // of the CPU limit
+	Swap        int64         // that is allowed on top of the memory limit; negative for any amount
 }
 
 func (p Place) inDocker() bool { return p.ContainerID != "" && strings.Contains(p.Cgroup, "docker") }

@@ -128,8 +128,12 @@ func (l *fixLine) asUser(u unit) {
 func (l *fixLine) dockerLimits(c Change, p Place) {
 	if c.MemoryLimit > 0 {
 		// Docker refuses a memory limit above the limit on memory plus swap, so both
-		// change.
-		l.commandf("docker update --memory %[1]d --memory-swap %[1]d %s", c.MemoryLimit, p.ContainerID)
+		// change, by the same amount.
+		withSwap := c.MemoryLimit + p.Swap
+		if p.Swap < 0 {
+			withSwap = -1
+		}
+		l.commandf("docker update --memory %d --memory-swap %d %s", c.MemoryLimit, withSwap, p.ContainerID)
 	}
 	if c.CPULimit == 0 {
 		return
@@ -140,6 +144,9 @@ func (l *fixLine) dockerLimits(c Change, p Place) {
 	update := fmt.Sprintf("docker update --cpu-quota %d %s", p.quota(c.CPULimit), p.ContainerID)
 	if p.Period == 100*time.Millisecond {
 		update = fmt.Sprintf("docker update --cpus %s %s 2>/dev/null || %s", quantity.FormatNumber(c.CPULimit), p.ContainerID, update)
+		if c.MemoryLimit > 0 { // or a failure of the command before would lead to the second try
+			update = "{ " + update + "; }"
+		}
 	}
 	l.commandf("%s", update)
 }
@@ -198,28 +205,34 @@ func (l *fixLine) restart(c Change, p Place) {
 
 // dropIns writes a systemd drop-in file for each variable, so that a later fix for
 // another variable does not overwrite this one. The last name wins, and that of
-// systemctl edit is override.conf.
+// systemctl edit is override.conf. But any EnvironmentFile= wins over Environment=, which
+// is what systemctl show prints, so a value goes in both.
 func (l *fixLine) dropIns(c Change, u unit) {
-	dir := "/etc/systemd/system/"
+	dir, dirInUnit := "/etc/systemd/system/", "/etc/systemd/system/"
 	if u.uid != "" {
-		dir = "~/.config/systemd/user/"
+		dir, dirInUnit = "~/.config/systemd/user/", "%h/.config/systemd/user/"
 	}
 	dir += cli.ShellQuote(u.name + ".d")
 	l.commandf("mkdir -p %s", dir)
-	write := func(name, key, value string) {
-		setting := key + "=" + strings.ReplaceAll(strconv.Quote(value), "%", "%%")
-		l.commandf(`printf '%%s\n' '[Service]' %s > %s/%s`, cli.ShellQuote(setting), dir, cli.ShellQuote("zz-fitprocs-"+url.PathEscape(name)+".conf"))
+	write := func(file string, lines ...string) {
+		for i, line := range lines {
+			lines[i] = cli.ShellQuote(line)
+		}
+		l.commandf(`printf '%%s\n' %s > %s/%s`, strings.Join(lines, " "), dir, cli.ShellQuote(file))
 	}
+	fileFor := func(name string) string { return "zz-fitprocs-" + url.PathEscape(name) }
+	escape := strings.NewReplacer("%", "%%").Replace
 	for _, name := range slices.Sorted(maps.Keys(c.Set)) {
-		write(name, "Environment", name+"="+c.Set[name])
+		values := fileFor(name) + ".env"
+		write(values, name+"="+strconv.Quote(c.Set[name]))
+		// The path is taken as a pattern, in which the backslash of an escaped name is special.
+		path := dirInUnit + escape(strings.ReplaceAll(u.name, `\`, `\\`)+".d/"+values)
+		write(fileFor(name)+".conf", "[Service]", "Environment="+escape(strconv.Quote(name+"="+c.Set[name])), "EnvironmentFile=-"+path)
 	}
 	for _, name := range c.Unset {
-		write(name, "UnsetEnvironment", name)
+		write(fileFor(name)+".conf", "[Service]", "UnsetEnvironment="+escape(strconv.Quote(name)))
 	}
 	l.commandf("%[1]s daemon-reload && %[1]s restart -- %s", u.systemctl(), cli.ShellQuote(u.name))
 	l.asUser(u)
 	l.commentf("this restarts the service")
-	if len(c.Set) > 0 {
-		l.commentf("if an EnvironmentFile= sets the same variable, change it there, since that wins")
-	}
 }

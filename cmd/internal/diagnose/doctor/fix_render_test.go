@@ -20,6 +20,8 @@ func TestRender(t *testing.T) {
 	shell, service, user := placeAt("/a b", "/a b"), placeAt("/system.slice/a;b.service", "/system.slice/a;b.service"), placeAt(session+"/a.service", session+"/a.service")
 	docker := placeAt("/system.slice/docker-abc.scope", "/system.slice/docker-abc.scope")
 	docker.ContainerID = "abc"
+	someSwap, anySwap := docker, docker
+	someSwap.Swap, anySwap.Swap = 4, -1
 	readOnly, shortPeriod, pod, unnamedPod := shell, docker, docker, docker
 	readOnly.CPU.ReadOnly, shortPeriod.Period = true, 50*time.Millisecond
 	pod.InPod, pod.Namespace, pod.Pod, unnamedPod.InPod = true, "shop", "web-0", true
@@ -38,6 +40,8 @@ func TestRender(t *testing.T) {
 		{cpu, docker, `docker update --cpus 1.5 abc 2>/dev/null || docker update --cpu-quota 150000 abc`},
 		{cpu, shortPeriod, `docker update --cpu-quota 75000 abc`},
 		{Change{MemoryLimit: 9}, docker, `docker update --memory 9 --memory-swap 9 abc`},
+		{Change{MemoryLimit: 9}, someSwap, `docker update --memory 9 --memory-swap 13 abc`},
+		{Change{MemoryLimit: 9, CPULimit: 2}, anySwap, `docker update --memory 9 --memory-swap -1 abc && { docker update --cpus 2 abc 2>/dev/null || docker update --cpu-quota 200000 abc; }`},
 		{Merge(procs, remove), docker, `# recreate the container with --env GOMAXPROCS=1, and without GOGC, or with --env GOGC= if its image sets that (a restart alone keeps the old variables)`},
 		{Merge(procs, Change{MemoryLimit: 9}), docker, `docker update --memory 9 --memory-swap 9 abc  # recreate the container with --memory 9 --env GOMAXPROCS=1 (a restart alone keeps the old variables)`},
 
@@ -46,8 +50,9 @@ func TestRender(t *testing.T) {
 		{parent, placeAt("/web.slice/a.service", "/web.slice"), `systemctl set-property -- web.slice CPUQuota=150%`},
 		{parent, placeAt(user.Cgroup, session), `systemctl --user set-property -- app.slice CPUQuota=150%  # run this as user 7`},
 		{parent, placeAt(user.Cgroup, "/user.slice/user-7.slice/user@7.service"), `systemctl set-property -- user@7.service CPUQuota=150%`},
-		{procs, service, `mkdir -p /etc/systemd/system/'a;b.service.d' && printf '%s\n' '[Service]' 'Environment="GOMAXPROCS=1"' > /etc/systemd/system/'a;b.service.d'/zz-fitprocs-GOMAXPROCS.conf` +
-			` && systemctl daemon-reload && systemctl restart -- 'a;b.service'  # this restarts the service; if an EnvironmentFile= sets the same variable, change it there, since that wins`},
+		{procs, service, `mkdir -p /etc/systemd/system/'a;b.service.d' && printf '%s\n' 'GOMAXPROCS="1"' > /etc/systemd/system/'a;b.service.d'/zz-fitprocs-GOMAXPROCS.env` +
+			` && printf '%s\n' '[Service]' 'Environment="GOMAXPROCS=1"' 'EnvironmentFile=-/etc/systemd/system/a;b.service.d/zz-fitprocs-GOMAXPROCS.env'` +
+			` > /etc/systemd/system/'a;b.service.d'/zz-fitprocs-GOMAXPROCS.conf && systemctl daemon-reload && systemctl restart -- 'a;b.service'  # this restarts the service`},
 		{remove, user, `mkdir -p ~/.config/systemd/user/a.service.d && printf '%s\n' '[Service]' 'UnsetEnvironment="GOGC"' > ~/.config/systemd/user/a.service.d/zz-fitprocs-GOGC.conf` +
 			` && systemctl --user daemon-reload && systemctl --user restart -- a.service  # run this as user 7; this restarts the service`},
 		{procs, placeAt(session+"/terminal.scope", ""), `GOMAXPROCS=1  # make this change in the program's environment, then restart it`},

@@ -59,6 +59,7 @@ type memoryGroup struct {
 	inspect.Cgroup
 	onParent bool
 	limit    int64 // 0 for none
+	swap     int64 // allowed on top of the limit
 	others   int64 // bytes that other processes and files in memory use
 	memorySharers
 }
@@ -98,7 +99,7 @@ func (t *target) tightestMemoryGroup(sharersByPath map[string]memorySharers) mem
 		if level.AbovePod {
 			continue
 		}
-		group := memoryGroup{Cgroup: level.Cgroup, limit: level.Max, others: max(0, level.Used-own), memorySharers: alone}
+		group := memoryGroup{Cgroup: level.Cgroup, limit: level.Max, swap: level.Swap, others: max(0, level.Used-own), memorySharers: alone}
 		group.onParent = level.Path == "" || level.Path != t.snapshot.Limits.MemoryChain[0].Path
 		if sharers, ok := sharersByPath[level.Path]; ok {
 			group.memorySharers = sharers

@@ -38,7 +38,7 @@ func (t *target) findQuota() {
 	}
 	t.CPU.OnParent = level > 0 && chain[level].File == t.CPU.Source
 	if sample != nil {
-		t.Sample = &Sample{Seconds: sample.Seconds, Cores: sample.Cores}
+		t.Sample = &Sample{Seconds: sample.Seconds, Cores: sample.Cores, Waiting: sample.Waiting}
 		for i := level + 1; level >= 0 && i < len(chain); i++ {
 			if chain[i].Cores > 0 && t.usedUpBySiblings(level, i) {
 				level = i

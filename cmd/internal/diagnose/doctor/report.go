@@ -21,6 +21,9 @@ type Report struct {
 	// programs that the report lacks.
 	Unreadable int      `json:"unreadable"`
 	Warnings   []string `json:"warnings"`
+	Worth      Worth    `json:"worth,omitzero"` // of all the fixes together
+
+	containers []*container // worst first
 }
 
 // Process is one row of a report. What could not be learnt is nil or empty,
@@ -38,6 +41,8 @@ type Process struct {
 	GOGC       *GCPercent        `json:"gogc"`
 	HeapBudget *int64            `json:"heap_budget_bytes"` // 0 for none
 	Collector  *Collector        `json:"collector"`
+	BudgetGain *BudgetGain       `json:"heap_budget_gain"`
+	History    *History          `json:"history"`
 	Threads    int               `json:"threads"`
 	RSS        int64             `json:"rss_bytes"`
 	Sample     *Sample           `json:"sample"`
@@ -139,6 +144,7 @@ type GCPercent struct {
 type Sample struct {
 	Seconds    float64     `json:"seconds"`
 	Cores      float64     `json:"cpu_cores"`
+	Waiting    *float64    `json:"waiting,omitempty"`         // seconds a second that its threads were ready to run and did not
 	GroupCores *float64    `json:"group_cpu_cores,omitempty"` // all the processes under the same CPU limit
 	Throttling *Throttling `json:"throttling,omitempty"`
 }
@@ -148,6 +154,21 @@ type Collector struct {
 	CPUShare        float64 `json:"cpu_share"` // of the process's CPU time
 	LiveBytes       int64   `json:"live_bytes"`
 	CyclesPerSecond float64 `json:"cycles_per_second"`
+}
+
+// BudgetGain is an estimate of what the default heap budget would do for a process.
+type BudgetGain struct {
+	CPUShare   float64 `json:"cpu_share"` // of its CPU time, saved
+	ExtraBytes int64   `json:"extra_bytes"`
+}
+
+// History is what happened before the scan.
+type History struct {
+	Seconds    float64     `json:"seconds"` // since the process started
+	PeakBytes  int64       `json:"peak_bytes"`
+	Kills      int         `json:"oom_kills"` // that are still on record
+	Restarts   int         `json:"restarts"`
+	Throttling *Throttling `json:"throttling,omitempty"`
 }
 
 // Throttling counts periods of the cgroup whose quota runs out first.
@@ -185,9 +206,11 @@ type Finding struct {
 	Code     string   `json:"code"`
 	Severity Severity `json:"severity"`
 	Cause    string   `json:"cause,omitempty"` // only for the code "throttled"
+	Summary  string   `json:"summary"`         // what is wrong
 	Message  string   `json:"message"`         // what is wrong, and why it matters
 	Fix      string   `json:"fix"`             // Change, as a line to paste
 
+	Worth  Worth  `json:"worth,omitzero"`
 	Change Change `json:"change"`
 }
 
@@ -218,7 +241,7 @@ func worstFirst(a, b *Process) int {
 		return 0
 	}
 	return cmp.Or(
-		cmp.Compare(b.Worst().Rank(), a.Worst().Rank()),
+		MostWorthFirst(a.Worst(), WorthOf(a.Findings), b.Worst(), WorthOf(b.Findings)),
 		cmp.Compare(throttling(b), throttling(a)),
 		cmp.Compare(len(b.Findings), len(a.Findings)),
 		cmp.Compare(a.PID, b.PID))

@@ -17,6 +17,8 @@ import (
 // Scanner takes snapshots and diagnoses them, for doctor and serve.
 type Scanner struct {
 	Ignore []string // the codes of findings to leave out
+	// AsksDocker runs the docker command for the names and restarts of its containers.
+	AsksDocker bool
 
 	processes inspect.Scanner
 	names     []string // what the user called each of processes.Containers
@@ -67,10 +69,8 @@ func (s *Scanner) Scan(ctx context.Context) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range result.Snapshots {
-		if i := slices.Index(s.processes.Containers, p.Owner.ContainerID); i >= 0 && p.Owner.Container == "" && !strings.HasPrefix(p.Owner.ContainerID, s.names[i]) {
-			p.Owner.Container = s.names[i]
-		}
+	if s.AsksDocker {
+		result.AddDockerFacts(ctx)
 	}
 	report := Diagnose(result, s.Ignore...)
 	for _, name := range s.emptyContainers(report) {

@@ -23,6 +23,9 @@ type target struct {
 
 	quota       quota
 	memoryGroup memoryGroup
+	// standsForContainer is true for one process of each container, which gets the findings
+	// that are about all of them.
+	standsForContainer bool
 }
 
 // Describe returns a process's row of a report, without findings.
@@ -38,6 +41,7 @@ func newTarget(s *inspect.Snapshot) *target {
 	t.findQuota()
 	if s.Binary != nil {
 		t.readSettings()
+		t.History = t.describeHistory()
 	}
 	return t
 }
@@ -63,6 +67,6 @@ func (t *target) place() Place {
 	toRaise, _ := t.quotaToRaise()
 	return Place{
 		InPod: t.snapshot.InPod, Namespace: t.Namespace, Pod: t.Pod, ContainerID: t.ShortID(), Cgroup: t.ownCgroup(),
-		CPU: toRaise.Cgroup, Period: toRaise.Period, Memory: t.memoryGroup.Cgroup,
+		CPU: toRaise.Cgroup, Period: toRaise.Period, Memory: t.memoryGroup.Cgroup, Swap: t.memoryGroup.swap,
 	}
 }

@@ -16,18 +16,22 @@ func (s *Snapshot) readChains(root string, group *cgroup.Process, w WhatIf) {
 		}
 	}
 	if w.CPUs == 0 {
-		for _, l := range group.CPULevels() {
-			s.Limits.CPUChain = append(s.Limits.CPUChain, CPULevel{
+		for i, l := range group.CPULevels() {
+			level := CPULevel{
 				Cgroup: describe(l.Path, l.Dir, l.File, l.Cores > 0, l.Err),
 				Cores:  l.Cores, Period: l.Period, Burst: l.Burst, Weight: l.Weight, Throttling: l.Throttling,
-			})
+			}
+			if l.Cores > 0 {
+				level.Usage, _ = group.Meter(i).Usage()
+			}
+			s.Limits.CPUChain = append(s.Limits.CPUChain, level)
 		}
 	}
 	if w.Memory > 0 {
 		return
 	}
 	for i, l := range group.MemoryLevels() {
-		level := MemoryLevel{Cgroup: describe(l.Path, l.Dir, l.File, l.Max >= 0, l.Err), Max: l.Max, High: l.High}
+		level := MemoryLevel{Cgroup: describe(l.Path, l.Dir, l.File, l.Max >= 0, l.Err), Max: l.Max, High: l.High, Swap: l.Swap}
 		if l.Max >= 0 {
 			use, _ := group.Use(i) // if it cannot be read, it counts as 0
 			level.Used = use.Held

@@ -36,7 +36,8 @@ func newSampledProcess(s *Snapshot, started uint64, group *cgroup.Process) *samp
 type counters struct {
 	at          time.Time
 	alive       bool
-	cpu         float64 // seconds
+	cpu         float64               // seconds
+	waited      map[int]time.Duration // by thread
 	throttling  cgroup.Throttling
 	throttleErr error
 	levels      []levelUsage
@@ -57,6 +58,7 @@ func (s *scanState) counters(w *sampledProcess) counters {
 	if c.alive && w.readCollector != nil {
 		c.collector = unlessItHangs(s.Scanner, w.id, nil, w.readCollector)
 	}
+	c.waited = s.readWaits(w.id)
 	c.throttling, c.throttleErr = w.throttling.Read()
 	c.levels = make([]levelUsage, len(w.usage))
 	for i, meter := range w.usage {
@@ -65,6 +67,18 @@ func (s *scanState) counters(w *sampledProcess) counters {
 		}
 	}
 	return c
+}
+
+// readWaits returns how long each thread has waited for a CPU.
+func (s *scanState) readWaits(id int) map[int]time.Duration {
+	threads, _ := s.proc.AllThreads(id)
+	waited := make(map[int]time.Duration, len(threads))
+	for _, thread := range threads {
+		if stat, err := thread.Schedstat(); err == nil && stat.RunningNanoseconds > 0 {
+			waited[thread.PID] = time.Duration(stat.WaitingNanoseconds)
+		}
+	}
+	return waited
 }
 
 // sample watches all the processes at once, so that it sleeps only once.
@@ -102,6 +116,13 @@ func (w *sampledProcess) finish(after counters) {
 	}
 	seconds := max(after.at.Sub(before.at), time.Microsecond).Seconds()
 	s.Sample = &Sample{Seconds: seconds, Cores: max(0, after.cpu-before.cpu) / seconds, Levels: make([]LevelSample, len(w.usage))}
+	if len(before.waited) > 0 && len(after.waited) > 0 {
+		var waited time.Duration
+		for thread, total := range after.waited { // a new thread's count began at zero
+			waited += max(0, total-before.waited[thread])
+		}
+		s.Sample.Waiting = new(waited.Seconds() / seconds)
+	}
 	if before.collector != nil && after.collector != nil {
 		s.Sample.Collector = &CollectorSample{*before.collector, *after.collector}
 	}

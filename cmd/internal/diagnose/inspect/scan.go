@@ -60,6 +60,8 @@ type scanState struct {
 	cgroups       *cgroup.Host
 	names         func() map[string]Owner
 	machineMemory int64
+	uptime        time.Duration
+	loggedKills   func() map[string]Kills
 	result        Result
 	sampled       []*sampledProcess
 }
@@ -75,6 +77,13 @@ func (s *Scanner) Scan(ctx context.Context) (*Result, error) {
 		Scanner: s, proc: proc, cgroups: cgroup.NewHost(s.root),
 		names: sync.OnceValue(func() map[string]Owner { return kubernetesNames(s.root + "/var/log/containers") }),
 	}
+	p.uptime = readUptime(s.root)
+	p.loggedKills = sync.OnceValue(func() map[string]Kills {
+		if s.root != "" { // this kernel knows nothing of that tree
+			return nil
+		}
+		return parseKills(kernelLog(), p.uptime)
+	})
 	if info, err := proc.Meminfo(); err == nil && info.MemTotalBytes != nil {
 		p.machineMemory = int64(*info.MemTotalBytes)
 	}
@@ -217,20 +226,12 @@ func (s *scanState) describe(p *Snapshot, id int, stat procfs.ProcStat, img proc
 	delete(img.env, kubernetesVariable)
 
 	s.readLimits(p, group, img)
-	p.Anonymous = s.anonymousMemory(id)
+	s.readMemory(p, id)
+	s.readHistory(p, stat, group)
 	p.addImage(img)
 	sampled := newSampledProcess(p, stat.Starttime, group)
 	sampled.id, sampled.readCollector = id, img.collectorReader(s.dirOf(id))
 	s.sampled = append(s.sampled, sampled)
-}
-
-func (s *scanState) anonymousMemory(pid int) int64 {
-	p, err := s.proc.Proc(pid)
-	if err != nil {
-		return 0
-	}
-	status, _ := p.NewStatus() // zero where the kernel does not say
-	return int64(status.RssAnon)
 }
 
 func (s *Snapshot) addImage(img processImage) {

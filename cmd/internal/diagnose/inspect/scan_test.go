@@ -28,16 +28,16 @@ func TestReportOfAPod(t *testing.T) {
 	report := host.report(inspect.Sampling(func() { host.setCounters(podGroup(1), 10, 6) }))
 	report.Processes[0].GoVersion = "go1.26.0"
 	var text strings.Builder
-	host.must(report.WriteText(&text, false))
-	const want = `PID  PROGRAM  WHERE           GO      CPU LIMIT  GOMAXPROCS   SET BY  MEMORY LIMIT  GOMEMLIMIT  THREADS  CPU USED  THROTTLED  WORST
-41   idle     shop/web-0/app  1.26.0  2          64 measured  go      1GiB          none        9        0.00      60%        error
+	host.must(report.WriteText(&text, doctor.Style{Verbose: true}))
+	const want = `PID  PROGRAM  WHERE           GO      CPU LIMIT  GOMAXPROCS   SET BY  MEMORY LIMIT  GOMEMLIMIT  THREADS  CPU USED  IN GC  THROTTLED  WORST
+41   idle     shop/web-0/app  1.26.0  2          64 measured  go      1GiB          none        9        0.00      -      60%        error
 
 41 idle shop/web-0/app
   error procs-above-quota: GOMAXPROCS is 64, but the CPU limit is 2: under load Go runs up to 64 threads at once, which use up the quota early in a period, and the whole process is then throttled until the next period
     fix: kubectl fitprocs doctor -n shop pod/web-0  # this prints the command to set GOMAXPROCS=2 in the pod's workload, which restarts its pods; or, to have it chosen at each start, put "fitprocs exec --" before the program's command, with fitprocs copied into the image
   warning throttled: the CPU limit of 2 throttled the process in 6 of 10 periods, while it used 0.00 CPUs on average: GOMAXPROCS is too high, so even a short burst of work uses up the quota
     fix: kubectl fitprocs doctor -n shop pod/web-0  # this prints the command to set GOMAXPROCS=2 in the pod's workload, which restarts its pods; or, to have it chosen at each start, put "fitprocs exec --" before the program's command, with fitprocs copied into the image
-  info no-memory-limit: GOMEMLIMIT is not set, so Go's garbage collector does not know about the memory limit of 1GiB, and may free memory too late to stay under it; the process uses 0B now
+  info no-memory-limit: GOMEMLIMIT is not set, so Go does not know about the memory limit of 1GiB, and its garbage collector may free memory too late to stay under it; the process uses 0B now
     fix: kubectl fitprocs doctor -n shop pod/web-0  # this prints the command to set GOMEMLIMIT=921MiB in the pod's workload, which restarts its pods; this GOMEMLIMIT is 90% of the memory limit; or, to have it chosen at each start, put "fitprocs exec --" before the program's command, with fitprocs copied into the image
 
 Go processes: 1, with findings: 1

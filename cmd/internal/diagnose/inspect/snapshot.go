@@ -32,13 +32,14 @@ type Snapshot struct {
 
 	// Env holds the variables that configure the runtime or fitprocs. Unlike the other
 	// strings, they are not safe to print.
-	Env    map[string]string
-	Limits Limits
-	Binary *gobinary.Build // nil unless it is known to be a Go program
-	Live   *gobinary.Live
-	Plan   Plan
-	Sample *Sample
-	Notes  []string
+	Env     map[string]string
+	Limits  Limits
+	Binary  *gobinary.Build // nil unless it is known to be a Go program
+	Live    *gobinary.Live
+	Plan    Plan
+	Sample  *Sample
+	History History
+	Notes   []string
 }
 
 func newSnapshot(pid int, program string) *Snapshot {
@@ -95,6 +96,7 @@ type CPULevel struct {
 	Period, Burst time.Duration
 	Weight        int64
 	Throttling    cgroup.Throttling
+	Usage         time.Duration // read only where there is a quota; 0 if unknown
 }
 
 // MemoryLevel is a cgroup's memory settings.
@@ -102,6 +104,7 @@ type MemoryLevel struct {
 	Cgroup
 	// The kernel kills at Max, and only slows down at High. They are negative for none.
 	Max, High int64
+	Swap      int64 // allowed on top of Max; negative for any amount
 	// Used is the memory that the cgroup holds and the kernel cannot take back. It is
 	// read only where there is a Max.
 	Used int64
@@ -139,6 +142,9 @@ type BadSetting struct {
 type Sample struct {
 	Seconds float64
 	Cores   float64 // that the process used
+	// Waiting is the seconds a second that its threads were ready to run and did not, or nil
+	// if the kernel does not count that.
+	Waiting *float64
 	// Throttling counts that by any CPU limit. On kernels that report it, ThrottledTime
 	// includes the time lost to limits that cannot be seen from here.
 	Throttling *cgroup.Throttling

@@ -18,6 +18,7 @@ func TestAPIMetrics(t *testing.T) {
 	p := process("api", 2, doctor.Finding{Code: "throttled", Severity: doctor.Warning})
 	p.Memory = doctor.MemoryLimit{State: limits.Limited, Bytes: 1 << 30}
 	p.GOMEMLIMIT = &doctor.SoftLimit{Bytes: &p.Memory.Bytes}
+	p.Sample.Waiting, p.Collector, p.BudgetGain, p.History = new(0.0), &doctor.Collector{}, &doctor.BudgetGain{}, &doctor.History{}
 	e := &Exporter{MaxGroups: 1, Scan: func(context.Context) (*doctor.Report, error) {
 		return &doctor.Report{Processes: []*doctor.Process{p}}, nil
 	}}

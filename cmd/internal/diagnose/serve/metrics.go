@@ -39,6 +39,15 @@ var (
 	threadsDesc   = groupDesc("threads", "Operating-system threads.")
 	usageDesc     = groupDesc("cpu_usage_cores", "CPUs used, on average, during the last sample.")
 	throttledDesc = groupDesc("throttled_ratio", "The share of periods in the last sample in which the process was throttled.")
+	waitingDesc   = groupDesc("waiting_seconds_per_second", "How long threads were ready to run and did not, during the last sample.")
+	gcShareDesc   = groupDesc("gc_cpu_ratio", "The share of CPU time that the garbage collector took during the last sample; absent if that cannot be read.")
+	gcLiveDesc    = groupDesc("gc_live_bytes", "The heap that the last garbage collection found in use; absent if that cannot be read.")
+	gcCyclesDesc  = groupDesc("gc_cycles_per_second", "Garbage collections a second during the last sample; absent if that cannot be read.")
+	gainDesc      = groupDesc("heap_budget_gain_ratio", "The share of CPU time that the default heap budget would save, as an estimate; absent if the garbage collector cannot be read.")
+	peakDesc      = groupDesc("peak_memory_bytes", "The most resident memory since the process started, less the files that it maps.")
+	killsDesc     = groupDesc("oom_kills", "Kills for lack of memory in the container or service that the kernel still has on record.")
+	worthCPUDesc  = groupDesc("fix_worth_cores", "The most CPUs that the fixes for all of the group's processes would save or put to use.")
+	worthWaitDesc = groupDesc("fix_worth_waiting_seconds_per_second", "The most throttling and waiting for a CPU that those fixes would end.")
 	findingDesc   = groupDesc("finding", "Processes in the group that have this finding; absent if none has it.", "code", "severity")
 
 	droppedDesc    = prometheus.NewDesc(prefix+"groups_dropped", "Groups that are not exported because of --max-groups. The healthiest are left out first.", nil, nil)
@@ -50,6 +59,7 @@ type findingKey struct{ code, severity string }
 type group struct {
 	worst    *doctor.Process
 	count    int
+	worth    doctor.Worth
 	findings map[findingKey]int
 }
 
@@ -70,6 +80,7 @@ func toMetrics(report *doctor.Report, maxGroups int) []prometheus.Metric {
 			groups[key] = &group{worst: p, findings: map[findingKey]int{}}
 		}
 		groups[key].count++
+		groups[key].worth = groups[key].worth.Plus(doctor.WorthOf(p.Findings))
 		for _, f := range p.Findings {
 			groups[key].findings[findingKey{f.Code, string(f.Severity)}]++
 		}
@@ -94,6 +105,8 @@ func (g *group) appendTo(metrics []prometheus.Metric, key groupKey) []prometheus
 	add(procsDesc, float64(p.GOMAXPROCS.Value), string(p.GOMAXPROCS.How))
 	add(threadsDesc, float64(p.Threads))
 	add(rssDesc, float64(p.RSS))
+	add(worthCPUDesc, g.worth.CPUs)
+	add(worthWaitDesc, g.worth.Waiting)
 	if p.GOMAXPROCS.Fit > 0 {
 		add(fitDesc, float64(p.GOMAXPROCS.Fit))
 	}
@@ -117,6 +130,21 @@ func (g *group) appendTo(metrics []prometheus.Metric, key groupKey) []prometheus
 	}
 	if t := p.Throttling(); t != nil {
 		add(throttledDesc, t.Ratio())
+	}
+	if p.Sample != nil && p.Sample.Waiting != nil {
+		add(waitingDesc, *p.Sample.Waiting)
+	}
+	if c := p.Collector; c != nil {
+		add(gcShareDesc, c.CPUShare)
+		add(gcLiveDesc, float64(c.LiveBytes))
+		add(gcCyclesDesc, c.CyclesPerSecond)
+	}
+	if p.BudgetGain != nil {
+		add(gainDesc, p.BudgetGain.CPUShare)
+	}
+	if p.History != nil {
+		add(peakDesc, float64(p.History.PeakBytes))
+		add(killsDesc, float64(p.History.Kills))
 	}
 	for f, count := range g.findings {
 		add(findingDesc, float64(count), f.code, f.severity)

@@ -10,6 +10,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
 	"github.com/fitprocs/fitprocs/cmd/internal/kube"
+	"github.com/fitprocs/fitprocs/internal/policy"
 )
 
 // maxReport has room for some thousands of Go processes on one node.
@@ -30,7 +31,7 @@ type container struct {
 // containerResult is what a scan found in one container. It is zero for a container
 // without Go processes.
 type containerResult struct {
-	assessed  bool // at least one Go process was checked
+	largest   *doctor.Process // of the Go processes that were checked, or nil
 	findings  []doctor.Finding
 	unchecked string // why something may have been missed
 }
@@ -60,18 +61,44 @@ func resultFor(run kube.Run, report *doctor.Report, began time.Time) (v containe
 			continue
 		}
 		v.findings = append(v.findings, p.Findings...)
-		if p.Assessed() {
-			v.assessed = true
-		} else {
+		if !p.Assessed() {
 			v.unchecked = fmt.Sprintf("%s could not be checked: %s", p.Program, strings.Join(p.Notes, "; "))
+		} else if v.largest == nil || p.RSS > v.largest.RSS {
+			v.largest = p
 		}
 	}
 	switch {
-	case v.assessed || v.unchecked != "":
+	case v.largest != nil:
+		v.findings = append(v.findings, earlierRuns(run, v.largest, began)...)
+	case v.unchecked != "":
 	case !run.Started.Before(began):
 		v.unchecked = "it started after the last scan began; try again in a minute"
 	case report.Unreadable > 0:
 		v.unchecked = fmt.Sprintf("the scan was unable to read %s, which may include this container's", cli.Count(report.Unreadable, "process"))
 	}
 	return v
+}
+
+// earlierRuns returns the findings that only Kubernetes knows of, since each run of a
+// container has a cgroup of its own.
+func earlierRuns(run kube.Run, p *doctor.Process, now time.Time) []doctor.Finding {
+	ago := max(time.Second, now.Sub(run.Killed))
+	switch {
+	case run.Restarts == 0:
+		return nil
+	case ago >= doctor.RecentKill:
+		return []doctor.Finding{*doctor.Restarted(run.Restarts, "kubectl describe pod and kubectl logs --previous may say why it was restarted")}
+	}
+	f := doctor.Killed(1, ago)
+	f.Message += "; Kubernetes remembers that until the pod is replaced, even after a resize"
+	if p.Memory.Bytes == 0 {
+		f.Change.Advice = "it has no memory limit, so its node ran out of memory: raise its memory request to what it needs"
+		return []doctor.Finding{*f}
+	}
+	f.Change.MemoryLimit = doctor.RaisedLimit(p.Memory.Bytes)
+	if soft := p.GOMEMLIMIT; soft != nil && soft.Bytes != nil && soft.SetBy == doctor.ByEnv {
+		raised := min(doctor.RaisedLimit(min(*soft.Bytes, p.Memory.Bytes)), policy.DefaultMemory(f.Change.MemoryLimit))
+		f.Change.Set = map[string]string{"GOMEMLIMIT": fmt.Sprint(raised>>20, "MiB")}
+	}
+	return []doctor.Finding{*f}
 }

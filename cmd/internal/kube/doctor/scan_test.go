@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -17,7 +18,7 @@ func FuzzReport(f *testing.F) {
 	seed, _ := json.Marshal(doctor.Report{Schema: 1, Processes: []*doctor.Process{{
 		Program: odd, Notes: []string{odd}, Owner: doctor.Owner{ContainerID: "c1"},
 		Findings: []doctor.Finding{{
-			Code: odd, Severity: odd, Message: odd,
+			Code: odd, Severity: odd, Summary: odd, Message: odd, Worth: doctor.Worth{Kills: 1, Certainty: odd},
 			Change: doctor.Change{Set: map[string]string{odd: odd}, Unset: []string{odd}, CPULimit: 1e300, Code: odd, Advice: odd},
 		}},
 	}}})
@@ -35,7 +36,7 @@ func FuzzReport(f *testing.F) {
 			&Selection{Pods: []*kube.Pod{pod}, owners: map[kube.Ref]*kube.Workload{web: {Ref: web, Template: spec}}},
 			&Results{containers: map[container]containerResult{{pod, "app"}: resultFor(run, scan, time.Now())}}, nil, nil)
 		var text strings.Builder
-		if err := report.WriteText(&text); err != nil || strings.ContainsFunc(text.String(), func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
+		if err := report.WriteText(&text, len(data)%2 == 0); err != nil || strings.ContainsFunc(text.String(), func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
 			t.Errorf("%q, %v", text.String(), err)
 		}
 		for _, w := range report.Workloads {
@@ -44,4 +45,28 @@ func FuzzReport(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestEarlierRuns(t *testing.T) {
+	now := time.Now()
+	limited := &doctor.Process{Memory: doctor.MemoryLimit{Bytes: 100 << 20}, GOMEMLIMIT: &doctor.SoftLimit{Bytes: new(int64(80 << 20)), SetBy: doctor.ByEnv}}
+	for name, c := range map[string]struct {
+		run     kube.Run
+		process *doctor.Process
+		want    string
+	}{
+		"the first run": {kube.Run{}, limited, ""},
+		"a crash":       {kube.Run{Restarts: 2}, limited, "info restarted 0 map[]"},
+		"a kill":        {kube.Run{Restarts: 1, Killed: now.Add(-9 * time.Hour)}, limited, "warning oom-killed 150 map[GOMEMLIMIT:120MiB]"},
+		"an old kill":   {kube.Run{Restarts: 1, Killed: now.AddDate(0, -1, 0)}, limited, "info restarted 0 map[]"},
+		"a full node":   {kube.Run{Restarts: 1, Killed: now}, &doctor.Process{}, "warning oom-killed 0 map[]"},
+	} {
+		got := ""
+		for _, f := range earlierRuns(c.run, c.process, now) {
+			got += fmt.Sprintf("%s %s %d %v", f.Severity, f.Code, f.Change.MemoryLimit>>20, f.Change.Set)
+		}
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
 }

@@ -104,3 +104,6 @@ func (i *instance) Stop() error {
 	}
 	return nil
 }
+
+// PIDs lists the processes of an instance that this package started.
+func PIDs(started testbed.Instance) []int { return started.(*instance).PIDs() }

@@ -1,5 +1,5 @@
 // Command app has whichever faults its flags give it. It prints a line when it is
-// ready, and exits after two minutes in case its test has died.
+// ready, and exits after five minutes in case its test has died.
 package main
 
 import (
@@ -26,6 +26,7 @@ func main() {
 	busy := flag.Int("busy", 0, "goroutines that spin")
 	allocate := flag.Bool("allocate", false, "keep the garbage collector busy")
 	keep := flag.Int("keep", 0, "MiB of linked objects to keep, which every collection must walk")
+	burst := flag.Duration("burst", 0, "spin for this long, every three seconds")
 	flag.Parse()
 	for i := 0; i < *keep<<14; i++ {
 		kept = &node{next: kept}
@@ -39,6 +40,14 @@ func main() {
 			}
 		}()
 	}
+	if *burst > 0 {
+		go func() {
+			for ; ; time.Sleep(3*time.Second - *burst) {
+				for start := time.Now(); time.Since(start) < *burst; {
+				}
+			}
+		}()
+	}
 	if *allocate {
 		go func() {
 			for {
@@ -46,5 +55,5 @@ func main() {
 			}
 		}()
 	}
-	time.Sleep(2 * time.Minute)
+	time.Sleep(5 * time.Minute)
 }

@@ -1,5 +1,5 @@
 // Command app is the service in the tests' pods. It tells its live settings at
-// /, spends CPU time at /work, and exits at /exit.
+// /, spends CPU time at /work, exits at /exit, and takes 256 MiB at /overfill.
 package main
 
 import (
@@ -22,7 +22,11 @@ func main() {
 	listen := flag.String("listen", ":8080", "address")
 	cpu := flag.Float64("cpu", 0, "CPUs to use, at most 1")
 	garbageMiB := flag.Int("garbage", 0, "MiB of garbage to make at the start; a little more is then made every second")
+	webhook := flag.String("webhook", "", "also be an admission webhook, at this IP address")
 	flag.Parse()
+	if *webhook != "" {
+		serveWebhook(*webhook)
+	}
 	if *cpu > 0 {
 		go useCPU(*cpu)
 	}
@@ -44,6 +48,9 @@ func main() {
 	})
 	http.HandleFunc("/exit", func(http.ResponseWriter, *http.Request) {
 		time.AfterFunc(time.Second, func() { os.Exit(0) })
+	})
+	http.HandleFunc("/overfill", func(http.ResponseWriter, *http.Request) {
+		time.AfterFunc(time.Second, func() { allocate(256 << 20) })
 	})
 	log.Fatal(http.ListenAndServe(*listen, nil))
 }
