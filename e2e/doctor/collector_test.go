@@ -61,9 +61,10 @@ func TestTheCollectorsFiguresAreTheProgramsOwn(t *testing.T) {
 				t.Fatalf("got %+v", r)
 			}
 			got := *r.Collector
-			want := collector{(after.gcCPU - before.gcCPU) / (after.cpu - before.cpu), after.live, (after.cycles - before.cycles) / after.at.Sub(before.at).Seconds()}
+			seconds := after.at.Sub(before.at).Seconds()
+			want := collector{(after.gcCPU - before.gcCPU) / (after.cpu - before.cpu + r.Sample.Waiting*seconds), after.live, (after.cycles - before.cycles) / seconds}
 			want.CPUShare = min(want.CPUShare, 1)
-			t.Logf("doctor read %+v, and the program says %+v", got, want)
+			t.Logf("doctor read %+v, and the program says %+v, with %.2f s of waiting a second", got, want, r.Sample.Waiting)
 			// The two cover slightly different times. The live heap includes whatever was
 			// allocated during one collection, which a busy machine can make much.
 			isNear := func(a, b float64) bool { return math.Abs(a/b-1) <= 0.25 }

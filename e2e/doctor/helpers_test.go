@@ -51,6 +51,7 @@ type row struct {
 			Throttled int `json:"throttled_periods"`
 		}
 	}
+	Sample   struct{ Waiting float64 }
 	Threads  int
 	Findings []finding
 	Notes    []string

@@ -55,7 +55,7 @@ func TestHeapBudget(t *testing.T) {
 	const limit, budget = "FITPROCS_MEMORY_LIMIT=256Mi", "FITPROCS_HEAP_BUDGET=64Mi"
 	wantText := func(pid int, want string) {
 		t.Helper()
-		if text := string(output(t, doctorCommand(t, "--sample 0", pid))); !strings.Contains(text, want) {
+		if text := string(output(t, doctorCommand(t, "--verbose --sample 0", pid))); !strings.Contains(text, want) {
 			t.Errorf("no %q in:\n%s", want, text)
 		}
 	}
@@ -79,7 +79,7 @@ func TestHeapBudget(t *testing.T) {
 		return gogc.SetBy == "fitprocs" && gogc.Value > 100
 	})
 	eventually(t, "GOGC raised, in the text", func() bool {
-		return strings.Contains(string(output(t, doctorCommand(t, "--sample 0", busy))), "heap budget: 64MiB; fitprocs has raised GOGC to ")
+		return strings.Contains(string(output(t, doctorCommand(t, "--verbose --sample 0", busy))), "heap budget: 64MiB; fitprocs has raised GOGC to ")
 	})
 }
 

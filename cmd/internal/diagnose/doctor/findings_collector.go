@@ -26,9 +26,14 @@ func describeCollector(s *inspect.Sample) *Collector {
 	}
 	before, after := s.Collector.Before, s.Collector.After
 	c := &Collector{LiveBytes: int64(after.Live), CyclesPerSecond: float64(after.Cycles-before.Cycles) / s.Seconds}
-	// Go counts the time for which a collection was throttled too.
-	if cpu := s.Cores * s.Seconds; cpu > 0 {
-		c.CPUShare = min(max((after.CPU-before.CPU).Seconds()/cpu, 0), 1)
+	// Go times the collector by the clock, so its figure includes throttling and other
+	// waiting for a CPU. The whole must include those too.
+	whole := s.Cores
+	if s.Waiting != nil {
+		whole += *s.Waiting
+	}
+	if s.Cores > 0 {
+		c.CPUShare = min(max((after.CPU-before.CPU).Seconds()/(whole*s.Seconds), 0), 1)
 	}
 	return c
 }

@@ -66,3 +66,11 @@ func TestTheFixForThrashingRaisesOnlyWhatItMust(t *testing.T) {
 		}
 	}
 }
+
+func TestWaitingDoesNotInflateTheCollectorsShare(t *testing.T) {
+	s := collecting(memoryCase{}, 10)
+	s.Sample.Cores, s.Sample.Waiting = 0.25, new(0.75)
+	if share := diagnose(s)[0].Collector.CPUShare; share != 0.2 {
+		t.Errorf("got %v", share)
+	}
+}

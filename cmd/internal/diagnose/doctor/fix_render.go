@@ -125,15 +125,19 @@ func (l *fixLine) asUser(u unit) {
 	}
 }
 
+// memoryFlags keeps the swap that a container may use. Docker counts that together with the
+// memory, and refuses a memory limit above the sum.
+func (p Place) memoryFlags(limit int64) string {
+	withSwap := limit + p.Swap
+	if p.Swap < 0 {
+		withSwap = -1
+	}
+	return fmt.Sprintf("--memory %d --memory-swap %d", limit, withSwap)
+}
+
 func (l *fixLine) dockerLimits(c Change, p Place) {
 	if c.MemoryLimit > 0 {
-		// Docker refuses a memory limit above the limit on memory plus swap, so both
-		// change, by the same amount.
-		withSwap := c.MemoryLimit + p.Swap
-		if p.Swap < 0 {
-			withSwap = -1
-		}
-		l.commandf("docker update --memory %d --memory-swap %d %s", c.MemoryLimit, withSwap, p.ContainerID)
+		l.commandf("docker update %s %s", p.memoryFlags(c.MemoryLimit), p.ContainerID)
 	}
 	if c.CPULimit == 0 {
 		return
@@ -155,7 +159,7 @@ func (l *fixLine) variables(c Change, p Place) {
 	switch service, isService := p.service(); {
 	case !c.AltersVariables():
 	case p.inDocker():
-		l.recreate(c)
+		l.recreate(c, p)
 	case isService:
 		l.dropIns(c, service)
 	default:
@@ -170,13 +174,13 @@ func (l *fixLine) variables(c Change, p Place) {
 }
 
 // recreate repeats any new limit, since a new container would not have what docker update set.
-func (l *fixLine) recreate(c Change) {
+func (l *fixLine) recreate(c Change, p Place) {
 	var flags, steps []string
 	if c.CPULimit > 0 && !c.OnParent {
 		flags = append(flags, "--cpus "+quantity.FormatNumber(c.CPULimit))
 	}
 	if c.MemoryLimit > 0 && !c.OnParent {
-		flags = append(flags, fmt.Sprint("--memory ", c.MemoryLimit))
+		flags = append(flags, p.memoryFlags(c.MemoryLimit))
 	}
 	for _, assignment := range c.assignments() {
 		flags = append(flags, "--env "+assignment)

@@ -43,7 +43,7 @@ func TestRender(t *testing.T) {
 		{Change{MemoryLimit: 9}, someSwap, `docker update --memory 9 --memory-swap 13 abc`},
 		{Change{MemoryLimit: 9, CPULimit: 2}, anySwap, `docker update --memory 9 --memory-swap -1 abc && { docker update --cpus 2 abc 2>/dev/null || docker update --cpu-quota 200000 abc; }`},
 		{Merge(procs, remove), docker, `# recreate the container with --env GOMAXPROCS=1, and without GOGC, or with --env GOGC= if its image sets that (a restart alone keeps the old variables)`},
-		{Merge(procs, Change{MemoryLimit: 9}), docker, `docker update --memory 9 --memory-swap 9 abc  # recreate the container with --memory 9 --env GOMAXPROCS=1 (a restart alone keeps the old variables)`},
+		{Merge(procs, Change{MemoryLimit: 9}), docker, `docker update --memory 9 --memory-swap 9 abc  # recreate the container with --memory 9 --memory-swap 9 --env GOMAXPROCS=1 (a restart alone keeps the old variables)`},
 
 		{cpu, service, `systemctl set-property -- 'a;b.service' CPUQuota=150%`},
 		{cpu, user, `systemctl --user set-property -- a.service CPUQuota=150%  # run this as user 7`},
