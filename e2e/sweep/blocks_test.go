@@ -26,7 +26,7 @@ const (
 )
 
 // sized is a program, with the load that it is sized for. A batch job has none.
-type sized struct{ command, load []string }
+type sized struct{ command, load, docker []string }
 
 // BenchmarkBlockHolds runs what size prints in Docker, and bisects for the least memory that
 // would have done. Each program takes about 20 minutes.
@@ -34,7 +34,10 @@ func BenchmarkBlockHolds(b *testing.B) {
 	testenv.Docker(b)
 	addr := freeAddr(b)
 	server := func(program, rate, path string, own ...string) sized {
-		return sized{append([]string{program, "-addr", addr}, own...), []string{"--rate", rate, "--arrivals", "poisson", "--url", addr + path, "--env", "TUNER=unchecked"}}
+		return sized{
+			command: append([]string{program, "-addr", addr}, own...),
+			load:    []string{"--rate", rate, "--arrivals", "poisson", "--url", addr + path, "--env", "TUNER=unchecked"},
+		}
 	}
 	for name, prepare := range map[string]func(*testing.B) sized{
 		"caddy": func(b *testing.B) sized { return server(realServer(b, "caddy"), "100", "/") },
@@ -75,7 +78,7 @@ func realServer(b *testing.B, name string) string {
 }
 
 func (s sized) job(b *testing.B, subcommand string, flags ...string) *job {
-	return newJob(b, subcommand, b.TempDir(), slices.Concat([]string{"--runner", "docker"}, flags, s.load, []string{"--"}, s.command)...)
+	return newJob(b, subcommand, b.TempDir(), slices.Concat([]string{"--runner", "docker"}, flags, s.load, s.docker, []string{"--"}, s.command)...)
 }
 
 func (s sized) check(b *testing.B) {
@@ -111,8 +114,21 @@ func (s sized) check(b *testing.B) {
 	}
 }
 
+// uncached makes the container read its own executable from the disk. Cached pages count
+// against whoever read them first, so a new image's are the engine's until the kernel drops them.
+func (s sized) uncached(b *testing.B) sized {
+	program := s.command[0]
+	if out, err := exec.Command("sh", "-ec", `sync "$0"; dd if="$0" iflag=nocache count=0`, program).CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, out)
+	}
+	s.docker = []string{"--image", testenv.Image(b, testenv.Tool(b, "true")), "--volume", program + ":/program:ro", "--volume", b.TempDir() + ":/tmp"}
+	s.command = append([]string{"/program"}, s.command[1:]...)
+	return s
+}
+
 // try says why a block does not hold for that long, or returns "".
 func (s sized) try(b *testing.B, settings block, length time.Duration) string {
+	s = s.uncached(b)
 	j := s.job(b, "sweep", "--cpus", fmt.Sprint(settings.CPUs), "--memory", fmt.Sprint(settings.Memory), "--procs", "block:"+strings.Join(settings.Env, ","),
 		"--rounds", "1", "--keep-going", "--duration", length.String())
 	j.start(b)

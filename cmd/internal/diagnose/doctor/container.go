@@ -16,7 +16,7 @@ type container struct {
 
 func (c *container) name() string {
 	p := c.processes[0]
-	if p.ContainerID != "" || p.Unit != "" && !strings.HasPrefix(p.Unit, "user@") {
+	if p.ContainerID != "" || p.InService() {
 		return p.Label()
 	}
 	return fmt.Sprintf("%s (PID %d)", p.Program, p.PID)
@@ -34,6 +34,23 @@ func byContainer(targets []*target) (groups [][]*target) {
 	return groups
 }
 
+// markLargest picks the largest process of each memory cgroup, since kills are counted there.
+func markLargest(targets []*target) {
+	largest := map[string]*target{}
+	for _, t := range targets {
+		key := t.ContainerID
+		if chain := t.snapshot.Limits.MemoryChain; key == "" && len(chain) > 0 {
+			key = chain[0].Path
+		}
+		if other := largest[key]; other == nil || t.RSS > other.RSS {
+			largest[key] = t
+		}
+	}
+	for _, t := range largest {
+		t.standsForContainer = true
+	}
+}
+
 // placedChange is a change, with the place of the process that needs it.
 type placedChange struct {
 	Change
@@ -42,7 +59,6 @@ type placedChange struct {
 
 // diagnoseContainer applies the rules, and gives fixes that do not contradict one another.
 func diagnoseContainer(members []*target, ignore []string) *container {
-	slices.MaxFunc(members, func(a, b *target) int { return cmp.Compare(a.RSS, b.RSS) }).standsForContainer = true
 	var changes []*Change
 	for _, t := range members {
 		t.BudgetGain = t.estimateBudgetGain()

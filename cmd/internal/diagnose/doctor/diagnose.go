@@ -49,6 +49,7 @@ func Diagnose(scan *inspect.Result, ignore ...string) *Report {
 	}
 	countQuotaSharers(targets)
 	findMemoryGroups(targets)
+	markLargest(targets)
 	for _, members := range byContainer(targets) {
 		report.containers = append(report.containers, diagnoseContainer(members, ignore))
 	}

@@ -62,7 +62,7 @@ func noHeapBudget(t *target) *Finding {
 	if gain == nil || gain.CPUShare < leastBudgetShare || gain.CPUShare*t.Sample.Cores < leastBudgetCPUs {
 		return nil
 	}
-	if t.neededEarlier() > 0 || t.Env[settings.HeapBudgetVariable] != "" || t.wantsNoSoftLimit() {
+	if t.wasKilledRecently() || t.peakedNearLimit() || t.Env[settings.HeapBudgetVariable] != "" || t.wantsNoSoftLimit() {
 		return nil
 	}
 	change, extra := t.budgetChange()

@@ -67,20 +67,29 @@ func throttledEarlier(t *target) *Finding {
 		change = t.procsChange()
 	}
 	return finding("throttled-earlier", severity, change,
-		"%s has throttled the process in %.0f%% of the periods in which it ran", t.cpuLimitText(), 100*counts.Ratio()).
-		because(" (%d of %d since its cgroup was made), though not while doctor watched, so its load probably comes in bursts", counts.Throttled, counts.Periods).
+		"the process has been throttled in %.0f%% of the periods in which it ran (a restart resets this, and a new limit does not)", 100*counts.Ratio()).
+		because(": that is %d of %d, so its load may come in bursts that a short sample misses", counts.Throttled, counts.Periods).
 		worth(t.throttledTimeWorth(t.quota.Throttling.ThrottledTime, max(t.History.Seconds, t.quota.Period.Seconds()*float64(counts.Periods))))
+}
+
+func (t *target) wasKilledRecently() bool {
+	kills := t.snapshot.History.Kills
+	return kills.Count > 0 && kills.Ago < RecentKill
 }
 
 // killedUnderThisLimit reports whether nothing is known to have changed since the last kill.
 func (t *target) killedUnderThisLimit() bool {
 	kills := t.snapshot.History.Kills
-	wasRaised := kills.Limit > 0 && (t.memoryGroup.limit == 0 || kills.Limit+maxPageSize < t.memoryGroup.limit)
-	return t.standsForContainer && kills.Count > 0 && kills.Ago < RecentKill && !wasRaised
+	wasRaised := kills.Limit > 0 && kills.Limit+maxPageSize < t.memoryGroup.limit
+	return t.standsForContainer && t.wasKilledRecently() && !kills.OnFullMachine && t.memoryGroup.limit > 0 && !wasRaised
 }
 
+// peakedNearLimit is false for a process that maps large files, unless its heap is large too.
+// Its peak may have been files that it has since unmapped, which cannot get it killed.
 func (t *target) peakedNearLimit() bool {
-	return t.memoryGroup.limit > 0 && float64(t.snapshot.History.Peak) >= peakShare*float64(t.memoryGroup.limit)
+	limit, heap := t.memoryGroup.limit, t.snapshot.Anonymous
+	mayBeFiles := t.RSS-heap > limit/10 && heap < limit/2
+	return limit > 0 && float64(t.snapshot.History.Peak) >= peakShare*float64(limit) && !mayBeFiles
 }
 
 // neededEarlier returns the memory that the process ran out of, or nearly did, or 0.
@@ -113,27 +122,32 @@ func oomKilled(t *target) *Finding {
 	}
 	f := Killed(kills.Count, kills.Ago)
 	switch {
-	case !t.killedUnderThisLimit():
-		f.Severity, f.Worth, f.Change = Info, Worth{}, Change{Advice: "that kill needs no fix, unless there is another"}
-		if kills.Ago < RecentKill {
-			f.because("; it had at most %s then, and may use more now", quantity.FormatBytes(kills.Limit))
-		}
-	case t.memoryGroup.limit == 0:
+	case t.killedUnderThisLimit():
+		f.Change = t.roomChange()
+	case t.wasKilledRecently() && kills.Limit == 0:
 		f.Change = Change{Advice: "the machine ran out of memory, so give it more, or run less on it"}
 	default:
-		f.Change = t.roomChange()
+		f.Dismiss()
+		if t.wasKilledRecently() {
+			f.because("; it had at most %s then, and may use more now", quantity.FormatBytes(kills.Limit))
+		}
 	}
 	return f
 }
 
 // Killed returns the finding for kills, without a change. ago is 0 if it is unknown.
 func Killed(count int, ago time.Duration) *Finding {
-	when := ""
+	when := " (a restart resets this, and a new limit does not)"
 	if ago > 0 {
 		when = ", most recently " + roughly(ago) + " ago"
 	}
 	return finding("oom-killed", Warning, Change{}, "the kernel has killed %s here for lack of memory%s", cli.Count(count, "process"), when).
 		worth(Worth{Kills: count, Certainty: Counted})
+}
+
+// Dismiss is for a kill that is long past, or whose cause has been mended.
+func (f *Finding) Dismiss() {
+	f.Severity, f.Worth, f.Change = Info, Worth{}, Change{Advice: "that kill needs no fix, unless there is another"}
 }
 
 func roughly(d time.Duration) string {

@@ -47,15 +47,17 @@ func TestMemoryInThePast(t *testing.T) {
 		want     string
 		newLimit int64 // in MiB
 	}{
-		"killed last night":    {fitted, inspect.History{Kills: inspect.Kills{Count: 2, Limit: 1000 << 20, Ago: 8 * time.Hour}}, "warning:oom-killed", 1500},
-		"at an unknown time":   {fitted, inspect.History{Kills: inspect.Kills{Count: 1}}, "warning:oom-killed", 1500},
-		"last month":           {fitted, inspect.History{Kills: inspect.Kills{Count: 1, Ago: 720 * time.Hour}}, "info:oom-killed", 0},
-		"under a lower limit":  {fitted, inspect.History{Kills: inspect.Kills{Count: 1, Limit: 500 << 20}}, "info:oom-killed", 0},
-		"by a full machine":    {memoryCase{held: 100}, inspect.History{Kills: inspect.Kills{Count: 1}}, "warning:oom-killed", 0},
-		"restarted":            {fitted, inspect.History{Restarts: 3}, "info:restarted", 0},
-		"close to the limit":   {fitted, inspect.History{Peak: 980 << 20}, "warning:memory-peak", 1470},
-		"up to GOMEMLIMIT":     {fitted, inspect.History{Peak: 910 << 20}, "", 0},
-		"a peak with no limit": {memoryCase{max: 1000, held: 100}, inspect.History{Peak: 980 << 20}, "warning:no-memory-limit", 0},
+		"killed last night":      {fitted, inspect.History{Kills: inspect.Kills{Count: 2, Limit: 1000 << 20, Ago: 8 * time.Hour}}, "warning:oom-killed", 1500},
+		"at an unknown time":     {fitted, inspect.History{Kills: inspect.Kills{Count: 1}}, "warning:oom-killed", 1500},
+		"last month":             {fitted, inspect.History{Kills: inspect.Kills{Count: 1, Ago: 720 * time.Hour}}, "info:oom-killed", 0},
+		"under a lower limit":    {fitted, inspect.History{Kills: inspect.Kills{Count: 1, Limit: 500 << 20}}, "info:oom-killed", 0},
+		"by a full machine":      {memoryCase{held: 100}, inspect.History{Kills: inspect.Kills{Count: 1}}, "warning:oom-killed", 0},
+		"the same, with a limit": {fitted, inspect.History{Kills: inspect.Kills{Count: 1, OnFullMachine: true}}, "warning:oom-killed", 0},
+		"files that were mapped": {memoryCase{max: 1000, soft: 900, held: 100, mapped: 300}, inspect.History{Peak: 980 << 20}, "", 0},
+		"restarted":              {fitted, inspect.History{Restarts: 3}, "info:restarted", 0},
+		"close to the limit":     {fitted, inspect.History{Peak: 980 << 20}, "warning:memory-peak", 1470},
+		"up to GOMEMLIMIT":       {fitted, inspect.History{Peak: 910 << 20}, "", 0},
+		"a peak with no limit":   {memoryCase{max: 1000, held: 100}, inspect.History{Peak: 980 << 20}, "warning:no-memory-limit", 0},
 	} {
 		s := c.memory.snapshot()
 		s.History = c.history
@@ -74,5 +76,19 @@ func TestAKillOfAProgramWithoutGOMEMLIMITRaisesOnlyTheLimit(t *testing.T) {
 		if change := diagnose(s)[0].Findings[0].Change; change.MemoryLimit != 1500<<20 || change.AltersVariables() {
 			t.Errorf("got %+v", change)
 		}
+	}
+}
+
+func TestAKillCountsOnceAndItsFixWins(t *testing.T) {
+	large, small := collecting(memoryCase{max: 1000, held: 100}, 10), collecting(memoryCase{max: 1000, held: 50}, 10)
+	large.History.Kills.Count, small.History.Kills.Count = 1, 1
+	rows := diagnose(large, small)
+	if summary(rows[0]) != "warning:oom-killed info:no-memory-limit" || summary(rows[1]) != "info:no-memory-limit" {
+		t.Fatalf("got %q and %q", summary(rows[0]), summary(rows[1]))
+	}
+	raised := rows[0].Findings[0].Change
+	merged := Merge(rows[1].Findings[0].Change, raised, set("GOGC", 400, ""))
+	if len(merged.Set) != 1 || merged.Set["GOMEMLIMIT"] != raised.Set["GOMEMLIMIT"] {
+		t.Errorf("got %+v, want %+v", merged, raised)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fitprocs/fitprocs/internal/goruntime"
+	"github.com/fitprocs/fitprocs/internal/settings"
 )
 
 // Merge returns one change that replaces several, such as those of a
@@ -13,14 +14,20 @@ import (
 //
 //   - setting a variable beats removing it;
 //   - the lowest GOMAXPROCS, GOMEMLIMIT and GOGC win, since a value that is too high does more harm;
+//   - but a GOMEMLIMIT that comes with a higher memory limit beats one for the old limit;
 //   - the highest limit wins, and a parent's limit goes before the process's own,
 //     which cannot usefully rise above it;
 //   - otherwise the first wins.
 func Merge(changes ...Change) Change {
 	var m Change
 	m.OnParent = slices.ContainsFunc(changes, func(c Change) bool { return c.OnParent && c.AltersLimit() })
+	raisesBoth := func(c Change) bool { return c.MemoryLimit > 0 && c.Set["GOMEMLIMIT"] != "" }
+	anyRaisesBoth := slices.ContainsFunc(changes, raisesBoth)
 	for _, c := range changes {
 		for name, value := range c.Set {
+			if name == "GOMEMLIMIT" && anyRaisesBoth && !raisesBoth(c) {
+				continue
+			}
 			if m.Set == nil {
 				m.Set = map[string]string{}
 			}
@@ -36,6 +43,10 @@ func Merge(changes ...Change) Change {
 	}
 	for name := range m.Set {
 		m.Unset = slices.DeleteFunc(m.Unset, func(unset string) bool { return unset == name })
+	}
+	if m.MemoryLimit > 0 { // a service that is short of memory gets no more garbage
+		delete(m.Set, "GOGC")
+		delete(m.Set, settings.HeapBudgetVariable)
 	}
 	m.Unset = slices.Compact(slices.Sorted(slices.Values(m.Unset)))
 	return m

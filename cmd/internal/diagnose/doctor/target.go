@@ -56,7 +56,7 @@ func (t *target) ownCgroup() string {
 // serviceCgroup returns the cgroup of the process's systemd service, or "". The
 // service's name would not do as a key, since several users can run one of that name.
 func (t *target) serviceCgroup() string {
-	if t.Unit == "" || strings.HasPrefix(t.Unit, "user@") {
+	if !t.InService() {
 		return ""
 	}
 	parents, _, _ := strings.Cut(t.ownCgroup(), "/"+t.Unit)

@@ -30,6 +30,8 @@ type Kills struct {
 	// long ago that was. Each is 0 if it is unknown.
 	Limit int64
 	Ago   time.Duration
+	// OnFullMachine says that the last one had nothing to do with a cgroup's limit.
+	OnFullMachine bool
 }
 
 // clockTick is the unit of the times in /proc/PID/stat.
@@ -61,13 +63,13 @@ func (s *scanState) readHistory(p *Snapshot, stat procfs.ProcStat, group *cgroup
 		return
 	}
 	own := p.Limits.MemoryChain[0]
-	if p.Owner.ContainerID == "" && p.Owner.Unit == "" && own.Max <= 0 {
+	if p.Owner.ContainerID == "" && !p.Owner.InService() && own.Max <= 0 {
 		return // the cgroup's other processes have nothing to do with this one
 	}
 	kills, counted := s.loggedKills()[killKey(own.Path)], group.MemoryHistory()
 	kills.Count = max(kills.Count, int(counted.Kills))
 	// A cgroup that has never been full had its kills under a lower limit, or on a full machine.
-	if counted.Kills > 0 && kills.Limit == 0 && counted.Peak < own.Max/10*9 {
+	if counted.Kills > 0 && kills.Limit == 0 && !kills.OnFullMachine && counted.Peak < own.Max/10*9 {
 		kills.Limit = counted.Peak
 	}
 	p.History.Kills = kills
@@ -91,8 +93,8 @@ func parseKills(log string, uptime time.Duration) map[string]Kills {
 			limitKiB, _ = strconv.ParseInt(m[1], 10, 64)
 		} else if m := killLine.FindStringSubmatch(line); m != nil {
 			key := killKey(m[3])
-			last := Kills{Count: kills[key].Count + 1}
-			if m[2] == "CONSTRAINT_MEMCG" {
+			last := Kills{Count: kills[key].Count + 1, OnFullMachine: m[2] != "CONSTRAINT_MEMCG"}
+			if !last.OnFullMachine {
 				last.Limit = limitKiB << 10
 			}
 			if at, err := time.ParseDuration(m[1] + "s"); err == nil {

@@ -17,7 +17,7 @@ func TestParseKills(t *testing.T) {
 <6>oom-kill:constraint=CONSTRAINT_NONE,nodemask=(null),cpuset=/,mems_allowed=0,global_oom,task_memcg=/system.slice/a.service,task=a,pid=8,uid=0
 <14>[   50.000000] oom-kill:constraint=CONSTRAINT_NONE,nodemask=(null),task_memcg=/forged,task=a,pid=8,uid=0
 `, "ID", id)
-	want := map[string]Kills{id: {Count: 2, Limit: 64 << 20, Ago: time.Minute}, "/system.slice/a.service": {Count: 1}}
+	want := map[string]Kills{id: {Count: 2, Limit: 64 << 20, Ago: time.Minute}, "/system.slice/a.service": {Count: 1, OnFullMachine: true}}
 	if got := parseKills(log, 100*time.Second); !maps.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

@@ -61,6 +61,9 @@ func (o Owner) ShortID() string {
 	return o.ContainerID
 }
 
+// InService is false in user@.service, which holds a user's whole session.
+func (o Owner) InService() bool { return o.Unit != "" && !strings.HasPrefix(o.Unit, "user@") }
+
 // Label returns the most useful name that is known for the owner, or "".
 func (o Owner) Label() string {
 	switch {

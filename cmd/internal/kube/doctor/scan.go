@@ -10,6 +10,7 @@ import (
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
 	"github.com/fitprocs/fitprocs/cmd/internal/kube"
+	"github.com/fitprocs/fitprocs/internal/goruntime"
 	"github.com/fitprocs/fitprocs/internal/policy"
 )
 
@@ -69,7 +70,7 @@ func resultFor(run kube.Run, report *doctor.Report, began time.Time) (v containe
 	}
 	switch {
 	case v.largest != nil:
-		v.findings = append(v.findings, earlierRuns(run, v.largest, began)...)
+		v.findings = append(v.findings, earlierRuns(run, v.largest, time.Now())...)
 	case v.unchecked != "":
 	case !run.Started.Before(began):
 		v.unchecked = "it started after the last scan began; try again in a minute"
@@ -86,19 +87,36 @@ func earlierRuns(run kube.Run, p *doctor.Process, now time.Time) []doctor.Findin
 	switch {
 	case run.Restarts == 0:
 		return nil
-	case ago >= doctor.RecentKill:
+	case run.Killed.IsZero():
 		return []doctor.Finding{*doctor.Restarted(run.Restarts, "kubectl describe pod and kubectl logs --previous may say why it was restarted")}
 	}
 	f := doctor.Killed(1, ago)
+	if ago >= doctor.RecentKill {
+		f.Dismiss()
+		return []doctor.Finding{*f}
+	}
 	f.Message += "; Kubernetes remembers that until the pod is replaced, even after a resize"
 	if p.Memory.Bytes == 0 {
 		f.Change.Advice = "it has no memory limit, so its node ran out of memory: raise its memory request to what it needs"
 		return []doctor.Finding{*f}
 	}
 	f.Change.MemoryLimit = doctor.RaisedLimit(p.Memory.Bytes)
-	if soft := p.GOMEMLIMIT; soft != nil && soft.Bytes != nil && soft.SetBy == doctor.ByEnv {
-		raised := min(doctor.RaisedLimit(min(*soft.Bytes, p.Memory.Bytes)), policy.DefaultMemory(f.Change.MemoryLimit))
+	if soft := softLimitToRaise(p); soft > 0 {
+		raised := min(doctor.RaisedLimit(min(soft, p.Memory.Bytes)), policy.DefaultMemory(f.Change.MemoryLimit))
 		f.Change.Set = map[string]string{"GOMEMLIMIT": fmt.Sprint(raised>>20, "MiB")}
 	}
 	return []doctor.Finding{*f}
+}
+
+// softLimitToRaise returns the GOMEMLIMIT that a finding would set, or that the variable has set, or 0.
+func softLimitToRaise(p *doctor.Process) int64 {
+	for _, f := range p.Findings {
+		if wanted, ok := goruntime.ParseGOMEMLIMIT(f.Change.Set["GOMEMLIMIT"]); ok {
+			return wanted
+		}
+	}
+	if soft := p.GOMEMLIMIT; soft != nil && soft.Bytes != nil && soft.SetBy == doctor.ByEnv {
+		return *soft.Bytes
+	}
+	return 0
 }

@@ -50,6 +50,7 @@ func FuzzReport(f *testing.F) {
 func TestEarlierRuns(t *testing.T) {
 	now := time.Now()
 	limited := &doctor.Process{Memory: doctor.MemoryLimit{Bytes: 100 << 20}, GOMEMLIMIT: &doctor.SoftLimit{Bytes: new(int64(80 << 20)), SetBy: doctor.ByEnv}}
+	unset := &doctor.Process{Memory: limited.Memory, Findings: []doctor.Finding{{Change: doctor.Change{Set: map[string]string{"GOMEMLIMIT": "90MiB"}}}}}
 	for name, c := range map[string]struct {
 		run     kube.Run
 		process *doctor.Process
@@ -58,7 +59,8 @@ func TestEarlierRuns(t *testing.T) {
 		"the first run": {kube.Run{}, limited, ""},
 		"a crash":       {kube.Run{Restarts: 2}, limited, "info restarted 0 map[]"},
 		"a kill":        {kube.Run{Restarts: 1, Killed: now.Add(-9 * time.Hour)}, limited, "warning oom-killed 150 map[GOMEMLIMIT:120MiB]"},
-		"an old kill":   {kube.Run{Restarts: 1, Killed: now.AddDate(0, -1, 0)}, limited, "info restarted 0 map[]"},
+		"an old kill":   {kube.Run{Restarts: 1, Killed: now.AddDate(0, -1, 0)}, limited, "info oom-killed 0 map[]"},
+		"no GOMEMLIMIT": {kube.Run{Restarts: 1, Killed: now}, unset, "warning oom-killed 150 map[GOMEMLIMIT:135MiB]"},
 		"a full node":   {kube.Run{Restarts: 1, Killed: now}, &doctor.Process{}, "warning oom-killed 0 map[]"},
 	} {
 		got := ""
