@@ -36,7 +36,7 @@ func TestTheLargestWorthComesFirst(t *testing.T) {
 	for _, p := range report.Processes {
 		order = append(order, p.PID)
 	}
-	const total = "1 kill for lack of memory, and up to 0.19 CPUs, and up to 400 ms of waiting a second, for 30MiB more memory (estimated)"
+	const total = "1 kill for lack of memory, and about 0.43 CPUs, and up to 400 ms of waiting a second, for 30MiB more memory (estimated)"
 	if !slices.Equal(order, []int{5, 4, 3, 2, 1, 0}) || report.Worth.String() != total {
 		t.Errorf("got %v, worth %s", order, report.Worth)
 	}

@@ -14,8 +14,9 @@ const (
 	budgetImport = `import _ "github.com/fitprocs/fitprocs/heapbudget"`
 
 	// A collection costs more than the collector's own time: it also sweeps, empties pools
-	// and shrinks stacks. The factor is from Caddy, as a server and a proxy, and etcd.
-	collectionCost = 1.25
+	// and shrinks stacks, and with several threads it must stop and wake them all. The factors
+	// are from Caddy, as a server and a proxy, and etcd.
+	costOnOneThread, costOnSeveral = 1.6, 2.9
 	// Less than these is not worth a finding.
 	leastBudgetShare, leastBudgetCPUs = 0.05, 0.02
 
@@ -52,7 +53,11 @@ func (t *target) estimateBudgetGain() *BudgetGain {
 // Collections are as much rarer as the garbage between them is larger.
 func (t *target) savingFrom(extra, garbage int64) float64 {
 	spared := float64(extra) / float64(extra+garbage)
-	return spared * min(1, collectionCost*t.Collector.CPUShare)
+	cost := costOnOneThread
+	if t.GOMAXPROCS.Value > 1 {
+		cost = costOnSeveral
+	}
+	return spared * min(1, cost*t.Collector.CPUShare)
 }
 
 // noHeapBudget leaves alone a program that is short of memory, or whose user turned off the

@@ -29,14 +29,15 @@ func TestWhatAHeapBudgetIsWorth(t *testing.T) {
 		gain   float64
 		change string // or "" for no finding
 	}{
-		"a small heap":       {small, 10, nil, 0.227, "map[GOGC:400]"},
-		"no GOMEMLIMIT":      {memoryCase{max: 1000, held: 30}, 10, nil, 0.227, "map[GOGC:400 GOMEMLIMIT:900MiB]"},
-		"a large heap":       {memoryCase{max: 1000, soft: 900, held: 600}, 300, nil, 0.063, "map[GOGC:125]"},
-		"a higher peak":      {small, 10, func(s *inspect.Snapshot) { s.History.Peak = 120 << 20 }, 0.227, "map[GOGC:200]"},
-		"a far higher peak":  {small, 10, func(s *inspect.Snapshot) { s.History.Peak = 800 << 20 }, 0.227, "map[]add " + budgetImport},
-		"the library":        {small, 10, func(s *inspect.Snapshot) { s.Live.Mark.Flags = mark.Follows }, 0.227, "map[FITPROCS_HEAP_BUDGET:on]"},
-		"turned off":         {small, 10, func(s *inspect.Snapshot) { s.Env["FITPROCS_HEAP_BUDGET"] = "off" }, 0.227, ""},
-		"killed":             {small, 10, func(s *inspect.Snapshot) { s.History.Kills.Count = 1 }, 0.227, ""},
+		"a small heap":       {small, 10, nil, 0.527, "map[GOGC:400]"},
+		"one thread":         {small, 10, func(s *inspect.Snapshot) { s.Live.Procs = 1 }, 0.291, "map[GOGC:400]"},
+		"no GOMEMLIMIT":      {memoryCase{max: 1000, held: 30}, 10, nil, 0.527, "map[GOGC:400 GOMEMLIMIT:900MiB]"},
+		"a large heap":       {memoryCase{max: 1000, soft: 900, held: 600}, 300, nil, 0.145, "map[GOGC:125]"},
+		"a higher peak":      {small, 10, func(s *inspect.Snapshot) { s.History.Peak = 120 << 20 }, 0.527, "map[GOGC:200]"},
+		"a far higher peak":  {small, 10, func(s *inspect.Snapshot) { s.History.Peak = 800 << 20 }, 0.527, "map[]add " + budgetImport},
+		"the library":        {small, 10, func(s *inspect.Snapshot) { s.Live.Mark.Flags = mark.Follows }, 0.527, "map[FITPROCS_HEAP_BUDGET:on]"},
+		"turned off":         {small, 10, func(s *inspect.Snapshot) { s.Env["FITPROCS_HEAP_BUDGET"] = "off" }, 0.527, ""},
+		"killed":             {small, 10, func(s *inspect.Snapshot) { s.History.Kills.Count = 1 }, 0.527, ""},
 		"it has a budget":    {small, 10, func(s *inspect.Snapshot) { s.Live.Mark.HeapBudgetKiB = 1 << 10 }, 0, ""},
 		"a GOGC of its own":  {small, 10, func(s *inspect.Snapshot) { *s.Live.GOGC, s.Env["GOGC"] = 50, "50" }, 0, ""},
 		"no memory limit":    {memoryCase{held: 30}, 10, nil, 0, ""},

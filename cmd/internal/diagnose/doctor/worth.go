@@ -10,7 +10,7 @@ import (
 	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
-// Worth is the most that a fix can gain. It is zero where no loss was seen.
+// Worth is what a fix can gain. It is zero where no loss was seen.
 type Worth struct {
 	Kills int     `json:"kills,omitempty"` // for lack of memory
 	CPUs  float64 `json:"cpus,omitempty"`  // saved, or put to use
@@ -69,7 +69,11 @@ func (w Worth) String() string {
 		gains = append(gains, cli.Count(w.Kills, "kill")+" for lack of memory")
 	}
 	if w.CPUs >= least {
-		gains = append(gains, fmt.Sprintf("up to %.2f CPUs", w.CPUs))
+		bound := "up to"
+		if w.Certainty == Estimated { // which can be too low as well
+			bound = "about"
+		}
+		gains = append(gains, fmt.Sprintf("%s %.2f CPUs", bound, w.CPUs))
 	}
 	if w.Waiting >= least {
 		gains = append(gains, fmt.Sprintf("up to %.0f ms of waiting a second", 1000*w.Waiting))

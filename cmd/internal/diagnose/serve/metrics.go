@@ -46,7 +46,7 @@ var (
 	gainDesc      = groupDesc("heap_budget_gain_ratio", "The share of CPU time that the default heap budget would save, as an estimate; absent if the garbage collector cannot be read.")
 	peakDesc      = groupDesc("peak_memory_bytes", "The most resident memory since the process started, less the files that it maps.")
 	killsDesc     = groupDesc("oom_kills", "Kills for lack of memory in the container or service that the kernel still has on record.")
-	worthCPUDesc  = groupDesc("fix_worth_cores", "The most CPUs that the fixes for all of the group's processes would save or put to use.")
+	worthCPUDesc  = groupDesc("fix_worth_cores", "The CPUs that the fixes for all of the group's processes could save or put to use.")
 	worthWaitDesc = groupDesc("fix_worth_waiting_seconds_per_second", "The most throttling and waiting for a CPU that those fixes would end.")
 	findingDesc   = groupDesc("finding", "Processes in the group that have this finding; absent if none has it.", "code", "severity")
 
