@@ -120,7 +120,13 @@ func (p *process) do(line string) probe.State {
 // the same result however slow the machine is.
 func (p *process) afterTwoPolls() probe.State {
 	p.t.Helper()
-	return p.do("polls 3") // a poll has ended when the next begins
+	start := time.Now()
+	s := p.do("polls 3") // a poll has ended when the next begins
+	// A scan by another test's doctor opens the same file, and passes for a poll that came early.
+	for time.Since(start) < 3*interval {
+		s = p.do("polls 1")
+	}
+	return s
 }
 
 // waitFor returns the first state that satisfies ok, or the last one if none does within
