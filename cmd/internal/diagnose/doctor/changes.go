@@ -79,10 +79,7 @@ func (t *target) procsChange() Change {
 	case by.isCode() && t.canOverride():
 		return t.programChange(procsCall)
 	case by == ByProgram:
-		return Change{
-			Code:   fmt.Sprintf("%s(%d)", procsCall, n),
-			Advice: t.ownCallAdvice("GOMAXPROCS", n),
-		}
+		return t.procsCallChange(n)
 	case by == ByEnv && t.fitsWithoutVariable():
 		return unset("GOMAXPROCS", "without the variable, GOMAXPROCS follows the CPU limit automatically")
 	case by == ByCPUCount && t.toolchain.CanReadCPULimit() && t.goDefaultFits():
@@ -93,6 +90,11 @@ func (t *target) procsChange() Change {
 		return set("GOMAXPROCS", n, "GOMAXPROCS was set only once, when the program started; to have it follow the CPU limit, add this to the program: "+autoImport)
 	}
 	return set("GOMAXPROCS", n, t.execAdvice(t.GOMAXPROCS.SetBy))
+}
+
+// procsCallChange corrects the program's own call.
+func (t *target) procsCallChange(n int) Change {
+	return Change{Code: fmt.Sprintf("%s(%d)", procsCall, n), Advice: t.ownCallAdvice("GOMAXPROCS", n)}
 }
 
 // ownCallAdvice is for a value that the program has set. Only a variable that is there

@@ -74,9 +74,10 @@ func diagnoseContainer(members []*target, ignore []string) *container {
 	var merged []placedChange
 	for _, t := range members {
 		c.processes = append(c.processes, t.Process)
+		place := t.place()
 		for i, f := range t.Findings {
-			t.Findings[i].Fix = f.Change.Render(t.place())
-			merged = mergeInto(merged, placedChange{f.Change.Essentials(), t.place()})
+			t.Findings[i].Fix = f.Change.Render(place)
+			merged = mergeInto(merged, placedChange{f.Change.Essentials(), place})
 		}
 	}
 	for _, m := range merged {

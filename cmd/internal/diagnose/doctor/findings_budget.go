@@ -32,7 +32,7 @@ func (t *target) estimateBudgetGain() *BudgetGain {
 	if t.Collector == nil || t.GOGC == nil {
 		return nil
 	}
-	heap, group := t.snapshot.Sample.Collector.After, t.memoryGroup
+	group := t.memoryGroup
 	if group.limit == 0 || t.GOGC.SetBy != ByGo || *t.HeapBudget > 0 || t.Collector.CyclesPerSecond == 0 || t.isSqueezed() {
 		return &BudgetGain{}
 	}
@@ -46,12 +46,14 @@ func (t *target) estimateBudgetGain() *BudgetGain {
 	if extra <= 0 {
 		return &BudgetGain{}
 	}
-	return &BudgetGain{CPUShare: t.savingFrom(extra, int64(heap.GoalOfGOGC-heap.Live)), ExtraBytes: extra}
+	return &BudgetGain{CPUShare: t.savingFrom(extra), ExtraBytes: extra}
 }
 
 // savingFrom is the share of the process's CPU time that so much extra garbage would save.
 // Collections are as much rarer as the garbage between them is larger.
-func (t *target) savingFrom(extra, garbage int64) float64 {
+func (t *target) savingFrom(extra int64) float64 {
+	heap := t.snapshot.Sample.Collector.After
+	garbage := int64(heap.GoalOfGOGC - heap.Live)
 	spared := float64(extra) / float64(extra+garbage)
 	cost := costOnOneThread
 	if t.GOMAXPROCS.Value > 1 {
@@ -71,12 +73,10 @@ func noHeapBudget(t *target) *Finding {
 		return nil
 	}
 	change, extra := t.budgetChange()
-	heap := t.snapshot.Sample.Collector.After
-	saving := t.savingFrom(extra, int64(heap.GoalOfGOGC-heap.Live))
 	return finding("no-heap-budget", Info, change,
 		"the garbage collector takes %.0f%% of the CPU time, while memory stands empty", 100*t.Collector.CPUShare).
 		because(": a heap budget would let it run less often, and save about %.0f%% of the CPU time for %s more memory", 100*gain.CPUShare, quantity.FormatBytes(gain.ExtraBytes)).
-		worth(Worth{CPUs: saving * t.Sample.Cores, ExtraBytes: extra, Certainty: Estimated})
+		worth(Worth{CPUs: t.savingFrom(extra) * t.Sample.Cores, ExtraBytes: extra, Certainty: Estimated})
 }
 
 // budgetChange returns the change that comes closest to a heap budget without a rebuild,

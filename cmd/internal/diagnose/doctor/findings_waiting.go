@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"fmt"
 	"math"
 	"path"
 
@@ -75,7 +74,7 @@ func procsAboveRequest(t *target) *Finding {
 	}
 	change := set("GOMAXPROCS", fit, "this is twice the request, or twice what the process used if that is more")
 	if t.GOMAXPROCS.SetBy == ByProgram {
-		change = Change{Code: fmt.Sprintf("%s(%d)", procsCall, fit), Advice: t.ownCallAdvice("GOMAXPROCS", fit)}
+		change = t.procsCallChange(fit)
 	}
 	return finding("procs-above-request", Warning, change,
 		"GOMAXPROCS is %s, but the CPU request is at most %s, and the node is busy", t.procsText(), quantity.FormatNumber(request)).
