@@ -45,7 +45,7 @@ func (f *facts) describe() Status {
 	p, v := f.plan, f.values
 	budget := p.DescribeHeapBudget(v)
 	s := Status{
-		Mode: Mode(p.Settings.Mode), Limits: newLimits(&p.Reading), HeapBudget: budget.Value,
+		Mode: Mode(p.Settings.Mode), Arm: Arm(p.Settings.Arm), Limits: newLimits(&p.Reading), HeapBudget: budget.Value,
 		Procs:     newSetting[int](p.Procs.Wanted, v.Procs, f.procsNote),
 		Memory:    newSetting[int64](p.Memory.Wanted, v.Memory, f.memoryNote),
 		GOGC:      newSetting[int](policy.Wanted{Reason: budget.Reason}, v.GOGC, f.gogcNote),

@@ -56,6 +56,8 @@ func summary(f *facts, s Status) string {
 	text := s.Procs.describe("GOMAXPROCS", strconv.Itoa, procs, policy.Remedy(given.GOMAXPROCS, procs, linked.Procs)) + "; " +
 		s.Memory.describe("GOMEMLIMIT", formatMemory, memory, policy.Remedy(given.GOMEMLIMIT, memory, linked.Memory))
 	switch {
+	case s.Arm == ArmHoldout:
+		return text + "; this replica is in the holdout, so it has no heap budget and no adaptive mode"
 	case given.HeapBudget == settings.HeapBudget{}:
 		return text
 	case s.HeapBudget == 0 || f.gogcNote != "":
@@ -98,6 +100,9 @@ func logAttrs(s Status, previous int) []slog.Attr {
 	}
 	if s.HeapBudget > 0 {
 		attrs = append(attrs, slog.Int64("heap_budget", s.HeapBudget))
+	}
+	if s.Arm != "" {
+		attrs = append(attrs, slog.String("arm", string(s.Arm)))
 	}
 	return append(attrs, slog.Int("usable_cpus", s.Limits.CPUs))
 }

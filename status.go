@@ -13,10 +13,22 @@ const (
 	ByFitprocs    Owner = "fitprocs"    // this library, or the command "fitprocs exec"
 )
 
+// Arm is one of the two groups into which FITPROCS_HOLDOUT divides a service's replicas, so
+// that they can be compared. A hash of the host name decides, so a replica keeps its arm.
+type Arm string
+
+// The values of [Status.Arm].
+const (
+	ArmHoldout Arm = "holdout" // runs as under the import auto: no heap budget, and no adaptive mode
+	ArmTreated Arm = "treated" // runs with all of its settings
+)
+
 // Status is a snapshot of the limits, the runtime's settings and what a [Tuner] has
 // done. It is a copy, which the caller may keep or modify.
 type Status struct {
 	Mode Mode
+	// Arm is empty unless FITPROCS_HOLDOUT is set.
+	Arm Arm
 	// Limits are the current limits. If a read fails, the last value that could be read is
 	// kept.
 	Limits Limits

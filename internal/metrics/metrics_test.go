@@ -28,7 +28,7 @@ func render(t *testing.T, s *status) string {
 
 func TestEveryFieldReachesItsMetric(t *testing.T) {
 	got := render(t, &status{
-		Mode: fitprocs.ModeAdaptive,
+		Mode: fitprocs.ModeAdaptive, Arm: fitprocs.ArmTreated,
 		Limits: fitprocs.Limits{
 			CPU:    fitprocs.CPULimit{State: fitprocs.Limited, Cores: 1.5},
 			Memory: fitprocs.MemoryLimit{State: fitprocs.Limited, Bytes: 1000},
@@ -46,6 +46,7 @@ func TestEveryFieldReachesItsMetric(t *testing.T) {
 	const want = `
 process_gomaxprocs[] 3
 fitprocs_info[adaptive] 1
+fitprocs_holdout_info[treated] 1
 fitprocs_gomaxprocs_wanted[] 6
 fitprocs_gomemlimit_bytes[] 800
 fitprocs_gomemlimit_wanted_bytes[] 900

@@ -19,6 +19,10 @@ var Table = []Metric{
 		Read: func(s *status) []Point { return when(true, point(1, string(s.Mode))) },
 	},
 	{
+		Name: "fitprocs.holdout.info", Help: "Always 1, and absent without FITPROCS_HOLDOUT. The label gives this replica's arm: holdout or treated.", Labels: []string{"arm"},
+		Read: func(s *status) []Point { return when(s.Arm != "", point(1, string(s.Arm))) },
+	},
+	{
 		Name: "fitprocs.gomaxprocs.wanted", Unit: "{thread}", Help: "The GOMAXPROCS that fits the CPU limit, whether or not fitprocs has set it.",
 		Read: func(s *status) []Point { return positive(s.Procs.Wanted) },
 	},

@@ -18,10 +18,12 @@ type Env struct {
 	Get func(name string) string
 	// Entries lists it as NAME=VALUE, so that misspelt names can be found. It may be nil.
 	Entries []string
+	// Hostname may be nil, and the variable HOSTNAME then stands for it, as containers set that.
+	Hostname func() (string, error)
 }
 
 // OwnEnv returns this process's environment.
-func OwnEnv() Env { return Env{Get: os.Getenv, Entries: os.Environ()} }
+func OwnEnv() Env { return Env{Get: os.Getenv, Entries: os.Environ(), Hostname: os.Hostname} }
 
 // EnvOf returns the environment with those NAME=VALUE entries. As in Go, the first entry
 // for a name counts.
@@ -65,6 +67,9 @@ func Resolve(defaults Settings, c Code, env Env) (Settings, Problems) {
 	setting(r, &s.Interval, c.Interval, "Interval", "FITPROCS_INTERVAL", parseInterval)
 	variable(r, &s.Log, "FITPROCS_LOG", offOr(LogOff, parseLogLevel))
 	variable(r, &s.LogJSON, "FITPROCS_LOG_FORMAT", parseLogFormat)
+	var holdout float64
+	variable(r, &holdout, HoldoutVariable, offOr(0, quantity.ParseRatio))
+	r.applyHoldout(&s, holdout)
 	if s.Max > 0 && s.Min > s.Max {
 		r.Add("FITPROCS_MIN", strconv.Itoa(s.Min), fmt.Errorf("want no more than FITPROCS_MAX, which is %d", s.Max))
 		s.Min = 1

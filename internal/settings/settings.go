@@ -62,6 +62,7 @@ const (
 	CPURequestVariable    = "FITPROCS_CPU_REQUEST"
 	CPUReserveVariable    = "FITPROCS_CPU_RESERVE"
 	HeapBudgetVariable    = "FITPROCS_HEAP_BUDGET"
+	HoldoutVariable       = "FITPROCS_HOLDOUT"
 	MemoryLimitVariable   = "FITPROCS_MEMORY_LIMIT"
 	MemoryRatioVariable   = "FITPROCS_MEMORY_RATIO"
 	MemoryReserveVariable = "FITPROCS_MEMORY_RESERVE"
@@ -103,6 +104,7 @@ type Settings struct {
 	MemoryRatioText, MemoryReserveText string
 
 	NoNetworkPolling bool
+	Arm              Arm
 
 	Interval time.Duration
 	Log      LogLevel
