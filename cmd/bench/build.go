@@ -26,8 +26,8 @@ func (p *plan) binaries() []string {
 	return slices.Compact(all)
 }
 
-// build links the servers with the library, through a workspace of just the
-// two. The go command leaves a binary alone if it is up to date.
+// build links the servers with the library, through a workspace of just
+// those. The go command leaves a binary alone if it is up to date.
 func (p *plan) build(ctx context.Context) error {
 	found, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", libraryModule).Output()
 	if err != nil {
@@ -46,7 +46,7 @@ func (p *plan) build(ctx context.Context) error {
 	}
 	// From 1.25, this go line gives the runtime the default that reads the CPU limit.
 	work := filepath.Join(bin, "go.work")
-	if err := os.WriteFile(work, fmt.Appendf(nil, "go 1.26.0\n\nuse %q\nuse %q\n", programs, library), 0o644); err != nil {
+	if err := os.WriteFile(work, fmt.Appendf(nil, "go 1.26.0\n\nuse %q\nuse %q\nuse %q\n", programs, library, filepath.Join(library, "fitprom")), 0o644); err != nil {
 		return err
 	}
 

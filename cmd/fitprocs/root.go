@@ -13,14 +13,15 @@ get a service throttled, or killed for using too much memory.
 
 Start with "sudo fitprocs doctor". It checks the Go processes on this machine,
 changes nothing, and prints a fix for each problem. On Kubernetes, use
-"kubectl fitprocs doctor". With no service at hand, try "fitprocs demo".`,
+"kubectl fitprocs doctor". To learn what each service should be given, point
+"fitprocs advise" at your Prometheus. With no service at hand, try "fitprocs demo".`,
 		Example: `  sudo fitprocs doctor        # what is wrong on this machine?
   fitprocs explain            # which limits apply here, and which values fit?
   fitprocs exec -- ./server   # start a program with those values`,
 		Version: thisBuild().Version,
 	}
 	root.SetVersionTemplate(thisBuild().String() + "\n")
-	addGroup(root, "Find problems:", doctorCommand(), explainCommand(), serveCommand())
+	addGroup(root, "Find problems:", doctorCommand(), adviseCommand(), explainCommand(), serveCommand())
 	addGroup(root, "Fit a program without rebuilding it:", execCommand(), envCommand())
 	addGroup(root, "Measure a service:",
 		sizeCommand(), sweepCommand(), compareCommand(), reportCommand(), workloadCommand(), demoCommand())

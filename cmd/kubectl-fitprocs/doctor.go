@@ -139,10 +139,7 @@ func (o *doctorOptions) examine(cmd *cobra.Command) (*kubedoctor.Report, error) 
 	if err != nil {
 		return nil, err
 	}
-	d := &kubedoctor.Doctor{Cluster: cluster}
-	if cli.SupportsEscapes(cmd.ErrOrStderr()) {
-		d.Progress = cmd.ErrOrStderr()
-	}
+	d := &kubedoctor.Doctor{Cluster: cluster, Progress: cmd.ErrOrStderr()}
 	selection, err := d.Select(cmd.Context(), o.query)
 	if err != nil {
 		return nil, err

@@ -19,8 +19,8 @@ func newRoot() *cobra.Command {
 		Use:   "kubectl-fitprocs",
 		Short: "Fit a cluster's Go programs to their containers",
 		Long: `This kubectl plugin checks whether the Go programs in a cluster have a GOMAXPROCS
-and a GOMEMLIMIT that fit their CPU and memory limits, and measures how much CPU
-a workload needs.
+and a GOMEMLIMIT that fit their CPU and memory limits, and tells what a workload
+needs, from its history in Prometheus or by measuring it.
 
 Start with "kubectl fitprocs doctor". It changes nothing, and prints a command
 that fixes each problem. It needs the fitprocs Helm chart in the cluster.`,
@@ -32,7 +32,7 @@ that fixes each problem. It needs the fitprocs Helm chart in the cluster.`,
 	root.Flags().Bool("version", false, "print the version") // without -v, which is kubectl's verbosity
 	flags := kubectlFlags{genericclioptions.NewConfigFlags(true)}
 	flags.AddFlags(root.PersistentFlags())
-	root.AddCommand(doctorCommand(flags), sizeCommand(flags), sweepCommand(flags))
+	root.AddCommand(doctorCommand(flags), adviseCommand(flags), sizeCommand(flags), sweepCommand(flags))
 	return root
 }
 

@@ -107,6 +107,10 @@ func runPage(t *testing.T, node string, commands []string) {
 		installChart(t)
 		shop.awaitFinding(t, "app", "procs-above-quota", true)
 	}
+	if strings.Contains(strings.Join(commands, "\n"), "kubectl fitprocs advise") {
+		startMonitoring(t)
+		namespace{"shop", nodes[0]}.startShop(t, "leaking")
+	}
 	removeAdditionsAtEnd(t)
 	dir := deployWithOurImage(t)
 	for _, text := range commands {
@@ -122,7 +126,7 @@ func runPage(t *testing.T, node string, commands []string) {
 		}
 		c := shell(placeholders.Replace(text))
 		c.dir = dir
-		if strings.Contains(text, "kubectl fitprocs doctor") { // it may have to wait for a scan
+		if strings.Contains(text, "kubectl fitprocs doctor") || strings.Contains(text, "kubectl fitprocs advise") { // it may have to wait for a scan or a scrape
 			c.eventuallySucceeds(t)
 		} else {
 			c.run(t)

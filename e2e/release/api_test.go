@@ -44,6 +44,7 @@ func TestAPI(t *testing.T) {
 		{"explain", internal + "diagnose/explain", "Document"},
 		{"doctor", internal + "diagnose/doctor", "Report"},
 		{"kubectl-doctor", internal + "kube/doctor", "Report"},
+		{"advise", internal + "diagnose/advise", "Report"},
 		{"results.json", internal + "measure/results", "Results"},
 		{"compare", internal + "measure/report", "Comparison"},
 		{"version", "cmd/fitprocs", "build"},

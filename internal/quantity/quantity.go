@@ -5,6 +5,7 @@ package quantity
 import (
 	"errors"
 	"math"
+	"math/bits"
 	"strconv"
 	"strings"
 )
@@ -116,4 +117,12 @@ func FormatBytes(bytes int64) string {
 		n, unit = n/1024, larger
 	}
 	return FormatNumber(math.Round(n*10)/10) + unit
+}
+
+// RoundUpMemory rounds up to a size that people would write, which adds at most a sixteenth.
+func RoundUpMemory(bytes float64) int64 {
+	const mebibyte, digits = 1 << 20, 5 // binary digits
+	mebibytes := uint64(math.Ceil(bytes / mebibyte))
+	step := uint64(1) << max(bits.Len64(mebibytes)-digits, 1)
+	return int64((mebibytes+step-1)/step*step) * mebibyte
 }

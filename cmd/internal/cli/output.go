@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"golang.org/x/term"
@@ -24,6 +26,20 @@ func Count(n int, noun string) string {
 		return fmt.Sprintf("%d %ses", n, noun)
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Roughly gives a length of time in one unit.
+func Roughly(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d >= 2*day:
+		return Count(int(d/day), "day")
+	case d >= 2*time.Hour:
+		return Count(int(d/time.Hour), "hour")
+	case d >= 2*time.Minute:
+		return Count(int(d/time.Minute), "minute")
+	}
+	return Count(int(d/time.Second), "second")
 }
 
 // Printable escapes whatever in s could move the cursor, recolour a terminal
@@ -83,4 +99,13 @@ func ShellWords(words []string) string {
 		quoted[i] = ShellQuote(word)
 	}
 	return strings.Join(quoted, " ")
+}
+
+// formulaStart matches where a spreadsheet could see a formula begin: at the
+// start of a cell, or after a semicolon, which some locales take to end one.
+var formulaStart = regexp.MustCompile(`(^|;)([\s\pZ"]*[=+\-@])`)
+
+// CSVText keeps s from being run as a formula, with the usual apostrophe.
+func CSVText(s string) string {
+	return formulaStart.ReplaceAllString(Printable(s), "$1'$2")
 }

@@ -40,7 +40,7 @@ const noDWARF = "-gcflags=all=-dwarf=false"
 var (
 	goEnv = []string{"CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-buildvcs=false"}
 
-	// Helm shares this module and these flags, and so the compiled k8s.io packages.
+	// Helm and kube-state-metrics share this module and these flags, and so the compiled k8s.io packages.
 	kubernetesFiles = map[string]string{"go.mod": kubernetesMod, "go.sum": kubernetesSum, "kubernetes.go": kubernetesMain}
 
 	goBuilds = []goBuild{{
@@ -62,7 +62,7 @@ var (
 	}}
 )
 
-// buildPrograms returns a directory with Kubernetes, etcd, helm and containerd.
+// buildPrograms returns a directory with Kubernetes, etcd, helm, kube-state-metrics and containerd.
 func buildPrograms(ctx context.Context) (string, error) {
 	toolchain, err := output(command(ctx, "go", "version"))
 	if err != nil {

@@ -11,13 +11,14 @@ import (
 )
 
 const (
-	budgetImport = `import _ "github.com/fitprocs/fitprocs/heapbudget"`
+	// BudgetImport is the line that gives a program a heap budget.
+	BudgetImport = `import _ "github.com/fitprocs/fitprocs/heapbudget"`
 
 	// A collection costs more than the collector's own time: it also sweeps, empties pools
 	// and shrinks stacks, and with several threads it must stop and wake them all. The factors
 	// are from Caddy, as a server and a proxy, and etcd.
 	costOnOneThread, costOnSeveral = 1.6, 2.9
-	// Less than these is not worth a finding.
+
 	leastBudgetShare, leastBudgetCPUs = 0.05, 0.02
 
 	minimumHeap = 4 << 20 // Go's, at the default GOGC
@@ -55,21 +56,30 @@ func (t *target) savingFrom(extra int64) float64 {
 	heap := t.snapshot.Sample.Collector.After
 	garbage := int64(heap.GoalOfGOGC - heap.Live)
 	spared := float64(extra) / float64(extra+garbage)
-	cost := costOnOneThread
-	if t.GOMAXPROCS.Value > 1 {
-		cost = costOnSeveral
+	return spared * min(1, CollectionCost(t.GOMAXPROCS.Value)*t.Collector.CPUShare)
+}
+
+// CollectionCost returns all that collections cost, as a multiple of the collector's own time.
+func CollectionCost(procs int) float64 {
+	if procs > 1 {
+		return costOnSeveral
 	}
-	return spared * min(1, cost*t.Collector.CPUShare)
+	return costOnOneThread
+}
+
+// IsWorthABudget reports whether saving that share of so many CPUs is worth a finding.
+func IsWorthABudget(share, cpus float64) bool {
+	return share >= leastBudgetShare && share*cpus >= leastBudgetCPUs
 }
 
 // noHeapBudget leaves alone a program that is short of memory, or whose user turned off the
-// budget, or the GOMEMLIMIT that makes one safe.
+// budget, or the GOMEMLIMIT that makes one safe, or has put it in a holdout.
 func noHeapBudget(t *target) *Finding {
 	gain := t.BudgetGain
-	if gain == nil || gain.CPUShare < leastBudgetShare || gain.CPUShare*t.Sample.Cores < leastBudgetCPUs {
+	if gain == nil || !IsWorthABudget(gain.CPUShare, t.Sample.Cores) {
 		return nil
 	}
-	if t.wasKilledRecently() || t.peakedNearLimit() || t.Env[settings.HeapBudgetVariable] != "" || t.wantsNoSoftLimit() {
+	if t.wasKilledRecently() || t.peakedNearLimit() || t.Env[settings.HeapBudgetVariable]+t.Env[settings.HoldoutVariable] != "" || t.wantsNoSoftLimit() {
 		return nil
 	}
 	change, extra := t.budgetChange()
@@ -96,9 +106,9 @@ func (t *target) budgetChange() (Change, int64) {
 		change = t.memoryChange()
 	}
 	if raise == 0 || change.Set == nil || change.AltersLimit() || t.softLimit() > t.memoryGroup.limit {
-		return Change{Code: "add " + budgetImport}, budget
+		return Change{Code: "add " + BudgetImport}, budget
 	}
 	change.Set["GOGC"] = fmt.Sprint(goruntime.DefaultGOGC + raise)
-	change.Advice = "if the program can be rebuilt, add " + budgetImport + " in place of GOGC: that saves more, and gives way when memory runs short"
+	change.Advice = "if the program can be rebuilt, add " + BudgetImport + " in place of GOGC: that saves more, and gives way when memory runs short"
 	return change, heap * raise / 100
 }

@@ -139,7 +139,7 @@ func oomKilled(t *target) *Finding {
 func Killed(count int, ago time.Duration) *Finding {
 	when := " (a restart resets this, and a new limit does not)"
 	if ago > 0 {
-		when = ", most recently " + roughly(ago) + " ago"
+		when = ", most recently " + cli.Roughly(ago) + " ago"
 	}
 	return finding("oom-killed", Warning, Change{}, "the kernel has killed %s here for lack of memory%s", cli.Count(count, "process"), when).
 		worth(Worth{Kills: count, Certainty: Counted})
@@ -148,19 +148,6 @@ func Killed(count int, ago time.Duration) *Finding {
 // Dismiss is for a kill that is long past, or whose cause has been mended.
 func (f *Finding) Dismiss() {
 	f.Severity, f.Worth, f.Change = Info, Worth{}, Change{Advice: "that kill needs no fix, unless there is another"}
-}
-
-func roughly(d time.Duration) string {
-	const day = 24 * time.Hour
-	switch {
-	case d >= 2*day:
-		return cli.Count(int(d/day), "day")
-	case d >= 2*time.Hour:
-		return cli.Count(int(d/time.Hour), "hour")
-	case d >= 2*time.Minute:
-		return cli.Count(int(d/time.Minute), "minute")
-	}
-	return cli.Count(int(d/time.Second), "second")
 }
 
 // memoryPeak is for a peak that has passed. Other findings cover a process that is full now.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
 	"github.com/fitprocs/fitprocs/cmd/internal/kube"
 )
@@ -35,7 +36,7 @@ func (s *Selection) KeepOne() (*kube.Pod, error) {
 func (d *Doctor) RunTool(ctx context.Context, pod *kube.Pod, image string, user *kube.User) (*Results, error) {
 	results := &Results{containers: map[container]containerResult{}, oldestScan: time.Now().UTC().Truncate(time.Second)}
 	tool := kube.Tool{Image: image, Command: []string{"/fitprocs", "doctor", "--json"}, User: user}
-	bar := d.bar("checking containers", len(pod.Runs))
+	bar := cli.Bar(d.Progress, "checking containers", len(pod.Runs))
 	defer bar.Close()
 	// One at a time, or the scans would count one another's use of the CPU.
 	for _, run := range pod.Runs {

@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/patch"
 	"github.com/fitprocs/fitprocs/cmd/internal/kube"
 )
 
@@ -99,23 +99,31 @@ func (t fixTarget) patchTemplate(live *kube.Container, change doctor.Change, pod
 	if own == nil && pod == nil && env == nil {
 		return f
 	}
-	patch := object{Spec: spec{Template: &object{Spec: podSpec(written, env, own, pod)}}}
-	if w.GroupKind == kube.KindCronJob {
-		patch = object{Spec: spec{JobTemplate: new(patch)}}
-	}
-	f.Command = t.command(patch)
-	f.Notes = slices.Insert(f.Notes, 0, rolloutNotes[w.Rollout])
+	f.Command = t.object().Patch(patch.OfTemplate(w.Kind, podSpec(written, env, own, pod)))
+	f.Notes = slices.Concat(rolloutNotesOf(w), f.Notes)
+	return f
+}
+
+// rolloutNotesOf says what a patch to the workload's template does. It is safe to print.
+func rolloutNotesOf(w *kube.Workload) []string {
+	f := Fix{Notes: []string{rolloutNotes[w.Rollout]}}
 	if w.Controller != (kube.Ref{}) {
 		f.notef("%s %s manages this workload and may undo this, so make the change there too", w.Controller.Kind, w.Controller.Name)
 	}
-	return f
+	return f.Notes
+}
+
+func podSpec(c *kube.Container, env []patch.Variable, own, pod *patch.Resources) patch.Spec {
+	s := patch.Spec{Resources: pod}
+	s.Add(patch.Container{Name: c.Name, Env: env, Resources: own}, c.Init)
+	return s
 }
 
 // resize fixes a pod that has no workload to create it again. Its limits can change in
 // place, but its variables cannot.
 func (t fixTarget) resize(live *kube.Container, change doctor.Change, podLimits limits) (f Fix) {
 	if own, pod := t.resources(&f, live.Name, change, podLimits); own != nil || pod != nil {
-		f.Command = t.command(object{Spec: podSpec(live, nil, own, pod)}, "--subresource", "resize")
+		f.Command = t.object().Patch(patch.Object{Spec: podSpec(live, nil, own, pod)}, "--subresource", "resize")
 		f.notef("this resizes the pod in place, which needs Kubernetes 1.33 or later, and restarts the container only if its resizePolicy says so")
 	}
 	if words := describeChange(doctor.Change{Set: change.Set, Unset: change.Unset}); words != "" {
@@ -134,22 +142,12 @@ func (t fixTarget) restart(f *Fix) {
 		f.notef("replace the pod with a new one; that gets the limits in the manifest, so make any resize there too")
 		return
 	}
-	f.Command = t.kubectl("rollout", "restart", strings.ToLower(w.Kind)+"/"+w.Name)
+	f.Command = t.object().Kubectl("rollout", "restart", strings.ToLower(w.Kind)+"/"+w.Name)
 	f.notef("the new pods get the limits in the template, so make any resize there too")
 }
 
-func (t fixTarget) command(patch object, flags ...string) string {
-	body, _ := json.Marshal(patch) // it holds only strings
-	w := t.Workload
-	return t.kubectl(slices.Concat([]string{"patch", strings.ToLower(w.Kind), w.Name}, flags, []string{"-p", string(body)})...)
-}
-
-func (t fixTarget) kubectl(args ...string) string {
-	words := slices.Concat([]string{"kubectl", "-n", t.Workload.Namespace}, t.Flags, args)
-	for i, word := range words {
-		words[i] = cli.ShellQuote(cli.Printable(word))
-	}
-	return strings.Join(words, " ")
+func (t fixTarget) object() patch.Target {
+	return patch.Target{Namespace: t.Workload.Namespace, Kind: t.Workload.Kind, Name: t.Workload.Name, Flags: t.Flags}
 }
 
 func describeChange(c doctor.Change) string {

@@ -8,30 +8,31 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/patch"
 	"github.com/fitprocs/fitprocs/cmd/internal/kube"
 )
 
 // resourceKind lets CPU and memory share one set of rules.
 type resourceKind struct {
-	name    corev1.ResourceName
+	name    string
 	wanted  func(doctor.Change) int64 // 0 if the change leaves it alone
 	amounts func(kube.Resources) kube.Amounts
 	format  func(int64) string
 }
 
 var resourceKinds = []resourceKind{{
-	corev1.ResourceCPU,
+	"cpu",
 	func(c doctor.Change) int64 { return int64(math.Round(c.CPULimit * 1000)) },
 	func(r kube.Resources) kube.Amounts { return r.CPU },
 	func(n int64) string { return resource.NewMilliQuantity(n, resource.DecimalSI).String() },
 }, {
-	corev1.ResourceMemory,
+	"memory",
 	func(c doctor.Change) int64 { return c.MemoryLimit },
 	func(r kube.Resources) kube.Amounts { return r.Memory },
 	func(n int64) string { return resource.NewQuantity(n, resource.BinarySI).String() },
 }}
 
-type limits map[corev1.ResourceName]int64
+type limits map[string]int64
 
 // written returns the spec that a patch alters: the template, or else the pod's own.
 func (t fixTarget) written() *kube.Spec { return cmp.Or(t.Workload.Template, t.Pod.Spec) }
@@ -84,7 +85,7 @@ func (t fixTarget) podLimits(changes map[string]doctor.Change) limits {
 
 // resources patches the container's limits and the pod's. It keeps the pod's QoS
 // class, which decides the order in which a node evicts pods.
-func (t fixTarget) resources(f *Fix, container string, change doctor.Change, podLimits limits) (own, pod *requirements) {
+func (t fixTarget) resources(f *Fix, container string, change doctor.Change, podLimits limits) (own, pod *patch.Resources) {
 	guaranteed := t.Pod.QOS == corev1.PodQOSGuaranteed
 	// Pod-level resources alone decide the class, and their requests cap the containers'.
 	podLevel := t.Pod.Spec.Resources != kube.Resources{}
@@ -102,19 +103,19 @@ func (t fixTarget) resources(f *Fix, container string, change doctor.Change, pod
 			continue
 		}
 		if onOwn {
-			own = own.with(r, t.containerAmounts(r, container), wanted, guaranteed && !podLevel)
+			own = withLimit(own, r, t.containerAmounts(r, container), wanted, guaranteed && !podLevel)
 		}
 		if onPod {
-			pod = pod.with(r, t.podAmounts(r), podLimits[r.name], guaranteed)
+			pod = withLimit(pod, r, t.podAmounts(r), podLimits[r.name], guaranteed)
 		}
 	}
 	return own, pod
 }
 
-// with adds a limit, and a request where the QoS class needs one.
-func (q *requirements) with(r resourceKind, now amounts, limit int64, guaranteed bool) *requirements {
+// withLimit adds a limit, and a request where the QoS class needs one.
+func withLimit(q *patch.Resources, r resourceKind, now amounts, limit int64, guaranteed bool) *patch.Resources {
 	if q == nil {
-		q = &requirements{map[corev1.ResourceName]string{}, map[corev1.ResourceName]string{}}
+		q = &patch.Resources{Limits: map[string]string{}, Requests: map[string]string{}}
 	}
 	if limit > now.live.Limit { // a raise must not undo a larger one that is still rolling out
 		limit = max(limit, now.written.Limit)

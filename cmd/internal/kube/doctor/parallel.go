@@ -2,11 +2,10 @@ package doctor
 
 import (
 	"context"
-	"io"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 )
 
 // Concurrency is the most requests that are in flight at once.
@@ -17,7 +16,7 @@ func (d *Doctor) forEachParallel(ctx context.Context, step string, n int, do fun
 	if n == 0 {
 		return
 	}
-	bar := d.bar(step, n)
+	bar := cli.Bar(d.Progress, step, n)
 	defer bar.Close()
 	var group errgroup.Group
 	group.SetLimit(Concurrency)
@@ -28,16 +27,4 @@ func (d *Doctor) forEachParallel(ctx context.Context, step string, n int, do fun
 		})
 	}
 	_ = group.Wait() // only drawing the bar can fail
-}
-
-// bar shows a step's progress, and erases it when closed. A total of -1 is unknown.
-func (d *Doctor) bar(step string, total int) *progressbar.ProgressBar {
-	w := d.Progress
-	if w == nil {
-		w = io.Discard
-	}
-	return progressbar.NewOptions(total, progressbar.OptionSetWriter(w), progressbar.OptionSetDescription(step),
-		progressbar.OptionSetWidth(20), progressbar.OptionShowCount(), progressbar.OptionSetPredictTime(false),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0),
-		progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
 }

@@ -17,7 +17,7 @@ import (
 // Doctor examines a cluster.
 type Doctor struct {
 	Cluster  *kube.Cluster
-	Progress io.Writer // a terminal, or nil
+	Progress io.Writer // shown only on a terminal
 }
 
 // Query chooses pods.
@@ -83,7 +83,7 @@ func (d *Doctor) list(ctx context.Context, q Query) (pods []*kube.Pod, err error
 	if err != nil {
 		return nil, err
 	}
-	bar := d.bar("listing pods", -1)
+	bar := cli.Bar(d.Progress, "listing pods", -1)
 	defer bar.Close()
 	err = d.Cluster.EachPod(ctx, q.Namespace, strings.Trim(w.Selector+","+q.Selector, ","), func(pod *kube.Pod) {
 		pods = append(pods, pod)

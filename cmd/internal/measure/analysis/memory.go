@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/results"
 	"github.com/fitprocs/fitprocs/internal/policy"
+	"github.com/fitprocs/fitprocs/internal/quantity"
 )
 
 const mebibyte = 1 << 20
@@ -154,21 +154,13 @@ func (s *Size) nextBlock(runs []JudgedRun, tried int) *MemoryStep {
 	case tried > 0 && (last.IsRising && last.Run.Failure == "" || first.missedObjective && last.missedObjective && limit == 0): // the limit was not the cause
 		return nil
 	case limit == 0:
-		limit = max(limitFor(max(first.Need, last.Need), first.Mapped), roundLimit(limitStep*float64(last.Block.MemoryBytes)))
+		limit = max(limitFor(max(first.Need, last.Need), first.Mapped), quantity.RoundUpMemory(limitStep*float64(last.Block.MemoryBytes)))
 	}
 	return &MemoryStep{results.TestBlock, s.blockWithin(first, limit), first.LengthS()}
 }
 
 func limitFor(need, mapped int64) int64 {
-	return roundLimit(max(firstMargin*float64(need)+float64(mapped), minLimit))
-}
-
-// roundLimit rounds up to a size that people would write, which adds at most a sixteenth.
-func roundLimit(bytes float64) int64 {
-	const digits = 5 // binary ones
-	mebibytes := uint64(math.Ceil(bytes / mebibyte))
-	step := uint64(1) << max(bits.Len64(mebibytes)-digits, 1)
-	return int64((mebibytes+step-1)/step*step) * mebibyte
+	return quantity.RoundUpMemory(max(firstMargin*float64(need)+float64(mapped), minLimit))
 }
 
 // searchedBlock returns the settings that the choice had in the search.
@@ -232,7 +224,7 @@ func isSameBlock(a, b results.Block) bool {
 // nothing or could exhaust the machine.
 func tryMore(machine results.Machine, tested JudgedRun) *MemoryStep {
 	b := tested.Block
-	b.MemoryBytes = roundLimit(float64(b.MemoryBytes + max(b.MemoryBytes, minExtra)))
+	b.MemoryBytes = quantity.RoundUpMemory(float64(b.MemoryBytes + max(b.MemoryBytes, minExtra)))
 	if tested.Heap == nil || !fitsMachine(machine, b.MemoryBytes) {
 		return nil
 	}

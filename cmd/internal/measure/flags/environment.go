@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/sweep"
 )
 
@@ -17,7 +18,7 @@ var (
 
 func (p *Parser) readEnvironment() error {
 	for _, path := range p.envFiles {
-		text, err := readText(path)
+		text, err := cli.ReadText(path)
 		if err != nil {
 			return fmt.Errorf("--env-file: %w", err)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/measure/sweep"
 )
 
@@ -18,7 +19,7 @@ func (p *Parser) readHeaders() (http.Header, error) {
 	for i, text := range p.headers {
 		lines, place := []string{text}, func(int) string { return fmt.Sprintf("--header number %d", i+1) }
 		if path, isFile := strings.CutPrefix(text, "@"); isFile {
-			content, err := readText(path)
+			content, err := cli.ReadText(path)
 			if err != nil {
 				return nil, fmt.Errorf("--header: %w", err)
 			}

@@ -11,10 +11,12 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 )
 
 func readRequestsFile(path string) ([]requestInput, error) {
-	text, err := readText(path)
+	text, err := cli.ReadText(path)
 	if err != nil {
 		return nil, fmt.Errorf("--requests: %w", err)
 	}

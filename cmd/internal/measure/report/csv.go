@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/csv"
-	"regexp"
 	"strconv"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
@@ -57,7 +56,7 @@ func csvFields(run results.Run, c results.Candidate, rate float64) []field {
 	}
 	live := cmp.Or(run.Live, &results.Live{})
 	return []field{
-		{"candidate", csvText(run.Candidate)},
+		{"candidate", cli.CSVText(run.Candidate)},
 		{"gomaxprocs", formatIfSet("%d", c.GOMAXPROCS)},
 		{"rate", formatIfSet("%g", rate)},
 		{"round", strconv.Itoa(run.Round)},
@@ -67,7 +66,7 @@ func csvFields(run results.Run, c results.Candidate, rate float64) []field {
 		{"p99_ms", csvNumber(run.P99Ms)},
 		{"p999_ms", csvNumber(run.P999Ms)},
 		{"errors", csvNumber(run.Errors)},
-		{"load", csvText(run.Load)},
+		{"load", cli.CSVText(run.Load)},
 		{"requests", csvNumber(run.Requests)},
 		{"timeouts", csvNumber(run.Timeouts)},
 		{"max_ms", csvNumber(run.MaxMs)},
@@ -88,13 +87,13 @@ func csvFields(run results.Run, c results.Candidate, rate float64) []field {
 		{"generator_lag_ms", csvNumber(run.GeneratorLagMs)},
 		{"generator_cores", csvNumber(run.GeneratorCores)},
 		{"other_cores", csvNumber(run.OtherCores)},
-		{"first_error", csvText(run.FirstError)},
-		{"failure", csvText(run.Failure)},
+		{"first_error", cli.CSVText(run.FirstError)},
+		{"failure", cli.CSVText(run.Failure)},
 		{"cpu_limit", formatIfSet("%g", c.CPUs)},
 		{"memory_limit_bytes", formatIfSet("%d", c.MemoryBytes)},
 		{"live_gomaxprocs", formatIfSet("%d", live.GOMAXPROCS)},
-		{"live_gomemlimit", csvText(live.GOMEMLIMIT)},
-		{"live_gogc", csvText(live.GOGC)},
+		{"live_gomemlimit", cli.CSVText(live.GOMEMLIMIT)},
+		{"live_gogc", cli.CSVText(live.GOGC)},
 		{"redirects", formatIfSet("%d", run.Redirects)},
 	}
 }
@@ -104,13 +103,4 @@ func csvNumber[T int | int64 | float64](v *T) string {
 		return ""
 	}
 	return strconv.FormatFloat(float64(*v), 'f', -1, 64)
-}
-
-// formulaStart matches where a spreadsheet could see a formula begin: at the
-// start of a cell, or after a semicolon, which some locales take to end one.
-var formulaStart = regexp.MustCompile(`(^|;)([\s\pZ"]*[=+\-@])`)
-
-// csvText keeps s from being run as a formula, with the usual apostrophe.
-func csvText(s string) string {
-	return formulaStart.ReplaceAllString(cli.Printable(s), "$1'$2")
 }

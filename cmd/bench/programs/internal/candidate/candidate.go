@@ -7,12 +7,16 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"net/http"
 	"os"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.uber.org/automaxprocs/maxprocs"
 
 	"github.com/fitprocs/fitprocs"
+	"github.com/fitprocs/fitprocs/fitprom"
 )
 
 // The values of the variable TUNER.
@@ -40,10 +44,15 @@ func Main(start func(addr, dir string) error) {
 	addr := flag.String("addr", "127.0.0.1:8080", "address to listen on")
 	flag.Float64Var(&c.cpuLimit, "cpus", 0, "CPU limit that the process runs under, if any; only to check the settings")
 	flag.Uint64Var(&c.memory, "memory", 1<<30, "its memory limit in bytes, likewise")
+	metrics := flag.String("metrics", "", "address at which to export Go's metrics and fitprocs', if any")
 	flag.Parse()
 
 	if err := c.apply(); err != nil {
 		log.Fatal(err)
+	}
+	if *metrics != "" {
+		prometheus.MustRegister(fitprom.NewCollector())
+		go func() { log.Fatal(http.ListenAndServe(*metrics, promhttp.Handler())) }()
 	}
 	dir, err := os.MkdirTemp("", "server-") // it goes with the container
 	if err != nil {

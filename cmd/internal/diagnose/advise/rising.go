@@ -1,0 +1,99 @@
+package advise
+
+import (
+	"slices"
+	"time"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/history"
+)
+
+const (
+	// A rise counts from both of these.
+	leastRiseShare, leastRise = 0.05, 2 * mebibyte
+	// Within less than longRun, the turn from night to day looks like a leak.
+	longRun = 48 * time.Hour
+)
+
+// kept is the memory that no collection frees: the live heap, goroutines' stacks and C's.
+func kept(m moment) float64 {
+	return or(m.live, m.of(history.HeapLow)) + or(m.of(history.Stacks), 0) + or(beyondGo(history.Anonymous)(m), 0)
+}
+
+// A run is what one process, or a whole workload, kept in the steps from first on.
+type run struct {
+	first  int
+	values []float64
+}
+
+func (r run) end() int { return r.first + len(r.values) }
+
+// A rise is by how much memory grew, to what, and in how many steps.
+type rise struct {
+	by, to float64
+	steps  int
+}
+
+// rise compares the low points of the last three quarters, since peaks come with the load
+// and the first quarter may be a warm-up. It reports false unless each is above the one before.
+func (r run) rise() (rise, bool) {
+	quarter := len(r.values) / 4
+	if quarter == 0 {
+		return rise{}, false
+	}
+	var lows []float64
+	for values := range slices.Chunk(r.values[len(r.values)-3*quarter:], quarter) {
+		lows = append(lows, quantile(values, 0.1))
+	}
+	least := max(leastRiseShare*lows[0], leastRise)
+	isRising := lows[2]-lows[0] > least && lows[1]-lows[0] > least/4 && lows[2]-lows[1] > least/4
+	return rise{lows[2] - lows[0], lows[2], 2 * quarter}, isRising
+}
+
+func runsOf(p past) (runs []run) {
+	for _, ms := range p.byReplica {
+		for i, m := range ms {
+			if i == 0 || m.isStart {
+				runs = append(runs, run{first: m.step})
+			}
+			r := &runs[len(runs)-1]
+			for r.end() < m.step {
+				r.values = append(r.values, unknown)
+			}
+			r.values = append(r.values, kept(m))
+		}
+	}
+	return runs
+}
+
+// findRise looks for memory that is still rising. Restarts hide a leak, so it looks within
+// each process. Data that outlasts them grows too, so it also looks at the whole workload.
+func findRise(p past) (rise, bool) {
+	runs := runsOf(p)
+	if len(runs) == 0 {
+		return rise{}, false
+	}
+	first := slices.MinFunc(runs, func(a, b run) int { return a.first - b.first }).first
+	for _, r := range append(runs, run{first, p.all.byStep(p.Steps, kept)[first:]}) {
+		if up, ok := r.rise(); ok && !isExplained(r, up, runs, p.Grid) {
+			return up, true
+		}
+	}
+	return rise{}, false
+}
+
+// isExplained reports whether other processes show that a rise was the load's, or has been mended.
+func isExplained(r run, up rise, runs []run, g history.Grid) bool {
+	const close = 0.9
+	isShort := time.Duration(len(r.values))*g.Step < longRun
+	return slices.ContainsFunc(runs, func(other run) bool {
+		_, alsoRises := other.rise()
+		switch {
+		case other.first >= r.end()-1 && r.end() < g.Steps: // it came after
+			startsAsHigh := median(other.values[:min(3, len(other.values))]) >= close*up.to
+			return startsAsHigh || len(other.values) >= len(r.values) && other.end() == g.Steps && !alsoRises
+		case other.end() <= r.first+1 && other.first < r.first: // it came before, and any leak of its own counts by itself
+			return isShort && r.end() == g.Steps && quantile(other.values, 0.9) >= close*up.to
+		}
+		return false
+	})
+}

@@ -1,0 +1,57 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/advise"
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/history"
+	"github.com/fitprocs/fitprocs/cmd/internal/kube"
+)
+
+// CheckPatches adds to advice what only the cluster knows: how a workload rolls out, and
+// whether its template has the container at all.
+func (d *Doctor) CheckPatches(ctx context.Context, r *advise.Report) {
+	var patched [][]*advise.Workload
+	index := map[history.Workload]int{}
+	for _, row := range r.Workloads {
+		if row.Patch == nil || row.Cluster != "" { // of several clusters, any could be this one
+			continue
+		}
+		if _, ok := index[row.Workload]; !ok {
+			index[row.Workload], patched = len(patched), append(patched, nil)
+		}
+		patched[index[row.Workload]] = append(patched[index[row.Workload]], row)
+	}
+	errs := make([]error, len(patched))
+	d.forEachParallel(ctx, "reading workloads", len(patched), func(i int) {
+		ref, err := kube.ParseRef(patched[i][0].Namespace, patched[i][0].Label())
+		var w *kube.Workload
+		if err == nil {
+			w, err = d.Cluster.Workload(ctx, ref)
+		}
+		if errs[i] = err; err == nil {
+			checkPatch(w, patched[i])
+		}
+	})
+	if errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(errs) > 0 {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%s cannot be read, so the patches there have not been checked against the templates: %v", cli.Count(len(errs), "workload"), errs[0]))
+	}
+}
+
+// checkPatch takes the containers that share a workload's patch.
+func checkPatch(w *kube.Workload, rows []*advise.Workload) {
+	injected := slices.IndexFunc(rows, func(row *advise.Workload) bool { return w.Template.Container(row.Container) == nil })
+	for _, row := range rows {
+		switch {
+		case injected >= 0:
+			row.WithdrawPatch(fmt.Sprintf("the container %s is not in the template, so a webhook probably adds it, and a patch would be refused; where this one is defined", rows[injected].Container))
+		case w.Template.Resources != kube.Resources{}:
+			row.WithdrawPatch("the pod has requests or limits of its own, which its history does not show; change those along with this container's")
+		default:
+			row.Notes = slices.Concat(rolloutNotesOf(w), row.Notes)
+		}
+	}
+}
