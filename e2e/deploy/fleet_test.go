@@ -160,6 +160,9 @@ func TestFleet(t *testing.T) {
 			t.Error("there are no panels")
 		}
 		for _, panel := range dashboard.Panels {
+			if strings.Contains(panel.Targets[0].Expr, "fitprocs_holdout_info") { // package advise has the kubelet's series for these
+				continue
+			}
 			p.await(t, regexp.MustCompile(`\$(instance|namespace|program)\b`).ReplaceAllString(panel.Targets[0].Expr, ".*"))
 		}
 	})

@@ -2,20 +2,14 @@
 package report
 
 import (
-	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/chromedp"
-
+	"github.com/fitprocs/fitprocs/e2e/internal/browser"
 	"github.com/fitprocs/fitprocs/internal/testenv"
 )
 
@@ -41,41 +35,6 @@ func build(t *testing.T, replacements ...string) string {
 		t.Fatal(err)
 	}
 	return "file://" + filepath.Join(dir, "report.html")
-}
-
-// browser starts a Chromium that can resolve no name, and returns a function
-// that lists what its tab has asked for.
-func browser(t *testing.T) (context.Context, func() []string) {
-	t.Helper()
-	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
-		chromedp.ExecPath(testenv.Tool(t, "chromium")), chromedp.NoSandbox,
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"), chromedp.Flag("no-proxy-server", true))
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	if err := chromedp.Do(ctx, chromedp.Navigate("about:blank")); err != nil {
-		t.Fatal(err)
-	}
-	var mu sync.Mutex
-	var asked []string
-	err := chromedp.Listen(ctx, func(event any) {
-		if e, ok := event.(*network.EventRequestWillBeSent); ok {
-			mu.Lock()
-			defer mu.Unlock()
-			asked = append(asked, e.Request.URL)
-		}
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return ctx, func() []string {
-		mu.Lock()
-		defer mu.Unlock()
-		return slices.Compact(slices.Sorted(slices.Values(asked)))
-	}
 }
 
 // layout is what the browser made of the page.
@@ -108,8 +67,7 @@ const measure = `(() => {
 })()`
 
 func TestPage(t *testing.T) {
-	testenv.Linux(t)
-	ctx, asked := browser(t)
+	b := browser.Start(t)
 	const markup = `</svg><script>document.body.remove()</script><img src=picture.png><b>&amp;`
 	plain, odd := build(t), build(t, `"default"`, `"`+markup+`"`, `"fitprocs sweep`, `"`+markup, `"workload": "hash"`, `"workload": "`+markup+`"`)
 	for _, view := range []struct {
@@ -122,8 +80,7 @@ func TestPage(t *testing.T) {
 		{"markup", odd, "light", markup, 360},
 	} {
 		t.Run(view.name, func(t *testing.T) {
-			got := open(ctx, t, view.url, view.scheme, view.width)
-			saveScreenshot(ctx, t, view.name)
+			got := browser.Measure[layout](t, b, view.url, browser.Screen{Name: view.name, Scheme: view.scheme, Width: view.width}, measure)
 			if got.FirstHeading != "No clear winner" || !strings.Contains(got.Text, "Use GOMAXPROCS=1") || got.VerdictTop > 200 {
 				t.Errorf("the page opens with %q, and its verdict is %v px down", got.FirstHeading, got.VerdictTop)
 			}
@@ -142,39 +99,7 @@ func TestPage(t *testing.T) {
 			}
 		})
 	}
-	if got := asked(); !slices.Equal(got, []string{plain, odd}) {
+	if got := b.Asked(); !slices.Equal(got, []string{plain, odd}) {
 		t.Errorf("the browser asked for %q, want the two pages alone", got)
-	}
-}
-
-func open(ctx context.Context, t *testing.T, url, scheme string, width int64) layout {
-	t.Helper()
-	media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}
-	if _, err := chromedp.Call(ctx, emulation.SetEmulatedMedia, media); err != nil {
-		t.Fatal(err)
-	}
-	if err := chromedp.Do(ctx, chromedp.EmulateViewport(width, 800), chromedp.Navigate(url)); err != nil {
-		t.Fatal(err)
-	}
-	got, err := chromedp.Run(ctx, chromedp.Evaluate[layout](measure))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return got
-}
-
-// saveScreenshot keeps a picture in the directory that SCREENSHOTS names.
-func saveScreenshot(ctx context.Context, t *testing.T, name string) {
-	t.Helper()
-	dir := os.Getenv("SCREENSHOTS")
-	if dir == "" {
-		return
-	}
-	png, err := chromedp.Run(ctx, chromedp.FullScreenshot(100))
-	if err == nil {
-		err = os.WriteFile(filepath.Join(dir, name+".png"), png, 0o644)
-	}
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -40,7 +40,6 @@ type adviser struct {
 	past
 	heap       heap
 	cpu        cpuUse
-	newest     *history.Replica
 	minHistory time.Duration
 
 	now, next given
@@ -56,13 +55,8 @@ type adviser struct {
 }
 
 func adviseContainer(c *history.Container, g history.Grid, minHistory time.Duration) *Workload {
-	a := &adviser{Container: c, past: pastOf(c, g), newest: c.Replicas[len(c.Replicas)-1], minHistory: minHistory, mayCut: true}
-	a.now = given{
-		cpu:        resource{a.newest.Last(history.CPURequestNow), a.newest.Last(history.CPULimitNow)},
-		memory:     resource{a.newest.Last(history.MemoryRequestNow), a.newest.Last(history.MemoryLimitNow)},
-		procs:      a.all.latest(func(m moment) float64 { return m.of(history.GOMAXPROCS) }),
-		gomemlimit: a.all.latest(moment.gomemlimit),
-	}
+	a := &adviser{Container: c, past: pastOf(c, g), minHistory: minHistory, mayCut: true}
+	a.now = a.present()
 	a.next, a.heap, a.cpu = a.now, heapOf(a.past), a.cpuUse()
 
 	// What is short of something comes first, since it forbids every cut.
@@ -176,7 +170,7 @@ func (a *adviser) setRequest(name string, r *resource, request float64) bool {
 	if name == "memory" {
 		text = memoryQuantity(int64(request))
 	}
-	a.find("autoscaler", doctor.Info, fmt.Sprintf("to set the request to %s and keep as many pods, multiply the autoscaler's target by %.2g in the same change", text, r.request/request),
+	a.find("autoscaler", doctor.Info, fmt.Sprintf("to set the request to %s and keep as many pods, multiply the autoscaler's target by %v in the same change", text, math.Round(100*r.request/request)/100),
 		"the %s request would be %s, but the autoscaler %s adds pods by the use as a share of that request, so it is left as it is", resourceNames[name], text, autoscaler)
 	return false
 }
@@ -199,7 +193,7 @@ func (a *adviser) raiseRequests() {
 	if was := or(a.next.cpu.request, 0); min(cpus, wanted) > least*was && a.setRequest("cpu", &a.next.cpu, wanted) {
 		a.mend("request-too-low", doctor.Info, "under load it uses %s and requests %s, and on a busy node it gets only its request", cpuText(cpus), cmp.Or(cpuQuantity(was), "none"))
 	}
-	bytes := min(quantile(a.all.byStep(a.Steps, func(m moment) float64 { return m.of(history.Anonymous) }), busyQuantile), or(a.next.memory.limit, math.Inf(1)))
+	bytes := min(quantile(a.all.byStep(a.Steps, figure(history.Anonymous)), busyQuantile), or(a.next.memory.limit, math.Inf(1)))
 	if !isKnown(bytes) {
 		return
 	}
@@ -236,7 +230,7 @@ func (a *adviser) row() *Workload {
 		},
 		Frees:      Frees{toMilli(freed(a.now.cpu, a.next.cpu)), int64(freed(a.now.memory, a.next.memory)), toMilli(float64(pods) * a.extraCollecting(a.heap.work))},
 		BudgetGain: a.budgetGain, Holdout: compareArms(a.past), Findings: append([]Finding{}, a.findings...), Notes: []string{},
-		isInit: a.newest.Has(history.IsInit), kills: a.kills, chart: timelineOf(a.past),
+		isInit: a.Replicas[len(a.Replicas)-1].Has(history.IsInit), kills: a.kills, chart: timelineOf(a.past),
 	}
 	if w.Use.WorkingSet != nil {
 		w.Use.Outside = ifKnown[int64](a.heap.outside)
@@ -261,11 +255,23 @@ func (s given) public() Settings {
 	}
 }
 
-// isNow reports whether the newest replica that runs Go has a figure of the present.
+// present returns the settings of the newest pod. If that is not being scraped, Go's are the last that were.
+func (a *adviser) present() given {
+	newest := a.Replicas[len(a.Replicas)-1]
+	procs := newest.Last(history.GOMAXPROCSNow)
+	return given{
+		cpu:        resource{newest.Last(history.CPURequestNow), newest.Last(history.CPULimitNow)},
+		memory:     resource{newest.Last(history.MemoryRequestNow), newest.Last(history.MemoryLimitNow)},
+		procs:      or(procs, a.all.latest(figure(history.GOMAXPROCS))),
+		gomemlimit: or(gomemlimitOf(newest.Last(history.GOMEMLIMITNow), procs), a.all.latest(moment.gomemlimit)),
+	}
+}
+
+// isNow reports whether the program had a figure when it was last scraped.
 func (a *adviser) isNow(f history.Figure) bool {
-	for _, r := range slices.Backward(a.Replicas) {
-		if r.Has(history.HeapGoal) {
-			return r.Has(f)
+	for _, m := range slices.Backward(a.all) {
+		if isKnown(m.of(history.HeapGoal)) {
+			return isKnown(m.of(f))
 		}
 	}
 	return false

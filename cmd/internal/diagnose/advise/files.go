@@ -2,6 +2,7 @@ package advise
 
 import (
 	"bufio"
+	"crypto/sha256"
 	_ "embed" // for the page's template
 	"errors"
 	"fmt"
@@ -55,9 +56,7 @@ func (r *Report) save(dir string) error {
 	files := map[string]func(io.Writer) error{"advice.json": r.WriteJSON, "advice.csv": r.WriteCSV, PageName: r.WriteHTML}
 	for _, w := range r.Workloads {
 		if w.Patch != nil {
-			// No name in Kubernetes has an underscore, and escaping keeps any other within the directory.
-			name := strings.TrimPrefix(strings.Join([]string{w.Cluster, w.Namespace, strings.ToLower(w.Kind), w.Name}, "_"), "_")
-			files[filepath.Join("patches", url.QueryEscape(name)+".json")] = func(out io.Writer) error { return cli.WriteJSON(out, w.Patch) }
+			files[filepath.Join("patches", w.fileName())] = func(out io.Writer) error { return cli.WriteJSON(out, w.Patch) }
 		}
 	}
 	var errs []error
@@ -65,6 +64,17 @@ func (r *Report) save(dir string) error {
 		errs = append(errs, writeFile(filepath.Join(dir, name), write))
 	}
 	return errors.Join(errs...)
+}
+
+// fileName joins names with underscores, which Kubernetes does not allow in them. Escaping keeps
+// any other name within the directory.
+func (w *Workload) fileName() string {
+	const longest = 200 // of the 255 bytes that file systems allow
+	name := url.QueryEscape(strings.TrimPrefix(strings.Join([]string{w.Cluster, w.Namespace, strings.ToLower(w.Kind), w.Name}, "_"), "_"))
+	if len(name) > longest {
+		name = fmt.Sprintf("%.*s_%.8x", longest, name, sha256.Sum256([]byte(name)))
+	}
+	return name + ".json"
 }
 
 func writeFile(path string, write func(io.Writer) error) error {

@@ -58,8 +58,6 @@ type measureKind struct {
 	isShare     bool
 }
 
-func figure(f history.Figure) func(moment) float64 { return func(m moment) float64 { return m.of(f) } }
-
 func milliseconds(s float64) string { return fmt.Sprintf("%.3g ms", 1000*s) }
 
 var measureKinds = []*measureKind{

@@ -293,7 +293,7 @@ func (a *adviser) fitGOMEMLIMIT() {
 
 // offerBudget leaves the budget out of the patch, since it may need a rebuild, and should be proved with a holdout.
 func (a *adviser) offerBudget() {
-	gogc := a.all.latest(func(m moment) float64 { return m.of(history.GOGC) })
+	gogc := a.all.latest(figure(history.GOGC))
 	hasDefaultGOGC := gogc == 100 || !isKnown(gogc) && !a.heap.hidesPeaks
 	if !a.mayCut || !hasDefaultGOGC || !isKnown(a.now.memory.limit) || a.isNow(history.HeapBudget) || a.isNow(history.InHoldout) || !a.obeysGOMEMLIMIT() {
 		return

@@ -25,15 +25,20 @@ func (m moment) had(f history.Figure, value, tolerance float64) bool {
 	return isSame(m.of(f)) && isSame(or(m.before(f), m.of(f)))
 }
 
-// gomemlimit is infinite for none.
 func (m moment) gomemlimit() float64 {
+	return gomemlimitOf(m.of(history.GOMEMLIMIT), m.of(history.GOMAXPROCS))
+}
+
+// gomemlimitOf is infinite for none. Whatever exports GOMAXPROCS exports any GOMEMLIMIT too.
+func gomemlimitOf(exported, procs float64) float64 {
 	const none = 1 << 62
-	limit := m.of(history.GOMEMLIMIT)
-	if limit > none || !isKnown(limit) && isKnown(m.of(history.GOGC)) { // whatever exports the one exports the other
+	if exported > none || !isKnown(exported) && isKnown(procs) {
 		return math.Inf(1)
 	}
-	return limit
+	return exported
 }
+
+func figure(f history.Figure) func(moment) float64 { return func(m moment) float64 { return m.of(f) } }
 
 type moments []moment
 
@@ -49,9 +54,7 @@ func (ms moments) values(of func(moment) float64) []float64 {
 	return values
 }
 
-func (ms moments) figures(f history.Figure) []float64 {
-	return ms.values(func(m moment) float64 { return m.of(f) })
-}
+func (ms moments) figures(f history.Figure) []float64 { return ms.values(figure(f)) }
 
 func (ms moments) highest(f history.Figure) float64 { return largest(ms.figures(f)...) }
 

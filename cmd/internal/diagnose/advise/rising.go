@@ -10,6 +10,8 @@ import (
 const (
 	// A rise counts from both of these.
 	leastRiseShare, leastRise = 0.05, 2 * mebibyte
+	// A live heap that is inferred is uncertain by this share of the heap's goal.
+	inferenceNoise = 0.015
 	// Within less than longRun, the turn from night to day looks like a leak.
 	longRun = 48 * time.Hour
 )
@@ -23,6 +25,7 @@ func kept(m moment) float64 {
 type run struct {
 	first  int
 	values []float64
+	noise  float64
 }
 
 func (r run) end() int { return r.first + len(r.values) }
@@ -44,7 +47,7 @@ func (r run) rise() (rise, bool) {
 	for values := range slices.Chunk(r.values[len(r.values)-3*quarter:], quarter) {
 		lows = append(lows, quantile(values, 0.1))
 	}
-	least := max(leastRiseShare*lows[0], leastRise)
+	least := max(leastRiseShare*lows[0], leastRise, r.noise)
 	isRising := lows[2]-lows[0] > least && lows[1]-lows[0] > least/4 && lows[2]-lows[1] > least/4
 	return rise{lows[2] - lows[0], lows[2], 2 * quarter}, isRising
 }
@@ -60,6 +63,9 @@ func runsOf(p past) (runs []run) {
 				r.values = append(r.values, unknown)
 			}
 			r.values = append(r.values, kept(m))
+			if isKnown(m.of(history.InferredLive)) {
+				r.noise = largest(r.noise, inferenceNoise*m.of(history.HeapGoal))
+			}
 		}
 	}
 	return runs
@@ -69,11 +75,12 @@ func runsOf(p past) (runs []run) {
 // each process. Data that outlasts them grows too, so it also looks at the whole workload.
 func findRise(p past) (rise, bool) {
 	runs := runsOf(p)
-	if len(runs) == 0 {
-		return rise{}, false
+	whole := run{first: p.Steps}
+	for _, r := range runs {
+		whole.first, whole.noise = min(whole.first, r.first), max(whole.noise, r.noise)
 	}
-	first := slices.MinFunc(runs, func(a, b run) int { return a.first - b.first }).first
-	for _, r := range append(runs, run{first, p.all.byStep(p.Steps, kept)[first:]}) {
+	whole.values = p.all.byStep(p.Steps, kept)[whole.first:]
+	for _, r := range append(runs, whole) {
 		if up, ok := r.rise(); ok && !isExplained(r, up, runs, p.Grid) {
 			return up, true
 		}
@@ -83,16 +90,16 @@ func findRise(p past) (rise, bool) {
 
 // isExplained reports whether other processes show that a rise was the load's, or has been mended.
 func isExplained(r run, up rise, runs []run, g history.Grid) bool {
-	const close = 0.9
+	const nearly = 0.9
 	isShort := time.Duration(len(r.values))*g.Step < longRun
 	return slices.ContainsFunc(runs, func(other run) bool {
 		_, alsoRises := other.rise()
 		switch {
 		case other.first >= r.end()-1 && r.end() < g.Steps: // it came after
-			startsAsHigh := median(other.values[:min(3, len(other.values))]) >= close*up.to
+			startsAsHigh := median(other.values[:min(3, len(other.values))]) >= nearly*up.to
 			return startsAsHigh || len(other.values) >= len(r.values) && other.end() == g.Steps && !alsoRises
 		case other.end() <= r.first+1 && other.first < r.first: // it came before, and any leak of its own counts by itself
-			return isShort && r.end() == g.Steps && quantile(other.values, 0.9) >= close*up.to
+			return isShort && r.end() == g.Steps && quantile(other.values, 0.9) >= nearly*up.to
 		}
 		return false
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -106,23 +107,25 @@ func (w *Workload) Changes() []string {
 	return texts
 }
 
+// amounts yields each amount that is not zero, and its size as text.
+func (f Frees) amounts() iter.Seq2[float64, string] {
+	return func(yield func(float64, string) bool) {
+		if bytes := float64(f.Bytes); (f.CPUs == 0 || yield(f.CPUs, cpuText(math.Abs(f.CPUs)))) && bytes != 0 {
+			yield(bytes, size(math.Abs(bytes)))
+		}
+	}
+}
+
 // Short is for a table, where a cost has a minus sign.
 func (f Frees) Short() string {
 	var parts []string
-	if f.CPUs != 0 {
-		parts = append(parts, signOf(f.CPUs)+cpuText(math.Abs(f.CPUs)))
-	}
-	if bytes := float64(f.Bytes); bytes != 0 {
-		parts = append(parts, signOf(bytes)+size(math.Abs(bytes)))
+	for amount, text := range f.amounts() {
+		if amount < 0 {
+			text = "-" + text
+		}
+		parts = append(parts, text)
 	}
 	return cmp.Or(strings.Join(parts, ", "), "-")
-}
-
-func signOf(v float64) string {
-	if v < 0 {
-		return "-"
-	}
-	return ""
 }
 
 // Scope says what was read.
@@ -135,14 +138,22 @@ func (r *Report) Total() string {
 	if !slices.ContainsFunc(r.Workloads, func(w *Workload) bool { return w.Advice != Settings{} }) {
 		return "No setting needs to change."
 	}
-	verb := func(v float64) string {
-		if v < 0 {
-			return "costs"
+	var frees, costs []string
+	for amount, text := range r.Frees.amounts() {
+		if amount > 0 {
+			frees = append(frees, text)
+		} else {
+			costs = append(costs, text)
 		}
-		return "frees"
 	}
-	cpus, bytes := r.Frees.CPUs, float64(r.Frees.Bytes)
-	text := fmt.Sprintf("In requests, the advice %s %s and %s %s.", verb(cpus), cpuText(math.Abs(cpus)), verb(bytes), size(math.Abs(bytes)))
+	var parts []string
+	if len(frees) > 0 {
+		parts = append(parts, "frees "+strings.Join(frees, " and "))
+	}
+	if len(costs) > 0 {
+		parts = append(parts, "costs "+strings.Join(costs, " and "))
+	}
+	text := "In requests, the advice " + cmp.Or(strings.Join(parts, ", and "), "frees and costs nothing") + "."
 	if r.Frees.CollectorCPUs > 0 {
 		text += fmt.Sprintf(" Smaller heaps take about %s more for collections, which the CPU requests allow for.", cpuText(r.Frees.CollectorCPUs))
 	}

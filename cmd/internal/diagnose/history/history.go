@@ -120,6 +120,8 @@ const (
 	CPULimitNow
 	MemoryRequestNow
 	MemoryLimitNow
+	GOMAXPROCSNow
+	GOMEMLIMITNow
 	IsInit // present for a container under initContainers
 	HasImport
 	ProcsFromEnv

@@ -107,13 +107,23 @@ func containerState(prefix string) []source {
 	}
 }
 
+// goSettings reads the present values too. A StatefulSet's pod keeps its name, so its last
+// step may have both the old values and the new.
+func goSettings(procs, memory, gogc string) []source {
+	return []source{
+		{GOMAXPROCS, highest(procs)}, {GOMAXPROCSNow, selector(procs)},
+		{GOMEMLIMIT, highest(memory)}, {GOMEMLIMITNow, selector(memory)},
+		{GOGC, lowest(gogc)},
+	}
+}
+
 func setBy(setting, owner string) string {
 	return selector(`fitprocs_set_by{setting="` + setting + `",owner="` + owner + `"}`)
 }
 
 var program = family{
 	anchors: []string{goalMetric, otelGoalMetric},
-	sources: []source{
+	sources: slices.Concat([]source{
 		// client_golang, of any version.
 		{HeapGoal, highest(goalMetric)},
 		{HeapLow, lowest("go_memstats_heap_alloc_bytes")},
@@ -122,10 +132,6 @@ var program = family{
 		{Stacks, highest("go_memstats_stack_inuse_bytes")},
 		{Allocation, rate("go_memstats_alloc_bytes_total")},
 		{PredatesGOMEMLIMIT, selector(`go_info{version=~"go1[.]([0-9]|1[0-8])([^0-9].*)?"}`)},
-		// From its version 1.20.
-		{GOGC, lowest("go_gc_gogc_percent")},
-		{GOMEMLIMIT, highest("go_gc_gomemlimit_bytes")},
-		{GOMAXPROCS, highest("go_sched_gomaxprocs_threads")},
 		// Where the program has turned on all of the runtime's metrics.
 		{Live, highest("go_gc_heap_live_bytes")},
 		{CollectorCPU, rate("go_cpu_classes_gc_total_cpu_seconds_total") + " - " + rate("go_cpu_classes_gc_mark_idle_cpu_seconds_total")},
@@ -135,14 +141,8 @@ var program = family{
 		{Held, "sum without (go_memory_type) (" + highest("go_memory_used_bytes") + ")"},
 		{Stacks, highest(`go_memory_used_bytes{go_memory_type="stack"}`)},
 		{Allocation, rate("go_memory_allocated_bytes_total")},
-		{GOGC, lowest("go_config_gogc_percent")},
-		{GOMEMLIMIT, highest("go_memory_limit_bytes")},
-		{GOMAXPROCS, highest("go_processor_limit")},
 
 		// Our library's. Its throttling includes that of a limit on the whole pod.
-		{GOGC, lowest("fitprocs_gogc")},
-		{GOMEMLIMIT, highest("fitprocs_gomemlimit_bytes")},
-		{GOMAXPROCS, highest("process_gomaxprocs")},
 		{Throttled, rate("fitprocs_cpu_throttled_periods_total") + " / (" + rate("fitprocs_cpu_periods_total") + " > 0)"},
 		{InHoldout, highest(`fitprocs_holdout_info{arm="holdout"}`)},
 		{InTreated, highest(`fitprocs_holdout_info{arm="treated"}`)},
@@ -153,18 +153,19 @@ var program = family{
 		{MemoryFromEnv, setBy("gomemlimit", "environment")},
 		{MemoryFromProgram, setBy("gomemlimit", "program")},
 	},
+		goSettings("go_sched_gomaxprocs_threads", "go_gc_gomemlimit_bytes", "go_gc_gogc_percent"), // client_golang 1.20
+		goSettings("go_processor_limit", "go_memory_limit_bytes", "go_config_gogc_percent"),       // OpenTelemetry
+		goSettings("process_gomaxprocs", "fitprocs_gomemlimit_bytes", "fitprocs_gogc"),
+	),
 }
 
 // agent is fitprocs serve, which reads from outside what an old client_golang leaves out.
 var agent = family{
 	anchors: []string{"fitprocs_doctor_gogc"},
-	sources: []source{
+	sources: slices.Concat([]source{
 		{Live, highest("fitprocs_doctor_gc_live_bytes")},
 		{CollectorShare, overStep("avg_over_time", "fitprocs_doctor_gc_cpu_ratio")},
-		{GOGC, lowest("fitprocs_doctor_gogc")},
-		{GOMEMLIMIT, highest(`fitprocs_doctor_gomemlimit_bytes{how="measured"}`)},
-		{GOMAXPROCS, highest(`fitprocs_doctor_gomaxprocs{how="measured"}`)},
-	},
+	}, goSettings(`fitprocs_doctor_gomaxprocs{how="measured"}`, `fitprocs_doctor_gomemlimit_bytes{how="measured"}`, "fitprocs_doctor_gogc")),
 }
 
 var families = []*family{&cadvisor, &stateMetrics, &program, &agent}
