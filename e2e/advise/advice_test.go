@@ -195,6 +195,9 @@ func TestHoldout(t *testing.T) {
 	if want := "cpus lower\nthrottled_share unclear\nworking_set_bytes higher\ncpu_seconds_per_request lower\np99_seconds lower\n"; verdicts != want {
 		t.Errorf("got:\n%swant:\n%s", verdicts, want)
 	}
+	if limit := r.find(t, "web").Advice.MemoryLimit; limit < 300*mib {
+		t.Errorf("a limit of %v would end the budget's gain", limit)
+	}
 	if text := prometheus.run(t, args...); !strings.Contains(text, "2 pods in the holdout and 2 treated are too few") || r.find(t, "pair").Holdout.Measures[0].Verdict != "too-few-pods" {
 		t.Errorf("got:\n%s", text)
 	}

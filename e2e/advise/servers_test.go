@@ -143,6 +143,12 @@ func TestWaysToAServer(t *testing.T) {
 			http.Redirect(w, r, "/login?state=hunter2", http.StatusFound)
 			return true
 		}).try(t).mustFail(t, 1, "it redirects to http://127.0.0.1")
+		behind(t, func(w http.ResponseWriter, _ *http.Request) bool {
+			for err, zeros := error(nil), make([]byte, mib); err == nil; {
+				_, err = w.Write(zeros)
+			}
+			return true
+		}).try(t).mustFail(t, 1, "the answer is over 128 MiB")
 		closed, front := direct.front(t, nil)
 		front.Close()
 		closed.try(t).mustFail(t, 1, "cannot reach "+closed.url)

@@ -176,7 +176,9 @@ func TestAdvice(t *testing.T) {
 	}
 
 	// With the replaced pods still in the history, what was cut stays as it is.
-	_, rows = ours.advise(t, before+after+2*time.Minute, "--prometheus", m.name+"/prometheus-server")
+	m.kubectl("create", "role", "reader", "--verb=get", "--resource=services/proxy").run(t)
+	m.kubectl("create", "rolebinding", "reader", "--role=reader", "--user=someone").run(t)
+	_, rows = ours.advise(t, before+after+2*time.Minute, "--as=someone", "--prometheus", m.name+"/prometheus-server:80")
 	for _, name := range []string{"oversized", "garbage", "leaking"} {
 		if rows[name].Command != "" {
 			t.Errorf("the advice for %s has not settled: %s", name, rows[name].Command)

@@ -68,7 +68,7 @@ func (s *Service) replacePods(now time.Time) {
 	}
 	s.generation, s.replacedAt, s.pods = s.generation+1, now, nil
 	for i := range max(s.Pods, 1) {
-		p := &pod{Service: s, created: now, owner: fmt.Sprintf("%s-%x", s.Name, 0x5d7f0+s.generation), speed: math.Exp(0.04 * s.random.NormFloat64()), isHeldOut: i < s.Holdout}
+		p := &pod{Service: s, created: now, owner: fmt.Sprintf("%s-%x", s.Name, 0x5d7f0+s.generation), speed: math.Exp(0.04 * s.random.NormFloat64()), isHeldOut: i >= s.Pods-s.Holdout && s.Holdout > 0}
 		if p.name = fmt.Sprint(p.owner, "-", i); s.Kind == "StatefulSet" {
 			p.name = fmt.Sprint(s.Name, "-", i)
 		}

@@ -218,7 +218,7 @@ func (p *pod) advance(now time.Time, length time.Duration) {
 		p.collect(now, live)
 	}
 	// Go gives back what is beyond its goal within minutes.
-	base := float64(overhead + stacks)
+	base := overhead/p.speed + stacks
 	p.held = max(1.04*peak+base, min(p.held, max(0.8*p.held, 1.04*p.goal()+base)))
 	p.reserved = max(p.reserved, 1.02*p.held+4*MiB)
 	if p.MemoryLimit > 0 && p.held+p.Outside > p.MemoryLimit {

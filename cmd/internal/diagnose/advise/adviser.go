@@ -44,6 +44,7 @@ type adviser struct {
 
 	now, next given
 	findings  []Finding
+	notes     []string
 	// mayCut is false once a finding has shown that the history does not tell the need.
 	mayCut bool
 	// hasHistory is false if it tells too little even to raise a request.
@@ -208,7 +209,7 @@ func (a *adviser) raiseRequests() {
 
 func (a *adviser) row() *Workload {
 	slices.SortStableFunc(a.findings, func(x, y Finding) int { return cmp.Compare(y.Severity.Rank(), x.Severity.Rank()) })
-	pods := a.running()
+	pods := len(a.current())
 	freed := func(now, next resource) float64 { return float64(pods) * (or(now.request, 0) - or(next.request, 0)) }
 	changed := func(now, next float64) float64 {
 		if next == now {
@@ -229,7 +230,7 @@ func (a *adviser) row() *Workload {
 			Allocation: ifKnown[int64](mean(a.all.figures(history.Allocation))), CPU: ifKnown[float64](a.cpu.busy), PeakCPU: ifKnown[float64](a.cpu.peak),
 		},
 		Frees:      Frees{toMilli(freed(a.now.cpu, a.next.cpu)), int64(freed(a.now.memory, a.next.memory)), toMilli(float64(pods) * a.extraCollecting(a.heap.work))},
-		BudgetGain: a.budgetGain, Holdout: compareArms(a.past), Findings: append([]Finding{}, a.findings...), Notes: []string{},
+		BudgetGain: a.budgetGain, Holdout: compareArms(a.past), Findings: append([]Finding{}, a.findings...), Notes: append([]string{}, a.notes...),
 		isInit: a.Replicas[len(a.Replicas)-1].Has(history.IsInit), kills: a.kills, chart: timelineOf(a.past),
 	}
 	if w.Use.WorkingSet != nil {

@@ -78,7 +78,7 @@ func (a *adviser) relieveCPU() {
 	if !(share >= throttledShare) {
 		code, seen = "cpu-saturated", fmt.Sprintf("it used up to %s, which is all that it can", cpuText(used))
 	}
-	seen += fmt.Sprintf(", in %s of the history; use that is held back is not demand, so nothing is cut", cli.Roughly(time.Duration(countSteps(starved))*a.Step))
+	seen += fmt.Sprintf(", during %s; its use therefore does not show what it needs, and nothing is cut", cli.Roughly(time.Duration(countSteps(starved))*a.Step))
 
 	whole := math.Ceil(limit)
 	switch {

@@ -19,6 +19,8 @@ const (
 	heapOverhead = 1.06
 	// leastOverhead is what it holds besides its heap and stacks, and leastHeap its smallest goal.
 	leastOverhead, leastHeap = 6 * mebibyte, 4 * mebibyte
+	// leastGarbage keeps a full heap from being taken for one that is collected infinitely often.
+	leastGarbage = mebibyte / 4
 
 	// Without the collector's own figure, a collection is taken to cost this much CPU time for
 	// each live byte: 1 ms for each MiB. That is for a heap full of pointers; others cost less.
@@ -129,10 +131,13 @@ func beyondGo(f history.Figure) func(moment) float64 {
 	}
 }
 
-func garbageIn(m moment) float64 { return max(m.of(history.HeapGoal)-m.live, m.live/100) }
+func garbageIn(m moment) float64 { return max(m.of(history.HeapGoal)-m.live, m.live/100, leastGarbage) }
 
 func (h *heap) addCollector(p past) {
 	h.usualLive, h.garbage = unknown, unknown
+	for _, ms := range p.current() { // the arms of a holdout differ
+		h.usualLive, h.garbage = largest(h.usualLive, median(ms.lives())), largest(h.garbage, median(ms.values(garbageIn)))
+	}
 	for _, ms := range slices.Backward(p.byReplica) {
 		h.usualLive, h.garbage = or(h.usualLive, median(ms.lives())), or(h.garbage, median(ms.values(garbageIn)))
 	}

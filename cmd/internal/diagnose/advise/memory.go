@@ -3,6 +3,7 @@ package advise
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
@@ -159,14 +160,19 @@ func (a *adviser) raiseMemory(limit float64) {
 // than today's, for a heap budget that is the given share of it.
 func (a *adviser) garbageUnder(limit, budgetShare float64) float64 {
 	garbage := a.heap.garbage
-	if a.isNow(history.HeapBudget) && a.now.memory.limit > 0 {
+	if a.hasBudget() && a.now.memory.limit > 0 {
 		garbage = max(garbage-policy.DefaultBudgetShare*a.now.memory.limit, min(garbage, a.heap.usualLive))
 	}
-	return min(garbage+budgetShare*limit, a.heap.roomUnder(limit))
+	return max(min(garbage+budgetShare*limit, a.heap.roomUnder(limit)), leastGarbage)
+}
+
+// hasBudget looks at every pod, since some may be in a holdout.
+func (a *adviser) hasBudget() bool {
+	return slices.ContainsFunc(a.current(), func(ms moments) bool { return ms[len(ms)-1].of(history.HeapBudget) > 0 })
 }
 
 func (a *adviser) budgetShare() float64 {
-	if a.isNow(history.HeapBudget) {
+	if a.hasBudget() {
 		return policy.DefaultBudgetShare
 	}
 	return 0
@@ -233,6 +239,9 @@ func (a *adviser) cutMemory() {
 		a.next.gomemlimit = a.heap.gomemlimitUnder(limit)
 	}
 	a.mend("memory-oversized", doctor.Info, "it is given %s and needs %s: %s", size(has), size(limit), a.describeNeed())
+	if a.heap.hidesPeaks {
+		a.notes = append(a.notes, "try this on a canary first: so much garbage can hide a short peak, and a limit in the program's code would overrule GOMEMLIMIT")
+	}
 }
 
 func (a *adviser) describeNeed() string {
@@ -247,9 +256,6 @@ func (a *adviser) describeNeed() string {
 	}
 	if extra := toMilli(a.extraCollecting(h.work)); extra > 0 {
 		text += fmt.Sprintf("; the smaller heap takes about %s more in each pod, for collections", cpuText(extra))
-	}
-	if h.hidesPeaks {
-		text += "; so much garbage can hide a short peak, and a limit that the program sets in its code overrules GOMEMLIMIT, so try one pod first"
 	}
 	return text
 }
@@ -295,7 +301,7 @@ func (a *adviser) fitGOMEMLIMIT() {
 func (a *adviser) offerBudget() {
 	gogc := a.all.latest(figure(history.GOGC))
 	hasDefaultGOGC := gogc == 100 || !isKnown(gogc) && !a.heap.hidesPeaks
-	if !a.mayCut || !hasDefaultGOGC || !isKnown(a.now.memory.limit) || a.isNow(history.HeapBudget) || a.isNow(history.InHoldout) || !a.obeysGOMEMLIMIT() {
+	if !a.mayCut || !hasDefaultGOGC || !isKnown(a.now.memory.limit) || a.hasBudget() || a.isNow(history.InHoldout) || !a.obeysGOMEMLIMIT() {
 		return
 	}
 	limit := a.cheapestLimit(min(a.leastSafeLimit(), a.now.memory.limit), a.now.memory.limit, policy.DefaultBudgetShare)

@@ -121,15 +121,12 @@ func momentsOf(r *history.Replica, g history.Grid) (ms moments) {
 	return ms
 }
 
-// running counts the replicas that exist and have used memory lately.
-func (p past) running() (n int) {
-	for _, ms := range p.byReplica {
+// current returns the replicas that exist and have used memory in the last step.
+func (p past) current() []moments {
+	return slices.DeleteFunc(slices.Clone(p.byReplica), func(ms moments) bool {
 		last := ms[len(ms)-1]
-		if last.step == p.Steps-1 && last.Has(history.Created) && isKnown(largest(last.of(history.WorkingSet), last.of(history.HeapGoal))) {
-			n++
-		}
-	}
-	return n
+		return last.step < p.Steps-1 || !last.Has(history.Created) || !isKnown(largest(last.of(history.WorkingSet), last.of(history.HeapGoal)))
+	})
 }
 
 // isOften reports whether the moments fall in enough steps to be more than an accident.

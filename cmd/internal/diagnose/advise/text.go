@@ -28,7 +28,7 @@ func (r *Report) WriteText(out io.Writer) error {
 	for _, w := range r.Workloads {
 		w.writeDetails(&b)
 	}
-	fmt.Fprintf(&b, "\n%s\n%s\n", r.Scope(), r.Total())
+	fmt.Fprintf(&b, "\n%s\n%s\n", r.Scope(), strings.TrimSpace(r.Total()+" "+r.Collecting()))
 	if len(r.Missing) > 0 {
 		b.WriteString("\nPrometheus does not have these metrics:\n")
 	}
@@ -153,9 +153,13 @@ func (r *Report) Total() string {
 	if len(costs) > 0 {
 		parts = append(parts, "costs "+strings.Join(costs, " and "))
 	}
-	text := "In requests, the advice " + cmp.Or(strings.Join(parts, ", and "), "frees and costs nothing") + "."
-	if r.Frees.CollectorCPUs > 0 {
-		text += fmt.Sprintf(" Smaller heaps take about %s more for collections, which the CPU requests allow for.", cpuText(r.Frees.CollectorCPUs))
+	return "In requests, the advice " + cmp.Or(strings.Join(parts, ", and "), "frees and costs nothing") + "."
+}
+
+// Collecting says what the smaller heaps cost, or is "".
+func (r *Report) Collecting() string {
+	if r.Frees.CollectorCPUs == 0 {
+		return ""
 	}
-	return text
+	return fmt.Sprintf("Smaller heaps take about %s more for collections, which the CPU requests allow for.", cpuText(r.Frees.CollectorCPUs))
 }

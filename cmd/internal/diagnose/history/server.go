@@ -39,11 +39,23 @@ type httpClient struct {
 
 func (s Server) connect() (v1.API, error) {
 	client, err := api.NewClient(api.Config{Address: s.URL.String(), Client: &http.Client{
-		Transport: s.Transport, Timeout: requestTimeout,
+		Transport: sizeLimit{s.Transport}, Timeout: requestTimeout,
 		// A redirect would lose the query, and could take the credentials elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}})
 	return v1.NewAPI(httpClient{client, s.Header}), err
+}
+
+// sizeLimit is for a URL that is not a Prometheus. No query of ours has an answer near that size.
+type sizeLimit struct{ http.RoundTripper }
+
+func (s sizeLimit) RoundTrip(request *http.Request) (*http.Response, error) {
+	const mostBytes = 128 << 20
+	response, err := s.RoundTripper.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, mostBytes)
+	}
+	return response, err
 }
 
 func (c httpClient) Do(ctx context.Context, request *http.Request) (*http.Response, []byte, error) {
@@ -124,6 +136,7 @@ func (s Server) explain(err error) error {
 		unreadable  *v1.Error
 		certificate *tls.CertificateVerificationError
 		unreachable *url.Error
+		tooLarge    *http.MaxBytesError
 	)
 	switch {
 	case errors.As(err, &r) && (r.status == http.StatusUnauthorized || r.status == http.StatusForbidden):
@@ -132,6 +145,8 @@ func (s Server) explain(err error) error {
 		return fmt.Errorf(notPrometheus, s.Name, r)
 	case errors.As(err, &unreadable):
 		return fmt.Errorf(notPrometheus, s.Name, errors.New("the answer is not its JSON, or is cut short"))
+	case errors.As(err, &tooLarge):
+		return fmt.Errorf(notPrometheus, s.Name, fmt.Errorf("the answer is over %d MiB", tooLarge.Limit>>20))
 	case errors.As(err, &certificate):
 		return fmt.Errorf("the certificate of %s is not trusted (%w); for a private CA, give --ca-file", s.Name, certificate.Err)
 	case errors.As(err, &unreachable):

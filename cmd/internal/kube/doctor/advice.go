@@ -3,12 +3,14 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/advise"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/history"
 	"github.com/fitprocs/fitprocs/cmd/internal/kube"
+	"github.com/fitprocs/fitprocs/internal/policy"
 )
 
 // CheckPatches adds to advice what only the cluster knows: how a workload rolls out, and
@@ -50,8 +52,21 @@ func checkPatch(w *kube.Workload, rows []*advise.Workload) {
 			row.WithdrawPatch(fmt.Sprintf("the container %s is not in the template, so a webhook probably adds it, and a patch would be refused; where this one is defined", rows[injected].Container))
 		case w.Template.Resources != kube.Resources{}:
 			row.WithdrawPatch("the pod has requests or limits of its own, which its history does not show; change those along with this container's")
+		case slices.ContainsFunc(rows, func(row *advise.Workload) bool { return mayIgnoreGOMEMLIMIT(row, w.Template.Container(row.Container)) }):
+			row.WithdrawPatch("GOMEMLIMIT does not come from the template, so the program may set it itself, and would be killed under a lower limit; once you know that it obeys the variable")
 		default:
 			row.Notes = slices.Concat(rolloutNotesOf(w), row.Notes)
 		}
 	}
+}
+
+// mayIgnoreGOMEMLIMIT reports whether a cut relies on replacing a value of unknown origin. One
+// of about 90% of the limit was worked out from it, and will follow it.
+func mayIgnoreGOMEMLIMIT(row *advise.Workload, written *kube.Container) bool {
+	now, limit := row.Now, row.Advice.MemoryLimit
+	if limit == nil || row.Advice.GOMEMLIMIT == nil || now.GOMEMLIMIT == nil || *now.GOMEMLIMIT < *limit || now.MemoryLimit == nil {
+		return false
+	}
+	followsLimit := math.Abs(float64(*now.GOMEMLIMIT)/float64(policy.DefaultMemory(*now.MemoryLimit))-1) < 0.002
+	return len(entriesOf(written, "GOMEMLIMIT")) == 0 && !written.EnvFrom && !followsLimit
 }
