@@ -85,6 +85,9 @@ func jsonFields(path string, typ types.Type) (lines []string) {
 	if spell(typ) == "time.Time" {
 		return []string{path + " time"}
 	}
+	if strings.HasSuffix(spell(typ), "patch.Object") && !strings.HasPrefix(spell(typ), "*") { // Kubernetes' format, which contains itself
+		return []string{path + " patch"}
+	}
 	switch typ := typ.Underlying().(type) {
 	case *types.Pointer:
 		return jsonFields(path+"?", typ.Elem())

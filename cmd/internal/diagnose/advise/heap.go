@@ -123,11 +123,13 @@ func heapOf(p past) heap {
 // times, so Go's is taken from the steps around too, and a start with no step after it tells nothing.
 func beyondGo(f history.Figure) func(moment) float64 {
 	return func(m moment) float64 {
-		after := m.At(history.Held, m.step+1)
-		if m.isStart && !isKnown(after) {
+		held := m.At(history.Held, m.step+1)
+		if m.isStart && !isKnown(held) {
 			return unknown
+		} else if m.isStart { // Go may have given its peak back before its first scrape
+			held = largest(held, m.At(history.HighWater, m.step+1))
 		}
-		return max(0, m.of(f)-largest(m.before(history.Held), m.of(history.Held), after))
+		return max(0, m.of(f)-largest(m.before(history.Held), m.of(history.Held), held))
 	}
 }
 

@@ -34,7 +34,7 @@ func TestWhatAHeapBudgetIsWorth(t *testing.T) {
 		"no GOMEMLIMIT":      {memoryCase{max: 1000, held: 30}, 10, nil, 0.527, "map[GOGC:400 GOMEMLIMIT:900MiB]"},
 		"a large heap":       {memoryCase{max: 1000, soft: 900, held: 600}, 300, nil, 0.145, "map[GOGC:125]"},
 		"a higher peak":      {small, 10, func(s *inspect.Snapshot) { s.History.Peak = 120 << 20 }, 0.527, "map[GOGC:200]"},
-		"a far higher peak":  {small, 10, func(s *inspect.Snapshot) { s.History.Peak = 800 << 20 }, 0.527, "map[]add " + budgetImport},
+		"a far higher peak":  {small, 10, func(s *inspect.Snapshot) { s.History.Peak = 800 << 20 }, 0.527, "map[]add " + BudgetImport},
 		"the library":        {small, 10, func(s *inspect.Snapshot) { s.Live.Mark.Flags = mark.Follows }, 0.527, "map[FITPROCS_HEAP_BUDGET:on]"},
 		"turned off":         {small, 10, func(s *inspect.Snapshot) { s.Env["FITPROCS_HEAP_BUDGET"] = "off" }, 0.527, ""},
 		"killed":             {small, 10, func(s *inspect.Snapshot) { s.History.Kills.Count = 1 }, 0.527, ""},
