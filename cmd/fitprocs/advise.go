@@ -34,7 +34,9 @@ func adviseCommand() *cobra.Command {
 		},
 	}
 	connection.Declare(cmd.Flags())
-	cmd.Flags().StringVarP(&flags.Query.Namespace, "namespace", "n", "", "advise only on this `namespace` (default all)")
+	cmd.Flags().StringVarP(&flags.Query.Namespace, "namespace", "n", "", "advise only on this one `namespace`")
+	cmd.Flags().BoolP("all-namespaces", "A", false, "advise on every namespace, as it does by default")
+	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
 	flags.Declare(cmd.Flags())
 	_ = cmd.MarkFlagRequired("prometheus")
 	return cmd

@@ -182,7 +182,7 @@ func TestHoldout(t *testing.T) {
 		}
 	}
 	prometheus := newDatabase(t, service("web", busy(8, 3)), service("pair", busy(2, 1))).record(t, 6*time.Hour).serve(t)
-	args := []string{"--since=6h", "--requests", `http_requests_total{code="200"}`, "--latency", "http_request_duration_seconds"}
+	args := []string{"--since=6h", "--min-history=4h", "--requests", `http_requests_total{code="200"}`, "--latency", "http_request_duration_seconds"}
 	r := prometheus.advise(t, args...)
 	verdicts := ""
 	for _, m := range r.find(t, "web").Holdout.Measures {

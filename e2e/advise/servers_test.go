@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -98,6 +100,9 @@ func TestWaysToAServer(t *testing.T) {
 		}
 		direct.try(t, "-n", "shpo").mustFail(t, 1, `no metrics of Go programs in the namespace "shpo"`)
 	})
+	t.Run("data that has stopped", func(t *testing.T) {
+		server{url: direct.url, until: direct.until.Add(10 * time.Minute)}.try(t).mustFail(t, 1, "3 Go containers, but none of their pods")
+	})
 	t.Run("a URL as it is pasted", func(t *testing.T) {
 		for _, pasted := range []string{direct.url + "/", direct.url + "/api/v1/", direct.url + "/graph?g0.expr=up", " " + strings.TrimPrefix(direct.url, "http://")} {
 			isSame(t, server{url: pasted, until: direct.until})
@@ -163,7 +168,10 @@ func TestWaysToAServer(t *testing.T) {
 	})
 	t.Run("a busy server", func(t *testing.T) {
 		var requests atomic.Int32
-		isSame(t, behind(t, func(w http.ResponseWriter, _ *http.Request) bool { return requests.Add(1) == 30 && refuse(w, 429, "") }))
+		isSame(t, behind(t, func(w http.ResponseWriter, _ *http.Request) bool {
+			n := requests.Add(1)
+			return n == 30 && refuse(w, 429, "") || n == 40 && refuse(w, 503, "no endpoints") || n == 50 && refuse(w, 500, "")
+		}))
 	})
 	t.Run("part of an answer", func(t *testing.T) {
 		for says, answer := range map[string]string{
@@ -199,8 +207,8 @@ func TestNothingToAdviseOn(t *testing.T) {
 func TestAMissingSourceIsNamed(t *testing.T) {
 	t.Parallel()
 	for dropped, cuts := range map[string]bool{
-		"kube_": false, "container_": false, "container_cpu_cfs": false, "kube_pod_container_status": false,
-		"kube_replicaset": true, "container_memory_rss": true, "go_memstats_alloc": true,
+		"kube_": false, "kube_pod_container_resource_limits": false, "container_": false, "container_cpu_cfs": false, "kube_pod_container_status": false,
+		"go_memstats_sys": false, "kube_replicaset": true, "container_memory_rss": true, "go_memstats_alloc": true,
 	} {
 		drop := func(series string) string { return regexp.MustCompile("^"+dropped+".*").ReplaceAllString(series, "") }
 		prometheus := newDatabase(t, service("web")).record(t, 30*time.Hour, drop).serve(t)
@@ -222,6 +230,9 @@ func TestOtherLabels(t *testing.T) {
 	relabel := func(series string) string {
 		if strings.HasPrefix(series, "go_") { // as older charts do, and with a label of the program's own
 			return strings.NewReplacer(",namespace=", `,cluster="its-own",kubernetes_namespace=`, ",pod=", ",kubernetes_pod_name=").Replace(series)
+		}
+		if strings.HasPrefix(series, "kube_pod_created") { // which only tells new pods from old
+			return ""
 		}
 		if strings.HasPrefix(series, "kube_") && !strings.HasPrefix(series, "kube_node") { // without honor_labels
 			return strings.NewReplacer(",namespace=", `,namespace="monitoring",pod="state-0",container="state",exported_namespace=`, ",pod=", ",exported_pod=", ",container=", ",exported_container=").Replace(series)
@@ -246,8 +257,38 @@ func TestSeveralClusters(t *testing.T) {
 			!strings.Contains(r.Workloads[1].Command, " --context west patch statefulset db ") {
 			t.Errorf("by %s: %+v", label, r)
 		}
-		if r := prometheus.advise(t, "--label", label+"=east"); len(r.Workloads) != 1 || !isNear(r.Workloads[0].Use.Live, 100*mib, 0.1) {
+		if r := prometheus.advise(t, append(args, "--label", label+"=east")...); len(r.Workloads) != 1 || !isNear(r.Workloads[0].Use.Live, 100*mib, 0.1) || !strings.Contains(r.Workloads[0].Command, " --context east ") {
 			t.Errorf("%s=east: %+v", label, r)
 		}
+	}
+}
+
+func TestTheLocalClusterMayHaveNoLabel(t *testing.T) {
+	t.Parallel()
+	r := newDatabase(t, service("db"), service("db", func(s *simulate.Service) { s.Cluster = "west" })).record(t, time.Hour).serve(t).advise(t)
+	if len(r.Workloads) != 2 {
+		t.Errorf("got %+v", r)
+	}
+}
+
+// Thanos and Mimir move queries back to multiples of their step.
+func TestTheLatestMinutesCountBehindACache(t *testing.T) {
+	t.Parallel()
+	web := service("web")
+	d := newDatabase(t, web).record(t, 30*time.Hour+10*time.Minute)
+	follow(web, settings{MemoryRequest: 150 * mib, MemoryLimit: 150 * mib})
+	s, front := d.record(t, 30*time.Minute).serve(t).front(t, func(_ http.ResponseWriter, r *http.Request) bool {
+		if step, err := strconv.ParseFloat(r.Form.Get("step"), 64); err == nil {
+			for _, end := range []string{"start", "end"} {
+				at, _ := strconv.ParseFloat(r.Form.Get(end), 64)
+				r.Form.Set(end, fmt.Sprintf("%.0f", math.Floor(at/step)*step))
+			}
+			r.URL.RawQuery = r.Form.Encode()
+		}
+		return false
+	})
+	front.Start()
+	if w := s.advise(t, "--since=7d").find(t, "web"); !w.has("oom-killed") || w.Now.MemoryLimit != 150*mib {
+		t.Errorf("got %+v", w)
 	}
 }

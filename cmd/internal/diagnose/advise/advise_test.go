@@ -49,7 +49,8 @@ func set(r *history.Replica, first, end int, values figures) *history.Replica {
 func replica(changes ...figures) *history.Replica {
 	r := set(&history.Replica{}, 0, week.Steps, figures{
 		history.WorkingSet: 230 * mebibyte, history.Anonymous: 225 * mebibyte, history.Coverage: 1, history.CPU: 0.1, history.PeakCPU: 0.15, history.Throttled: 0,
-		history.CPULimit: 4, history.MemoryLimit: 4 * gibibyte, history.Restarts: 0, history.Created: 1,
+		history.CPULimit: 4, history.MemoryLimit: 4 * gibibyte, history.Restarts: 0,
+		history.Created: float64(week.Start().Unix() + 60), history.EarliestCPU: 1, history.Exists: 1,
 		history.HeapGoal: 200 * mebibyte, history.HeapLow: 100 * mebibyte, history.Held: 215 * mebibyte, history.HighWater: 220 * mebibyte,
 		history.Allocation: 10 * mebibyte, history.GOGC: 100, history.GOMAXPROCS: 4,
 		history.CPURequestNow: 2, history.CPULimitNow: 4, history.MemoryRequestNow: 4 * gibibyte, history.MemoryLimitNow: 4 * gibibyte,
@@ -84,7 +85,16 @@ func TestAdvice(t *testing.T) {
 	garbage := figures{history.GOGC: -1, history.GOMEMLIMIT: 3 * gibibyte, history.HeapGoal: 2900 * mebibyte, history.Held: 3 * gibibyte,
 		history.HighWater: 3 * gibibyte, history.WorkingSet: 3 * gibibyte, history.Live: 100 * mebibyte}
 	killed := figures{history.Restarts: 2, history.EndedByKill: 1}
-	neverScraped := set(&history.Replica{}, end-1, end, figures{history.Restarts: 3, history.EndedByKill: 1, history.Created: float64(week.End.Unix() - 600),
+	stalled := figures{history.Throttled: 0.8, history.GOMAXPROCS: unknown} // so that its scrapes time out
+	leaking := func(hours int) *history.Replica {
+		r := replica()
+		for i := range hours {
+			goal := float64(200+10*i) * mebibyte
+			set(r, end-hours+i, end, figures{history.HeapGoal: goal, history.Held: goal + 15*mebibyte, history.HighWater: goal + 20*mebibyte, history.WorkingSet: goal + 30*mebibyte})
+		}
+		return r
+	}
+	neverScraped := set(&history.Replica{}, end-1, end, figures{history.Restarts: 3, history.EndedByKill: 1, history.Exists: 1, history.Created: float64(week.End.Unix() - 600),
 		history.MemoryLimit: 256 * mebibyte, history.MemoryLimitNow: 256 * mebibyte, history.MemoryRequestNow: 256 * mebibyte})
 	for name, c := range map[string]struct {
 		replicas []*history.Replica
@@ -103,17 +113,36 @@ func TestAdvice(t *testing.T) {
 		"GOMAXPROCS in the code": {
 			[]*history.Replica{replica(figures{history.GOMAXPROCS: 32, history.ProcsFromProgram: 1})}, "procs-above-quota env-overridden memory-oversized cpu-oversized", "180m,,272Mi,272Mi,,229MiB"},
 		"a start that takes a minute of CPU": {
-			[]*history.Replica{replica(figures{history.EarliestCPU: 60, history.Created: float64(week.Start().Unix() + 60)})},
+			[]*history.Replica{replica(figures{history.EarliestCPU: 60})},
 			"memory-oversized cpu-oversized", "180m,,272Mi,272Mi,,229MiB"},
-		"a kill before the history": {[]*history.Replica{replica(killed)}, "cpu-oversized no-memory-limit", "180m,1,,,1,3671MiB"},
+		"a kill before the history": {[]*history.Replica{replica(killed, figures{history.Created: 1})}, "cpu-oversized no-memory-limit", "180m,1,,,1,3676MiB"},
+		"a peak at GOMEMLIMIT whose live heap is unknown": {
+			[]*history.Replica{set(replica(figures{history.GOMEMLIMIT: 3 * gibibyte}), 50, 51, figures{history.HeapGoal: 2900 * mebibyte, history.Held: 3 * gibibyte, history.WorkingSet: 3 * gibibyte})},
+			"live-heap-unknown cpu-oversized", "180m,1,,,1,"},
+		"a small heap whose live part is unknown": {
+			[]*history.Replica{replica(figures{history.GOGC: unknown, history.GOMEMLIMIT: 3 * gibibyte})}, "live-heap-unknown memory-oversized cpu-oversized", "180m,1,272Mi,272Mi,1,229MiB"},
+		"a large pod that is never scraped": {
+			[]*history.Replica{replica(figures{history.HeapGoal: unknown, history.Held: unknown, history.WorkingSet: 3 * gibibyte}), replica(figures{history.GOMEMLIMIT: gibibyte})},
+			"live-heap-unknown cpu-oversized", "180m,1,,,1,"},
+		"a leak of three days": {[]*history.Replica{leaking(76)}, "memory-rising no-memory-limit", ",,,,,3676MiB"},
+		"a leak of half a day": {[]*history.Replica{leaking(12)}, "memory-rising no-memory-limit", ",,,,,3676MiB"},
+		"throttled until a probe fails": {
+			[]*history.Replica{set(set(set(set(replica(figures{history.EndedOtherwise: 1, history.GOMEMLIMIT: gibibyte}), 50, end, figures{history.Restarts: 1}), 74, end, figures{history.Restarts: 2}), 50, 51, stalled), 74, 75, stalled)},
+			"too-large-for-nodes throttled restarted", ",6,,,6,"},
+		"all threads busy, with no limit": {
+			[]*history.Replica{replica(figures{history.CPULimit: unknown, history.CPULimitNow: unknown, history.CPURequestNow: 4, history.GOMAXPROCS: 2, history.PeakCPU: 2, history.GOMEMLIMIT: gibibyte})},
+			"cpu-saturated", ",,,,,"},
 		"a kill under a lower limit": {
 			[]*history.Replica{set(set(replica(), 0, 50, figures{history.MemoryLimit: gibibyte}), 20, 50, killed)}, "oom-killed memory-oversized cpu-oversized", "180m,1,1536Mi,1536Mi,1,1367MiB"},
 		"a kill under a limit that the nodes can hardly raise": {
-			[]*history.Replica{set(replica(), 100, end, killed)}, "too-large-for-nodes oom-killed", ",,4915Mi,4915Mi,,4408MiB"},
-		"a new pod that is killed before any scrape": {[]*history.Replica{replica(), neverScraped}, "oom-killed request-too-low", "180m,,384Mi,384Mi,,330MiB"},
-		"restarts for no known reason":               {[]*history.Replica{set(replica(), 100, end, figures{history.Restarts: 1})}, "restarted no-memory-limit", ",,,,,3671MiB"},
+			[]*history.Replica{set(replica(), 100, end, killed)}, "too-large-for-nodes oom-killed", ",,4915Mi,4915Mi,,4413MiB"},
+		"a new pod that is killed before any scrape": {[]*history.Replica{replica(), neverScraped}, "oom-killed request-too-low", "180m,,384Mi,384Mi,,335MiB"},
+		"restarts for no known reason":               {[]*history.Replica{set(replica(), 100, end, figures{history.Restarts: 1})}, "restarted no-memory-limit", ",,,,,3676MiB"},
 		"restarts for another reason": {
-			[]*history.Replica{set(replica(), 100, end, figures{history.Restarts: 1, history.EndedOtherwise: 1})}, "memory-oversized cpu-oversized", "180m,1,272Mi,272Mi,1,229MiB"},
+			[]*history.Replica{set(replica(), 100, end, figures{history.Restarts: 1, history.EndedOtherwise: 1})}, "restarted memory-oversized cpu-oversized", "180m,1,272Mi,272Mi,1,229MiB"},
+		"a peak of six hours a week": {
+			[]*history.Replica{set(replica(), 60, 66, figures{history.CPU: 1.8, history.PeakCPU: 1.9})}, "memory-oversized cpu-oversized", "1050m,,272Mi,272Mi,,229MiB"},
+		"cached files": {[]*history.Replica{replica(figures{history.WorkingSet: 3900 * mebibyte})}, "cpu-oversized no-memory-limit", "180m,1,,,1,3676MiB"},
 		"saturated on the largest node": {
 			[]*history.Replica{replica(figures{history.PeakCPU: 4, history.GOMEMLIMIT: gibibyte})}, "too-large-for-nodes cpu-saturated request-too-low", "4750m,6,,,6,"},
 		"nearly killed by garbage": {

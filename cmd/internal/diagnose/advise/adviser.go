@@ -116,9 +116,9 @@ func (a *adviser) checkHistory() {
 	length := time.Duration(steps) * a.Step
 	switch lacking := a.lacking(); {
 	case lacking != "":
-		a.hold("missing-metrics", doctor.Info, "have Prometheus scrape the kubelet's cAdvisor and kube-state-metrics, and keep those series", "Prometheus does not have its %s", lacking)
+		a.hold("missing-metrics", doctor.Info, "have Prometheus scrape and keep those series", "Prometheus does not have its %s", lacking)
 	case length < a.minHistory-a.minHistory/10 || steps < 4:
-		a.hold("short-history", doctor.Info, "ask again later, or with a longer --since", "there is only %s of history, of the %s that it takes to see a peak", cli.Roughly(length), cli.Roughly(max(a.minHistory, 4*a.Step)))
+		a.hold("short-history", doctor.Info, "ask again once there is more, and with a --since that is long enough", "there is only about %s of history, of the %s that it takes to see a peak", cli.Roughly(length), cli.Roughly(max(a.minHistory, 4*a.Step)))
 	case share < leastCoverage:
 		a.hold("history-has-gaps", doctor.Info, "ask with a --since that begins after the gaps; for a job, measure a run with fitprocs size",
 			"it was running and scraped for only %.0f%% of the time, and its peak may be in a gap", 100*share)
@@ -132,15 +132,17 @@ func (a *adviser) lacking() string {
 	lacks := func(f history.Figure) bool { return !isKnown(a.all.highest(f)) }
 	switch {
 	case !a.HasSpec:
-		return "requests and limits"
-	case lacks(history.WorkingSet) || lacks(history.Held):
-		return "use of memory"
+		return "requests and limits, from kube-state-metrics"
+	case lacks(history.WorkingSet):
+		return "use of memory, from the kubelet"
+	case lacks(history.Held):
+		return "go_memstats_sys_bytes and go_memstats_heap_released_bytes, from the program"
 	case lacks(history.CPU):
-		return "use of CPU"
+		return "use of CPU, from the kubelet"
 	case lacks(history.Restarts):
-		return "restarts"
+		return "restarts, from kube-state-metrics"
 	case lacks(history.Throttled) && a.now.cpu.limit > 0:
-		return "throttling"
+		return "throttling, from the kubelet"
 	}
 	return ""
 }
@@ -152,27 +154,32 @@ func (a *adviser) checkRise() {
 	}
 	took := time.Duration(up.steps) * a.Step
 	outlook := ""
-	if left := (a.now.memory.limit - up.to) / up.by * took.Hours(); left > 0 && left < 365*24 {
-		outlook = fmt.Sprintf("; at that rate it would fill the limit in about %s", cli.Roughly(time.Duration(left*float64(time.Hour))))
+	if left := (a.now.memory.limit - or(up.last, up.to)) / up.by * took.Hours(); left > 0 && left < 365*24 {
+		outlook = fmt.Sprintf(", so it would fill the limit in about %s", cli.Roughly(time.Duration(left*float64(time.Hour))))
 	}
 	a.hold("memory-rising", doctor.Warning, "compare two heap profiles that are taken some hours apart; if it is a cache, ask again once that is full",
-		"memory that no collection frees rose by %s in %s, to %s%s: that is a leak, or a cache that is still filling", size(up.by), cli.Roughly(took), size(up.to), outlook)
+		"memory that no collection frees has reached %s, and rose by %s in %s%s; that is a leak, or a cache that is still filling", size(or(up.last, up.to)), size(up.by), cli.Roughly(took), outlook)
 }
 
 // setRequest changes a request, unless an autoscaler goes by it. The autoscaler would answer
 // with more or fewer pods, each pod's use would follow, and the next advice would move again.
 func (a *adviser) setRequest(name string, r *resource, request float64) bool {
 	autoscaler := a.Autoscalers[name]
-	if autoscaler == "" || !isKnown(r.request) {
+	if autoscaler.Name == "" || !isKnown(r.request) {
 		r.request = request
 		return true
 	}
-	text := cpuQuantity(request)
+	text := func(amount float64) string { return cpuQuantity(roundUpCPU(amount)) }
 	if name == "memory" {
-		text = memoryQuantity(int64(request))
+		text = func(amount float64) string { return memoryQuantity(int64(roundUpMemory(amount))) }
 	}
-	a.find("autoscaler", doctor.Info, fmt.Sprintf("to set the request to %s and keep as many pods, multiply the autoscaler's target by %v in the same change", text, math.Round(100*r.request/request)/100),
-		"the %s request would be %s, but the autoscaler %s adds pods by the use as a share of that request, so it is left as it is", resourceNames[name], text, autoscaler)
+	target := autoscaler.Target * r.request / request
+	fix := fmt.Sprintf("to keep as many pods with a request of %s, change the autoscaler's target from %v%% to %.0f%% at the same time", text(request), autoscaler.Target, target)
+	if target > 100 {
+		fix = fmt.Sprintf("a request of %s would keep its use under the autoscaler's target of %v%%; set that by hand, and watch the number of pods", text(100*request/autoscaler.Target), autoscaler.Target)
+	}
+	a.find("autoscaler", doctor.Info, fix,
+		"the %s request would be %s, but the autoscaler %s adds pods by the use as a share of that request, so it is left as it is", resourceNames[name], text(request), autoscaler.Name)
 	return false
 }
 
@@ -192,7 +199,7 @@ func (a *adviser) raiseRequests() {
 	cpus := min(a.cpu.busy, or(a.next.cpu.limit, math.Inf(1)))
 	wanted := min(roundUpCPU(requestMargin*cpus), or(a.next.cpu.limit, math.Inf(1)), toMilli(a.mostOf("cpu")))
 	if was := or(a.next.cpu.request, 0); min(cpus, wanted) > least*was && a.setRequest("cpu", &a.next.cpu, wanted) {
-		a.mend("request-too-low", doctor.Info, "under load it uses %s and requests %s, and on a busy node it gets only its request", cpuText(cpus), cmp.Or(cpuQuantity(was), "none"))
+		a.mend("request-too-low", doctor.Info, "under load it uses %s and requests %s, and on a busy node it gets only its request", cpuText(cpus), orNone(was, cpuText))
 	}
 	bytes := min(quantile(a.all.byStep(a.Steps, figure(history.Anonymous)), busyQuantile), or(a.next.memory.limit, math.Inf(1)))
 	if !isKnown(bytes) {
@@ -203,8 +210,15 @@ func (a *adviser) raiseRequests() {
 	}
 	wanted = min(roundUpMemory(requestMargin*bytes), or(a.next.memory.limit, math.Inf(1)), math.Floor(a.mostOf("memory")/mebibyte)*mebibyte)
 	if was := or(a.next.memory.request, 0); min(bytes, wanted) > least*was && a.setRequest("memory", &a.next.memory, wanted) {
-		a.mend("request-too-low", doctor.Info, "it holds %s and requests %s, so a node that runs short evicts it early", size(bytes), size(was))
+		a.mend("request-too-low", doctor.Info, "it holds %s and requests %s, so a node that runs short evicts it early", size(bytes), orNone(was, size))
 	}
+}
+
+func orNone(amount float64, text func(float64) string) string {
+	if amount == 0 {
+		return "none"
+	}
+	return text(amount)
 }
 
 func (a *adviser) row() *Workload {

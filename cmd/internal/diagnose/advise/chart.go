@@ -18,12 +18,9 @@ type timeline struct {
 
 func timelineOf(p past) timeline {
 	return timeline{
-		Grid: p.Grid,
-		live: p.all.byStep(p.Steps, func(m moment) float64 { return m.live }),
-		// An idle program does not reach its goal.
-		heap: p.all.byStep(p.Steps, func(m moment) float64 {
-			return largest(min(m.of(history.HeapGoal), or(m.of(history.Held), math.Inf(1))), m.live)
-		}),
+		Grid:       p.Grid,
+		live:       p.all.byStep(p.Steps, func(m moment) float64 { return m.live }),
+		heap:       p.all.byStep(p.Steps, func(m moment) float64 { return largest(heapIn(m), m.live) }),
 		workingSet: p.all.byStep(p.Steps, figure(history.WorkingSet)),
 		limit:      p.all.byStep(p.Steps, figure(history.MemoryLimit)),
 	}

@@ -33,10 +33,16 @@ type cpuUse struct {
 
 func peakIn(m moment) float64 { return largest(m.of(history.PeakCPU), m.of(history.CPU)) }
 
-// isStarved leaves out a start, which takes whatever it gets.
+// capacityOf is the most CPUs that a replica can use.
+func capacityOf(limit, procs float64) float64 {
+	return min(or(limit, math.Inf(1)), or(procs, math.Inf(1)))
+}
+
+// isStarved leaves out a pod's start, which takes whatever it gets. A restart counts, since
+// throttling can be what made a probe fail.
 func isStarved(m moment) bool {
-	capacity := min(m.of(history.CPULimit), or(m.of(history.GOMAXPROCS), math.Inf(1)))
-	return !m.isStart && (m.of(history.Throttled) >= throttledShare || peakIn(m) >= saturatedShare*capacity)
+	isSaturated := peakIn(m) >= saturatedShare*capacityOf(m.of(history.CPULimit), m.of(history.GOMAXPROCS))
+	return !m.isFirst() && (m.of(history.Throttled) >= throttledShare || isSaturated)
 }
 
 // followsCPU reports whether the import fits GOMAXPROCS to whatever the limit is.
@@ -45,12 +51,9 @@ func (a *adviser) followsCPU() bool {
 }
 
 func (a *adviser) hadPresentCPU(m moment) bool {
-	return m.had(history.CPULimit, a.now.cpu.limit, 0) && (a.followsCPU() || m.had(history.GOMAXPROCS, a.now.procs, 0))
-}
-
-// cpuCapacity is the most that a replica can use now.
-func (a *adviser) cpuCapacity() float64 {
-	return min(or(a.now.cpu.limit, math.Inf(1)), or(a.now.procs, math.Inf(1)))
+	// A starved program may not answer its scrapes, so an unknown value is no other value.
+	hadProcs := a.followsCPU() || !isKnown(m.of(history.GOMAXPROCS)) || m.had(history.GOMAXPROCS, a.now.procs, 0)
+	return m.had(history.CPULimit, a.now.cpu.limit, 0) && hadProcs
 }
 
 func (a *adviser) cpuUse() cpuUse {
@@ -61,7 +64,9 @@ func (a *adviser) cpuUse() cpuUse {
 		}
 	}
 	peaks := a.all.byStep(a.Steps, peakIn)[from:]
-	return cpuUse{quantile(peaks, busyQuantile), largest(peaks...), time.Duration(len(known(peaks))) * a.Step}
+	// A peak of a few hours a week is too rare for the quantile, and too long to be starved.
+	sustained := a.all.where(func(m moment) bool { return m.step >= from && !m.isFirst() }).highest(history.CPU)
+	return cpuUse{largest(quantile(peaks, busyQuantile), sustained/2), largest(peaks...), time.Duration(len(known(peaks))) * a.Step}
 }
 
 // relieveCPU is for a container that its limit or its GOMAXPROCS holds back. It advises a
@@ -78,10 +83,13 @@ func (a *adviser) relieveCPU() {
 	if !(share >= throttledShare) {
 		code, seen = "cpu-saturated", fmt.Sprintf("it used up to %s, which is all that it can", cpuText(used))
 	}
-	seen += fmt.Sprintf(", during %s; its use therefore does not show what it needs, and nothing is cut", cli.Roughly(time.Duration(countSteps(starved))*a.Step))
+	seen += fmt.Sprintf(", for %s in all; its use therefore does not show what it needs, and nothing is cut", cli.Roughly(time.Duration(countSteps(starved))*a.Step))
 
 	whole := math.Ceil(limit)
 	switch {
+	case !isKnown(limit) && code == "cpu-saturated":
+		a.find(code, doctor.Warning, "it has no CPU limit, so raise GOMAXPROCS, or add pods", "%s", seen)
+		return
 	case !isKnown(limit):
 		a.find(code, doctor.Warning, "it has no CPU limit of its own, so raise that of its pod", "%s", seen)
 		return
@@ -116,16 +124,18 @@ func (a *adviser) cutCPU() {
 	request := roundUpCPU(requestMargin * (a.cpu.busy + extra))
 	cutsRequest := request <= cutShare*now.request && now.request-request >= leastCPUCut && a.setRequest("cpu", &a.next.cpu, request)
 
-	starts := a.all.where(func(m moment) bool { return m.isStart && m.restarts == 0 })
-	needed := largest(burstMargin*(a.cpu.peak+extra), starts.highest(history.EarliestCPU)/longestStart.Seconds(), a.next.cpu.request)
+	needed := largest(burstMargin*(a.cpu.peak+extra), a.all.where(moment.isFirst).highest(history.EarliestCPU)/longestStart.Seconds(), a.next.cpu.request)
 	limit := max(math.Ceil(needed), 1)
 	// Rounding must not turn a little noise into another cut.
-	cutsLimit := limit <= now.limit/2 && needed <= now.limit/3 && !(a.all.highest(history.Throttled) >= traceShare) && !a.isNow(history.ProcsFromProgram) && a.Autoscalers["cpu"] == ""
+	cutsLimit := limit <= now.limit/2 && needed <= now.limit/3 && !(a.all.highest(history.Throttled) >= traceShare) && !a.isNow(history.ProcsFromProgram) && a.Autoscalers["cpu"].Name == ""
 	if cutsLimit {
 		a.next.cpu.limit, a.next.procs = limit, limit
 	}
-	if cutsRequest || cutsLimit {
-		a.mend("cpu-oversized", doctor.Info, "it is given %s, and uses %s under load and %s at its peak", cpuText(largest(now.request, now.limit)), cpuText(a.cpu.busy), cpuText(a.cpu.peak))
+	if has := "requests " + cpuText(now.request); cutsRequest || cutsLimit {
+		if !cutsRequest {
+			has = "has a limit of " + cpuText(now.limit)
+		}
+		a.mend("cpu-oversized", doctor.Info, "it uses %s under load and %s at its peak, and %s", cpuText(a.cpu.busy), cpuText(a.cpu.peak), has)
 	}
 }
 

@@ -26,7 +26,7 @@ func addPatches(rows []*Workload, kubectlFlags []string) {
 		switch {
 		case w.Advice == Settings{}:
 		case !slices.Contains(patchable, w.Kind):
-			w.Notes = append(w.Notes, fmt.Sprintf("no patch can change this %s: in its manifest, %s", w.Kind, w.Advice.inWords()))
+			w.Notes = append(w.Notes, fmt.Sprintf("there is no patch for a %s: in its manifest, or in that of whatever makes it, %s", w.Kind, w.Advice.inWords()))
 		default:
 			w.Patch = new(patch.OfTemplate(w.Kind, *pods[w.Workload]))
 			flags := kubectlFlags

@@ -1,6 +1,7 @@
 package advise
 
 import (
+	"math"
 	"slices"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
@@ -74,6 +75,9 @@ type heap struct {
 	// unseenPeak is what Go once held between two scrapes or before the history, or 0.
 	unseenPeak float64
 	hidesPeaks bool
+	// unsorted is the largest heap whose live part is unknown, or 0. unscraped is the largest
+	// working set at a time from which there are no metrics of Go, or 0.
+	unsorted, unscraped float64
 	// outside is the rest of the working set, and anonymous the part of that which is not files.
 	outside, anonymous float64
 
@@ -94,14 +98,16 @@ func heapOf(p past) heap {
 		}
 		budget := or(ms.highest(history.HeapBudget), 0) // it gives way, and shrinks with the limit
 		hidesPeaks := goal-budget > hidingGrowth*or(live, h.live)+leastHeap
-		switch {
-		case !isKnown(h.live): // so all of the heap may be live
-			room = max(room, goal)
-		case hidesPeaks:
-			room, h.hidesPeaks = largest(room, hiddenGrowth*live), true
-		default:
-			room = largest(room, usualGrowth*live)
+		growth := float64(usualGrowth)
+		if hidesPeaks {
+			growth, h.hidesPeaks = hiddenGrowth, true
 		}
+		// Where nothing shows the live heap, all of the heap may be live. An inference is
+		// missing only between two collections, and the next one shows what has stayed.
+		if !ms[0].Has(history.InferredLive) {
+			h.unsorted = largest(h.unsorted, largest(ms.where(func(m moment) bool { return !isKnown(m.live) }).values(heapIn)...))
+		}
+		room = largest(room, growth*live, h.unsorted)
 		held := min(ms.highest(history.Held), or(ms.highest(history.WorkingSet), ms.highest(history.Held)))
 		h.overhead = largest(h.overhead, stacks+leastOverhead, held-heapOverhead*goal)
 
@@ -115,6 +121,9 @@ func heapOf(p past) heap {
 	h.need = max(heapOverhead*max(room, leastHeap)+h.overhead, highWater, h.unseenPeak)
 	h.outside = largest(0, largest(p.all.values(beyondGo(history.WorkingSet))...))
 	h.anonymous = or(largest(p.all.values(beyondGo(history.Anonymous))...), h.outside)
+	h.unscraped = largest(0, p.all.where(func(m moment) bool {
+		return !isKnown(largest(m.before(history.Held), m.of(history.Held), m.At(history.Held, m.step+1)))
+	}).highest(history.WorkingSet))
 	h.addCollector(p)
 	return h
 }
@@ -131,6 +140,11 @@ func beyondGo(f history.Figure) func(moment) float64 {
 		}
 		return max(0, m.of(f)-largest(m.before(history.Held), m.of(history.Held), held))
 	}
+}
+
+// heapIn returns the heap's size at its largest. An idle program does not reach its goal.
+func heapIn(m moment) float64 {
+	return min(m.of(history.HeapGoal), or(m.of(history.Held), math.Inf(1)))
 }
 
 func garbageIn(m moment) float64 { return max(m.of(history.HeapGoal)-m.live, m.live/100, leastGarbage) }

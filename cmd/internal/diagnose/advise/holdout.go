@@ -7,6 +7,7 @@ import (
 
 	"github.com/aclements/go-moremath/stats"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/history"
 )
 
@@ -20,9 +21,12 @@ const (
 // Comparison sets the two arms of a holdout side by side.
 type Comparison struct {
 	// These count the replicas that ran for a whole step beside one of the other arm.
-	HoldoutPods int       `json:"holdout_pods"`
-	TreatedPods int       `json:"treated_pods"`
-	Measures    []Measure `json:"measures"`
+	HoldoutPods int `json:"holdout_pods"`
+	TreatedPods int `json:"treated_pods"`
+	// The measures leave out the steps with a restart, so those are counted.
+	HoldoutRestarts int       `json:"holdout_restarts"`
+	TreatedRestarts int       `json:"treated_restarts"`
+	Measures        []Measure `json:"measures"`
 }
 
 // Measure is one figure in both arms. Lower is better in each.
@@ -80,7 +84,7 @@ type arm []moments
 func armOf(p past, in, other history.Figure) (a arm) {
 	for _, ms := range p.byReplica {
 		a = append(a, ms.where(func(m moment) bool {
-			lasted := isKnown(m.At(in, m.step+1)) || m.step == p.Steps-1 && m.Has(history.Created)
+			lasted := isKnown(m.At(in, m.step+1)) || m.step == p.Steps-1 && m.Has(history.Exists)
 			return isKnown(m.of(in)) && (isKnown(m.before(in)) || m.step == 0) && !isKnown(m.of(other)) && !m.isStart && lasted
 		}))
 	}
@@ -124,6 +128,14 @@ func compareArms(p past) *Comparison {
 	}
 	holdout, treated := armOf(p, history.InHoldout, history.InTreated), armOf(p, history.InTreated, history.InHoldout)
 	c := &Comparison{Measures: []Measure{}}
+	for _, m := range p.all {
+		// A pod that keeps failing is not scraped in every step.
+		if m.Has(history.InHoldout) && m.step >= m.Series[history.InHoldout].First {
+			c.HoldoutRestarts += m.restarts
+		} else if m.Has(history.InTreated) && m.step >= m.Series[history.InTreated].First {
+			c.TreatedRestarts += m.restarts
+		}
+	}
 	var samples [][2][]float64
 	for _, kind := range measureKinds {
 		// The load changes, so only steps that have both arms count.
@@ -180,14 +192,21 @@ func marginOfError(a, b []float64, chance float64) float64 {
 
 // Summary says in a sentence how far the comparison can be trusted.
 func (c *Comparison) Summary() string {
-	counts := fmt.Sprintf("%d pods in the holdout and %d treated", c.HoldoutPods, c.TreatedPods)
+	if c.HoldoutRestarts+c.TreatedRestarts == 0 {
+		return c.basis()
+	}
+	return fmt.Sprintf("%s; the figures leave out %s in the holdout and %d among the treated", c.basis(), cli.Count(c.HoldoutRestarts, "restart"), c.TreatedRestarts)
+}
+
+func (c *Comparison) basis() string {
+	counts := fmt.Sprintf("%s in the holdout and %d treated", cli.Count(c.HoldoutPods, "pod"), c.TreatedPods)
 	switch {
 	case len(c.Measures) == 0:
 		return "no pod of the holdout has yet run beside a treated one, so there is nothing to compare; with few pods, raise FITPROCS_HOLDOUT"
 	case min(c.HoldoutPods, c.TreatedPods) < leastReplicas:
 		return fmt.Sprintf("%s are too few to tell a change from chance, which takes %d of each; raise FITPROCS_HOLDOUT, or wait until pods have been replaced", counts, leastReplicas)
 	}
-	return counts + "; the ranges hold together 19 times in 20"
+	return counts + fmt.Sprintf("; the brackets are 95%% confidence intervals, widened for %s", cli.Count(len(c.Measures), "comparison"))
 }
 
 // Cells returns the measure as a row of a table.

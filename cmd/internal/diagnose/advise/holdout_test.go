@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/history"
@@ -36,7 +37,7 @@ func (e experiment) run(random *rand.Rand, ratio float64) *Comparison {
 			for step := first; step < min(first+e.deploy, g.Steps); step++ {
 				requests := traffic * (1.2 + math.Sin(float64(step)/4)) * float64(20+step) * noise(0.05)
 				for f, value := range (figures{
-					arm: 1, history.Created: 1, history.Requests: requests, history.CPU: requests * cost * noise(0.03), history.WorkingSet: memory * noise(0.02),
+					arm: 1, history.Exists: 1, history.Requests: requests, history.CPU: requests * cost * noise(0.03), history.WorkingSet: memory * noise(0.02),
 					history.Latency: cost * noise(0.4), history.Throttled: max(0, requests*cost/100-0.8),
 				}) {
 					r.Series[f].Raise(step, value)
@@ -88,5 +89,13 @@ func TestHoldoutsAreRarelyWrong(t *testing.T) {
 				t.Fail()
 			}
 		})
+	}
+}
+
+func TestRestartsAreCountedByArm(t *testing.T) {
+	failing := set(replica(figures{history.InTreated: 1}), 100, week.Steps, figures{history.Restarts: 4, history.InTreated: unknown})
+	c := adviseOn(container("app", replica(figures{history.InHoldout: 1}), failing)).Workloads[0].Holdout
+	if !strings.HasSuffix(c.Summary(), "0 restarts in the holdout and 4 among the treated") {
+		t.Error(c.Summary())
 	}
 }

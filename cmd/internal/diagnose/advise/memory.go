@@ -56,7 +56,7 @@ func (a *adviser) obeysGOMEMLIMIT() bool {
 func (a *adviser) underPresentMemory() moments {
 	const drift = 0.02 // of a GOMEMLIMIT that follows the memory in use
 	return a.all.where(func(m moment) bool {
-		isSame := m.gomemlimit() == a.now.gomemlimit || m.had(history.GOMEMLIMIT, a.now.gomemlimit, drift) && !math.IsInf(a.now.gomemlimit, 1)
+		isSame := m.gomemlimit() == a.now.gomemlimit || !isKnown(m.gomemlimit()) || m.had(history.GOMEMLIMIT, a.now.gomemlimit, drift) && !math.IsInf(a.now.gomemlimit, 1)
 		return m.had(history.MemoryLimit, a.now.memory.limit, 0) && (isSame || a.followsMemory())
 	})
 }
@@ -91,7 +91,7 @@ func (a *adviser) relieveMemory() {
 
 // checkKills reports whether there was a kill that today's limit has not answered.
 func (a *adviser) checkKills() bool {
-	var kills, unexplained, lastStep int
+	var kills, unexplained, others, lastStep int
 	var killedUnder float64 // the highest limit
 	for _, ms := range a.byReplica {
 		before := kills
@@ -106,6 +106,8 @@ func (a *adviser) checkKills() bool {
 			default:
 				if !isKnown(largest(m.of(history.EndedOtherwise), m.At(history.EndedOtherwise, m.step+1))) {
 					unexplained += m.restarts
+				} else {
+					others += m.restarts
 				}
 				continue
 			}
@@ -120,6 +122,8 @@ func (a *adviser) checkKills() bool {
 	if unexplained > 0 {
 		f := doctor.Restarted(unexplained, "")
 		a.hold(f.Code, f.Severity, "keep kube_pod_container_status_last_terminated_reason, which tells why", "%s", f.Message)
+	} else if others > 0 {
+		a.find("restarted", doctor.Info, "kubectl logs --previous may say why", "%s, and not for lack of memory", doctor.Restarted(others, "").Summary)
 	}
 	if kills == 0 {
 		return false
@@ -133,7 +137,7 @@ func (a *adviser) checkKills() bool {
 	case a.now.memory.limit <= killedUnder:
 		a.kills, a.mayCut = kills, false
 		a.raiseMemory(max(a.leastMemory, limitFor(a.heap.need, a.heap.anonymous)))
-		a.mend(f.Code, f.Severity, "%s; what it held before that is not its peak, so the new limit is a first guess, and nothing is cut", f.Message)
+		a.mend(f.Code, f.Severity, "%s; it never reached its true peak, so the new limit is a first guess, and nothing is cut", f.Message)
 	default:
 		a.find(f.Code, doctor.Info, "that kill needs no fix, unless there is another", "%s; it had at most %s then, so its limit is not cut below %s", f.Message, size(killedUnder), size(a.leastMemory))
 		return false
@@ -168,7 +172,10 @@ func (a *adviser) garbageUnder(limit, budgetShare float64) float64 {
 
 // hasBudget looks at every pod, since some may be in a holdout.
 func (a *adviser) hasBudget() bool {
-	return slices.ContainsFunc(a.current(), func(ms moments) bool { return ms[len(ms)-1].of(history.HeapBudget) > 0 })
+	return slices.ContainsFunc(a.current(), func(ms moments) bool {
+		last := ms[len(ms)-1]
+		return last.of(history.HeapBudget) > 0 || isKnown(last.of(history.InTreated))
+	})
 }
 
 func (a *adviser) budgetShare() float64 {
@@ -195,7 +202,7 @@ func (a *adviser) cheapestLimit(least, most, budgetShare float64) float64 {
 		garbage := a.garbageUnder(limit, budgetShare)
 		cost := limit/bytesPerCPU + or(a.heap.work/garbage, 0)
 		extra := a.heap.busyWork/garbage - a.heap.busyWork/a.heap.garbage
-		if wouldStarve := extra > 0.01 && a.cpu.peak+extra > a.cpuCapacity()/2; cost < bestCost && !wouldStarve {
+		if wouldStarve := extra > 0.01 && a.cpu.peak+extra > capacityOf(a.now.cpu.limit, a.now.procs)/2; cost < bestCost && !wouldStarve {
 			best, bestCost = limit, cost
 		}
 	}
@@ -208,7 +215,7 @@ func (a *adviser) leastSafeLimit() float64 {
 	if !a.obeysGOMEMLIMIT() { // so its garbage is as good as need
 		need = max(need, requestMargin*a.all.highest(history.Held))
 	}
-	return max(limitFor(need, a.heap.outside), roundUpMemory(a.leastMemory))
+	return max(limitFor(need, a.heap.outside), roundUpMemory(max(a.leastMemory, requestMargin*a.heap.unscraped)))
 }
 
 func (a *adviser) cutMemory() {
@@ -217,9 +224,9 @@ func (a *adviser) cutMemory() {
 	if !isKnown(has) {
 		return
 	}
-	if !isKnown(a.heap.live) {
-		a.find("live-heap-unknown", doctor.Info, "export go_gc_heap_live_bytes or client_golang's default metrics, or run fitprocs serve",
-			"its metrics do not tell its live heap from its garbage, so all of its heap counts as need")
+	if unsorted := max(a.heap.unsorted, a.heap.unscraped); unsorted > or(usualGrowth*a.heap.live, 0)+a.heap.outside+a.heap.overhead+leastCut {
+		a.find("live-heap-unknown", doctor.Info, "have every pod scraped for client_golang's default metrics or go_gc_heap_live_bytes, or run fitprocs serve",
+			"it has held up to %s at times when its metrics do not tell its live heap from its garbage, so all of that counts as need", size(unsorted))
 	}
 	limit := a.cheapestLimit(a.leastSafeLimit(), has, a.budgetShare())
 	isWorthCutting := func(from float64) bool { return limit <= cutShare*from && from-limit >= leastCut }
@@ -227,7 +234,7 @@ func (a *adviser) cutMemory() {
 	if !cutsLimit && !cutsRequest {
 		return
 	}
-	if a.Autoscalers["memory"] != "" && isKnown(now.request) { // less garbage would change the use that it goes by too
+	if a.Autoscalers["memory"].Name != "" && isKnown(now.request) { // less garbage would change the use that it goes by too
 		a.setRequest("memory", &a.next.memory, limit)
 		return
 	}
@@ -239,6 +246,9 @@ func (a *adviser) cutMemory() {
 		a.next.gomemlimit = a.heap.gomemlimitUnder(limit)
 	}
 	a.mend("memory-oversized", doctor.Info, "it is given %s and needs %s: %s", size(has), size(limit), a.describeNeed())
+	if a.isNow(history.InHoldout) || a.isNow(history.InTreated) {
+		a.notes = append(a.notes, "the heap budget shrinks with the limit, so this changes what the holdout measures; finish that first")
+	}
 	if a.heap.hidesPeaks {
 		a.notes = append(a.notes, "try this on a canary first: so much garbage can hide a short peak, and a limit in the program's code would overrule GOMEMLIMIT")
 	}
@@ -248,7 +258,7 @@ func (a *adviser) describeNeed() string {
 	h := a.heap
 	text := fmt.Sprintf("Go has held at most %s", size(a.all.highest(history.Held)))
 	if isKnown(h.live) {
-		text = fmt.Sprintf("its live heap has been at most %s, beside %s of garbage", size(h.live), size(h.garbage))
+		text = fmt.Sprintf("its live heap has been at most %s, its garbage is usually %s", size(h.live), size(h.garbage))
 	}
 	text += fmt.Sprintf(", and %s lies outside Go", size(h.outside))
 	if h.unseenPeak > 0 {
@@ -274,7 +284,11 @@ func (a *adviser) fitGOMEMLIMIT() {
 	if !isKnown(limit) {
 		return
 	}
-	wanted := a.heap.gomemlimitUnder(limit)
+	h := a.heap
+	if math.IsInf(has, 1) && limit >= a.now.memory.limit { // even files in memory are no worse off than with none
+		h.outside = h.anonymous
+	}
+	wanted := h.gomemlimitUnder(limit)
 	// A GOMEMLIMIT that the heap has outgrown would turn a tight fit into thrashing.
 	fits := wanted >= 1.25*or(a.heap.live, a.all.highest(history.HeapGoal))+a.heap.overhead
 	severity := doctor.Info
@@ -282,10 +296,10 @@ func (a *adviser) fitGOMEMLIMIT() {
 		severity = doctor.Warning
 	}
 	switch {
+	case limit < a.now.memory.limit: // a cut leaves room for the need
+		wanted = min(wanted, or(has, wanted))
 	case !fits:
 		return
-	case limit < a.now.memory.limit:
-		wanted = min(wanted, or(has, wanted))
 	case limit > a.now.memory.limit:
 	case math.IsInf(has, 1):
 		a.mend("no-memory-limit", severity, "GOMEMLIMIT is not set, so Go does not know about the memory limit of %s, and may free memory too late to stay under it", size(limit))

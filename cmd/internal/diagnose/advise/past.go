@@ -19,6 +19,9 @@ type moment struct {
 func (m moment) of(f history.Figure) float64     { return m.At(f, m.step) }
 func (m moment) before(f history.Figure) float64 { return m.At(f, m.step-1) }
 
+// isFirst reports whether the pod was made in the step.
+func (m moment) isFirst() bool { return m.isStart && m.restarts == 0 }
+
 // had reports whether a setting had about that value all through the step. It has if both are unknown.
 func (m moment) had(f history.Figure, value, tolerance float64) bool {
 	isSame := func(v float64) bool { return math.Abs(v-value) <= tolerance*value || !isKnown(v) && !isKnown(value) }
@@ -125,7 +128,7 @@ func momentsOf(r *history.Replica, g history.Grid) (ms moments) {
 func (p past) current() []moments {
 	return slices.DeleteFunc(slices.Clone(p.byReplica), func(ms moments) bool {
 		last := ms[len(ms)-1]
-		return last.step < p.Steps-1 || !last.Has(history.Created) || !isKnown(largest(last.of(history.WorkingSet), last.of(history.HeapGoal)))
+		return last.step < p.Steps-1 || !last.Has(history.Exists) || !isKnown(largest(last.of(history.WorkingSet), last.of(history.HeapGoal)))
 	})
 }
 

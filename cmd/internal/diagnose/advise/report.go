@@ -22,6 +22,7 @@ type Report struct {
 	StepSeconds float64           `json:"step_seconds"`
 	Workloads   []*Workload       `json:"workloads"` // faults first, and then the largest change
 	Frees       Frees             `json:"frees"`     // in total
+	Gone        int               `json:"gone"`      // Go containers that are left out, since they have no pod any more
 	Missing     []history.Missing `json:"missing"`
 	Warnings    []string          `json:"warnings"`
 }
@@ -108,7 +109,7 @@ type Options struct {
 func Advise(h *history.History, o Options) *Report {
 	r := &Report{
 		Schema: cli.Schema, Start: h.Start().UTC(), End: h.End.UTC(), StepSeconds: h.Step.Seconds(),
-		Workloads: []*Workload{}, Missing: append([]history.Missing{}, h.Missing...), Warnings: append([]string{}, h.Warnings...),
+		Workloads: []*Workload{}, Gone: h.Gone, Missing: append([]history.Missing{}, h.Missing...), Warnings: append([]string{}, h.Warnings...),
 	}
 	for _, c := range h.Containers {
 		r.Workloads = append(r.Workloads, adviseContainer(c, h.Grid, o.MinHistory))

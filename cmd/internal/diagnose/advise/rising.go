@@ -18,7 +18,11 @@ const (
 
 // kept is the memory that no collection frees: the live heap, goroutines' stacks and C's.
 func kept(m moment) float64 {
-	return or(m.live, m.of(history.HeapLow)) + or(m.of(history.Stacks), 0) + or(beyondGo(history.Anonymous)(m), 0)
+	live := m.live
+	if !m.Has(history.InferredLive) {
+		live = or(live, m.of(history.HeapLow))
+	}
+	return live + or(m.of(history.Stacks), 0) + or(beyondGo(history.Anonymous)(m), 0)
 }
 
 // A run is what one process, or a whole workload, kept in the steps from first on.
@@ -34,6 +38,7 @@ func (r run) end() int { return r.first + len(r.values) }
 type rise struct {
 	by, to float64
 	steps  int
+	last   float64 // to is a low point, and this is the latest value
 }
 
 // rise compares the low points of the last three quarters, since peaks come with the load
@@ -49,7 +54,7 @@ func (r run) rise() (rise, bool) {
 	}
 	least := max(leastRiseShare*lows[0], leastRise, r.noise)
 	isRising := lows[2]-lows[0] > least && lows[1]-lows[0] > least/4 && lows[2]-lows[1] > least/4
-	return rise{lows[2] - lows[0], lows[2], 2 * quarter}, isRising
+	return rise{lows[2] - lows[0], lows[2], 2 * quarter, median(r.values[len(r.values)-min(3, quarter):])}, isRising
 }
 
 func runsOf(p past) (runs []run) {
@@ -82,6 +87,20 @@ func findRise(p past) (rise, bool) {
 	whole.values = p.all.byStep(p.Steps, kept)[whole.first:]
 	for _, r := range append(runs, whole) {
 		if up, ok := r.rise(); ok && !isExplained(r, up, runs, p.Grid) {
+			return up, true
+		}
+	}
+	return whole.lateRise(p.Step)
+}
+
+// lateRise looks at ever shorter ends of a run, for a leak that began within it. That must
+// have passed what a whole day or more before it reached, or it could be the day's own rise.
+func (r run) lateRise(step time.Duration) (rise, bool) {
+	const leastSteps = 8
+	for length := len(r.values) / 2; length >= leastSteps; length /= 2 {
+		earlier := r.values[:len(r.values)-length]
+		up, ok := run{values: r.values[len(earlier):], noise: r.noise}.rise()
+		if ok && time.Duration(len(earlier))*step >= 24*time.Hour && up.to > (1+leastRiseShare)*quantile(earlier, 0.9)+r.noise {
 			return up, true
 		}
 	}

@@ -63,6 +63,11 @@ func (w *Workload) writeDetails(b *strings.Builder) {
 			line("    to do: %s", words)
 		}
 	}
+	for i, change := range w.Changes() {
+		if isInTable := i < 4; !isInTable && w.Advice.texts()[i] != "" {
+			line("  %s: %s", settingNames[i], change)
+		}
+	}
 	if w.Command != "" {
 		line("  fix: %s", w.Command)
 	}
@@ -102,7 +107,10 @@ func (w *Workload) Label() string { return strings.ToLower(w.Kind) + "/" + w.Nam
 func (w *Workload) Changes() []string {
 	texts := w.Now.texts()
 	for i, next := range w.Advice.texts() {
-		texts[i] = strings.TrimSuffix(cmp.Or(texts[i], "-")+" → "+next, " → ")
+		texts[i] = cmp.Or(texts[i], "-")
+		if next != "" {
+			texts[i] += " → " + next
+		}
 	}
 	return texts
 }
@@ -130,12 +138,19 @@ func (f Frees) Short() string {
 
 // Scope says what was read.
 func (r *Report) Scope() string {
-	return fmt.Sprintf("Read %s of history for %s, up to %s.", cli.Roughly(r.End.Sub(r.Start)), cli.Count(len(r.Workloads), "Go container"), r.End.Format(time.RFC3339))
+	text := fmt.Sprintf("Read %s of history for %s, up to %s.", cli.Roughly(r.End.Sub(r.Start)), cli.Count(len(r.Workloads), "Go container"), r.End.Format(time.RFC3339))
+	if r.Gone > 0 {
+		text += fmt.Sprintf(" Left out %d more with no pod at that time.", r.Gone)
+	}
+	return text
 }
 
 // Total says what all the advice frees or costs.
 func (r *Report) Total() string {
 	if !slices.ContainsFunc(r.Workloads, func(w *Workload) bool { return w.Advice != Settings{} }) {
+		if slices.ContainsFunc(r.Workloads, func(w *Workload) bool { return len(w.Findings) > 0 }) || len(r.Workloads) == 0 {
+			return "No change is advised; the findings and warnings say why."
+		}
 		return "No setting needs to change."
 	}
 	var frees, costs []string
@@ -153,7 +168,10 @@ func (r *Report) Total() string {
 	if len(costs) > 0 {
 		parts = append(parts, "costs "+strings.Join(costs, " and "))
 	}
-	return "In requests, the advice " + cmp.Or(strings.Join(parts, ", and "), "frees and costs nothing") + "."
+	if len(parts) == 0 {
+		return "The advice leaves the total of the requests as it is."
+	}
+	return "In requests, the advice " + strings.Join(parts, ", and ") + "."
 }
 
 // Collecting says what the smaller heaps cost, or is "".

@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/fitprocs/fitprocs/cmd/internal/cli"
+	"strings"
 )
 
 // meshProxies are in many pods, and are not the Go program that was scraped.
@@ -31,37 +30,36 @@ func (r *reader) assemble() *History {
 		}
 		_, isKnown := r.cluster.owners[podKind][pod]
 		for name, replica := range replicas {
+			if !isKnown { // so recent use must do
+				replica.Series[Exists].Raise(r.grid.Steps-1, replica.At(HeapGoal, r.grid.Steps-1))
+			}
 			c := containers[key{w, name}]
 			if c == nil {
 				c = &Container{Workload: w, Name: name, HasSpec: isKnown && r.names[requestsMetric], Autoscalers: autoscalers[w], LargestNode: r.cluster.nodes[w.Cluster]}
 				containers[key{w, name}] = c
 			}
+			// The metric of limits is also absent where there are none, but then nothing is throttled.
+			c.HasSpec = c.HasSpec && (r.names[limitsMetric] || !replica.Has(Throttled))
 			c.Replicas = append(c.Replicas, replica)
 		}
 	}
 	for _, c := range containers {
 		runsGo := slices.ContainsFunc(c.Replicas, func(replica *Replica) bool { return replica.Has(HeapGoal) })
-		if runsGo && slices.ContainsFunc(c.Replicas, r.exists) {
-			slices.SortFunc(c.Replicas, oldestFirst)
+		slices.SortFunc(c.Replicas, oldestFirst)
+		if runsGo && c.Replicas[len(c.Replicas)-1].Has(Exists) {
 			h.Containers = append(h.Containers, c)
+		} else if runsGo {
+			h.Gone++
 		}
 	}
 	if len(unplaced) > 0 {
-		h.Warnings = append(h.Warnings, fmt.Sprintf("left out %s, such as %s: the pods have several containers, and Go's metrics do not say which they are from; give those metrics the label container",
-			cli.Count(len(unplaced), "workload"), slices.Min(slices.Collect(maps.Keys(unplaced)))))
+		h.Warnings = append(h.Warnings, fmt.Sprintf("left out Go's metrics of %s, because the pods have several containers and the metrics do not say which they are from; give those metrics the label container",
+			strings.Join(slices.Sorted(maps.Keys(unplaced)), ", ")))
 	}
 	return h
 }
 
-// exists goes by the pod's object. Without kube-state-metrics, recent use must do.
-func (r *reader) exists(replica *Replica) bool {
-	if r.names["kube_pod_created"] {
-		return replica.Has(Created)
-	}
-	return replica.Series[HeapGoal].End() == r.grid.Steps
-}
-
-// placePodSeries moves the series that name no container. The time of the pod's creation is
+// placePodSeries moves the series that name no container. The pod's existence is
 // every container's. Go's metrics belong to one, and it reports false if it cannot tell which.
 func placePodSeries(replicas map[string]*Replica) bool {
 	ofPod := replicas[""]
@@ -71,18 +69,14 @@ func placePodSeries(replicas map[string]*Replica) bool {
 	delete(replicas, "")
 	var candidates []*Replica
 	for name, replica := range replicas {
-		replica.Series[Created] = ofPod.Series[Created]
-		if !replica.Has(IsInit) && replica.Has(WorkingSet) && !slices.Contains(meshProxies, name) {
+		replica.Series[Exists], replica.Series[Created] = ofPod.Series[Exists], ofPod.Series[Created]
+		if !replica.Has(IsInit) && !slices.Contains(meshProxies, name) || len(replicas) == 1 {
 			candidates = append(candidates, replica)
 		}
 	}
-	if len(replicas) == 1 {
-		candidates = slices.Collect(maps.Values(replicas))
-	}
 	if len(candidates) != 1 {
 		// A target that is scraped twice may have the label once.
-		isPlaced := slices.ContainsFunc(candidates, func(c *Replica) bool { return c.Has(HeapGoal) })
-		return !ofPod.Has(HeapGoal) || isPlaced || len(candidates) == 0
+		return !ofPod.Has(HeapGoal) || slices.ContainsFunc(candidates, func(c *Replica) bool { return c.Has(HeapGoal) })
 	}
 	for figure, series := range ofPod.Series {
 		for i, value := range series.Values {
@@ -95,7 +89,8 @@ func placePodSeries(replicas map[string]*Replica) bool {
 // oldestFirst puts deleted pods before those that exist.
 func oldestFirst(a, b *Replica) int {
 	return cmp.Or(
-		cmp.Compare(a.Last(Created), b.Last(Created)), // NaN is the lowest
+		cmp.Compare(a.Last(Exists), b.Last(Exists)), // NaN is the lowest
+		cmp.Compare(a.Last(Created), b.Last(Created)),
 		cmp.Compare(a.Series[HeapGoal].End(), b.Series[HeapGoal].End()),
 		cmp.Compare(a.Series[HeapGoal].First, b.Series[HeapGoal].First),
 		cmp.Compare(a.Pod, b.Pod))

@@ -21,14 +21,14 @@ type owner struct{ kind, name string }
 type clusterState struct {
 	// owners has each object's controller, by the object's kind. The zero owner is none.
 	owners map[string]map[object]owner
-	// scales has each autoscaler's workload, and scalesBy the resources whose use it goes by.
+	// scales has each autoscaler's workload, and scalesBy its target for each resource.
 	scales   map[object]owner
-	scalesBy map[object][]string
+	scalesBy map[object]map[string]float64
 	nodes    map[string]map[string]float64 // by cluster and resource
 }
 
 func newClusterState() clusterState {
-	return clusterState{map[string]map[object]owner{}, map[object]owner{}, map[object][]string{}, map[string]map[string]float64{}}
+	return clusterState{map[string]map[object]owner{}, map[object]owner{}, map[object]map[string]float64{}, map[string]map[string]float64{}}
 }
 
 func (r *reader) askOwners(kind, metric string, matchers []string, p part) task {
@@ -73,17 +73,10 @@ func (r *reader) ownerTasks() (tasks []task) {
 			c.scales[r.object(s.Metric, autoscalerLabel)] = owner{firstOf(s.Metric, "scaletargetref_kind"), firstOf(s.Metric, "scaletargetref_name")}
 		},
 		selector(targetMetric + `{metric_target_type="utilization"}`): func(s *model.SampleStream) {
-			autoscaler := r.object(s.Metric, autoscalerLabel)
-			c.scalesBy[autoscaler] = append(c.scalesBy[autoscaler], firstOf(s.Metric, "metric_name"))
+			keepHighest(c.scalesBy, r.object(s.Metric, autoscalerLabel), firstOf(s.Metric, "metric_name"), s.Values)
 		},
 		"max by ($by, resource) (" + selector(nodeMetric+`{resource=~"cpu|memory"}`) + ")": func(s *model.SampleStream) {
-			cluster, resource := r.object(s.Metric).cluster, firstOf(s.Metric, "resource")
-			if c.nodes[cluster] == nil {
-				c.nodes[cluster] = map[string]float64{}
-			}
-			for _, p := range s.Values {
-				c.nodes[cluster][resource] = max(c.nodes[cluster][resource], float64(p.Value))
-			}
+			keepHighest(c.nodes, r.object(s.Metric).cluster, firstOf(s.Metric, "resource"), s.Values)
 		},
 	} {
 		if r.canAsk(query) {
@@ -91,6 +84,15 @@ func (r *reader) ownerTasks() (tasks []task) {
 		}
 	}
 	return tasks
+}
+
+func keepHighest[K comparable](all map[K]map[string]float64, key K, resource string, points []model.SamplePair) {
+	if all[key] == nil {
+		all[key] = map[string]float64{}
+	}
+	for _, p := range points {
+		all[key][resource] = max(all[key][resource], float64(p.Value))
+	}
 }
 
 func (c *clusterState) workloadOf(pod object) Workload {
@@ -104,15 +106,15 @@ func (c *clusterState) workloadOf(pod object) Workload {
 }
 
 // autoscalers returns, for each workload, the autoscaler that goes by each resource.
-func (c *clusterState) autoscalers() map[Workload]map[string]string {
-	all := map[Workload]map[string]string{}
+func (c *clusterState) autoscalers() map[Workload]map[string]Autoscaler {
+	all := map[Workload]map[string]Autoscaler{}
 	for autoscaler, target := range c.scales {
 		w := Workload{autoscaler.cluster, autoscaler.namespace, target.kind, target.name}
-		for _, resource := range c.scalesBy[autoscaler] {
+		for resource, percent := range c.scalesBy[autoscaler] {
 			if all[w] == nil {
-				all[w] = map[string]string{}
+				all[w] = map[string]Autoscaler{}
 			}
-			all[w][resource] = autoscaler.name
+			all[w][resource] = Autoscaler{autoscaler.name, percent}
 		}
 	}
 	return all

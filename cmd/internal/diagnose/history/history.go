@@ -12,6 +12,7 @@ import (
 type History struct {
 	Grid
 	Containers []*Container
+	Gone       int // counts the Go containers that have no pod any more
 	Missing    []Missing
 	Warnings   []string
 }
@@ -54,10 +55,16 @@ type Container struct {
 
 	// HasSpec is false if its requests and limits are unknown, rather than absent.
 	HasSpec bool
-	// Autoscalers names the autoscaler that goes by the use of "cpu", and of "memory".
-	Autoscalers map[string]string
+	// Autoscalers has the autoscaler that goes by the use of "cpu", and of "memory".
+	Autoscalers map[string]Autoscaler
 	// LargestNode has the most "cpu" and "memory" that any node of its cluster offers.
 	LargestNode map[string]float64
+}
+
+// Autoscaler adds and removes pods to keep their use at Target percent of their request.
+type Autoscaler struct {
+	Name   string
+	Target float64
 }
 
 // Replica is a container in one pod.
@@ -109,8 +116,19 @@ const (
 	GOMEMLIMIT // absent or huge for none
 	GOMAXPROCS
 	HeapBudget
-	InHoldout // present in that arm
+
+	// Each of these is present in the steps in which it is so.
+
+	IsInit // the container is under initContainers
+	HasImport
+	ProcsFromEnv
+	ProcsFromProgram
+	MemoryFromEnv
+	MemoryFromProgram
+	PredatesGOMEMLIMIT
+	InHoldout
 	InTreated
+
 	Requests // the mean a second of the user's own counter
 	Latency  // the 99th percentile of the user's own histogram
 
@@ -122,14 +140,8 @@ const (
 	MemoryLimitNow
 	GOMAXPROCSNow
 	GOMEMLIMITNow
-	IsInit // present for a container under initContainers
-	HasImport
-	ProcsFromEnv
-	ProcsFromProgram
-	MemoryFromEnv
-	MemoryFromProgram
-	PredatesGOMEMLIMIT
-	Created // when the pod was, in Unix seconds; absent once it is deleted
+	Exists  // present unless the pod has been deleted
+	Created // when the pod was, in Unix seconds
 
 	figures
 )

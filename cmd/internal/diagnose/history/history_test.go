@@ -25,7 +25,7 @@ func TestPartsCoverAQueryOnce(t *testing.T) {
 		}
 		mostPods, mostSteps := 1+random.IntN(batchSize), 1+random.IntN(week.Steps)
 		asked, refusals := map[string]int{}, 0
-		err := new(client).inParts(week.whole().of("pod", pods), func(p part) error {
+		err := inParts(week.whole().of("pod", pods), func(p part) error {
 			if len(p.values) > mostPods || p.end-p.first > mostSteps {
 				refusals++
 				return &refusal{status: http.StatusUnprocessableEntity}
@@ -42,9 +42,10 @@ func TestPartsCoverAQueryOnce(t *testing.T) {
 }
 
 func TestOnlyARefusalOfSizeIsSplit(t *testing.T) {
-	for failure, want := range map[error]int{&refusal{status: http.StatusUnauthorized}: 1, errors.New("no route"): 1, &refusal{status: http.StatusBadRequest}: 8} {
+	for failure, want := range map[error]int{&refusal{status: http.StatusUnauthorized}: 1, errors.New("no route"): 1, &refusal{status: http.StatusBadRequest}: 8,
+		&refusal{http.StatusServiceUnavailable, "query timed out in expression evaluation"}: 8, &refusal{http.StatusServiceUnavailable, "no endpoints"}: 1} {
 		asked := 0
-		err := new(client).inParts(week.whole(), func(part) error { asked++; return failure })
+		err := inParts(week.whole(), func(part) error { asked++; return failure })
 		if !errors.Is(err, failure) || asked != want {
 			t.Errorf("%v: asked %d times, want %d; got %v", failure, asked, want, err)
 		}

@@ -40,7 +40,8 @@ func (r *Replica) needsInference() bool {
 // shows a peak of the live heap that lasts only for minutes.
 const inferredLiveQuery = `max by ($by) (max_over_time(go_memstats_next_gc_bytes{$match}[$span])
   - (increase(go_memstats_alloc_bytes_total{$match}[$span]) - delta(go_memstats_heap_alloc_bytes{$match}[$span]))
-  / (increase(go_gc_duration_seconds_count{$match}[$span]) > 0))`
+  / (increase(go_gc_duration_seconds_count{$match}[$span]) > 0)
+  unless resets(go_gc_duration_seconds_count{$match}[$span]) > 0)`
 
 // inferenceTasks asks at a fine grain, and keeps only a value for each step.
 func (r *reader) inferenceTasks(pods map[string]bool) []task {

@@ -83,7 +83,12 @@ func Read(ctx context.Context, server Server, q Query, progress io.Writer) (*His
 			return nil, server.explain(err)
 		}
 	}
-	return r.assemble(), nil
+	h := r.assemble()
+	if len(h.Containers) == 0 && h.Gone > 0 {
+		return nil, fmt.Errorf("%s has the history of %s, but none of their pods in the minutes before %s; if its data lags or has stopped, give an earlier time with --until",
+			server.Name, cli.Count(h.Gone, "Go container"), q.End.UTC().Format(time.RFC3339))
+	}
+	return h, nil
 }
 
 type task func(context.Context) error

@@ -67,9 +67,8 @@ func (c httpClient) Do(ctx context.Context, request *http.Request) (*http.Respon
 		if err != nil || response.StatusCode == http.StatusOK {
 			return response, body, err
 		}
-		isBusy := response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusBadGateway
-		if !isBusy || try == len(retryWaits) {
-			return response, body, &refusal{response.StatusCode, reasonIn(response, body)}
+		if r := (&refusal{response.StatusCode, reasonIn(response, body)}); !r.isBusy() || try == len(retryWaits) {
+			return response, body, r
 		}
 		select {
 		case <-time.After(retryWaits[try]):
@@ -92,6 +91,12 @@ func (r *refusal) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("%d %s: %.300s", r.status, http.StatusText(r.status), r.reason), ": ")
 }
 
+// isBusy reports whether the same query may be answered later. Prometheus also has 503 for one that took too long.
+func (r *refusal) isBusy() bool {
+	return r.status == http.StatusTooManyRequests || r.status == http.StatusBadGateway ||
+		r.status == http.StatusServiceUnavailable && !strings.Contains(r.reason, "timed out")
+}
+
 func reasonIn(response *http.Response, body []byte) string {
 	if to, err := response.Location(); err == nil {
 		to.RawQuery = ""
@@ -111,7 +116,7 @@ func reasonIn(response *http.Response, body []byte) string {
 // Mimir and the proxies before them have no common status for their limits.
 func mayBeTooLarge(err error) bool {
 	var r *refusal
-	return errors.As(err, &r) && slices.Contains([]int{
+	return errors.As(err, &r) && !r.isBusy() && slices.Contains([]int{
 		http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong, http.StatusUnprocessableEntity,
 		http.StatusInternalServerError, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
 	}, r.status)

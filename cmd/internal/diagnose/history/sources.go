@@ -85,7 +85,8 @@ var cadvisor = family{
 var stateMetrics = family{
 	anchors: []string{podOwnerMetric},
 	sources: slices.Concat(containerState("kube_pod_container"), containerState("kube_pod_init_container"), []source{
-		{IsInit, selector("kube_pod_init_container_info")},
+		{IsInit, highest("kube_pod_init_container_info")},
+		{Exists, selector(podOwnerMetric)},
 		{Created, selector("kube_pod_created")},
 	}),
 }
@@ -118,7 +119,7 @@ func goSettings(procs, memory, gogc string) []source {
 }
 
 func setBy(setting, owner string) string {
-	return selector(`fitprocs_set_by{setting="` + setting + `",owner="` + owner + `"}`)
+	return highest(`fitprocs_set_by{setting="` + setting + `",owner="` + owner + `"}`)
 }
 
 var program = family{
@@ -131,7 +132,7 @@ var program = family{
 		{HighWater, highest("go_memstats_sys_bytes")},
 		{Stacks, highest("go_memstats_stack_inuse_bytes")},
 		{Allocation, rate("go_memstats_alloc_bytes_total")},
-		{PredatesGOMEMLIMIT, selector(`go_info{version=~"go1[.]([0-9]|1[0-8])([^0-9].*)?"}`)},
+		{PredatesGOMEMLIMIT, highest(`go_info{version=~"go1[.]([0-9]|1[0-8])([^0-9].*)?"}`)},
 		// Where the program has turned on all of the runtime's metrics.
 		{Live, highest("go_gc_heap_live_bytes")},
 		{CollectorCPU, rate("go_cpu_classes_gc_total_cpu_seconds_total") + " - " + rate("go_cpu_classes_gc_mark_idle_cpu_seconds_total")},
@@ -146,7 +147,7 @@ var program = family{
 		{Throttled, rate("fitprocs_cpu_throttled_periods_total") + " / (" + rate("fitprocs_cpu_periods_total") + " > 0)"},
 		{InHoldout, highest(`fitprocs_holdout_info{arm="holdout"}`)},
 		{InTreated, highest(`fitprocs_holdout_info{arm="treated"}`)},
-		{HasImport, selector(`fitprocs_info{mode=~"follow|adaptive"}`)},
+		{HasImport, highest(`fitprocs_info{mode=~"follow|adaptive"}`)},
 		{HeapBudget, highest("fitprocs_heap_budget_bytes")},
 		{ProcsFromEnv, setBy("gomaxprocs", "environment")},
 		{ProcsFromProgram, setBy("gomaxprocs", "program")},
@@ -186,7 +187,10 @@ var expected = []struct {
 	{[]string{limitsMetric}, "kube-state-metrics", "today's limits, if any container has one"},
 	{[]string{restartsMetric}, "kube-state-metrics", "restarts and kills, without which nothing is cut"},
 	{[]string{autoscalerMetric}, "kube-state-metrics", "the autoscalers that go by a request, if there are any"},
+	{[]string{targetMetric}, "kube-state-metrics", "the autoscalers that go by a request, if there are any"},
 	{[]string{nodeMetric}, "kube-state-metrics", "the size of the nodes, which a request must fit"},
+	{[]string{"go_memstats_sys_bytes", "go_memory_used_bytes"}, "the programs", "what Go holds, without which nothing is cut"},
+	{[]string{"go_memstats_heap_released_bytes", "go_memory_used_bytes"}, "the programs", "what Go holds, without which nothing is cut"},
 	{[]string{"go_memstats_alloc_bytes_total", "go_memory_allocated_bytes_total"}, "the programs", "the CPU that a smaller heap would cost"},
 	{[]string{"go_gc_duration_seconds_count", "go_gc_heap_live_bytes", "fitprocs_doctor_gc_live_bytes"}, "the programs", "the live heap of a program that fills its GOMEMLIMIT"},
 	{[]string{"go_gc_gogc_percent", "go_config_gogc_percent", "fitprocs_gogc", "fitprocs_doctor_gogc"}, "client_golang 1.20 or later", "today's GOMAXPROCS, GOMEMLIMIT and GOGC"},
@@ -199,5 +203,5 @@ func missingFrom(names map[string]bool) []Missing {
 			missing = append(missing, Missing{e.metrics[0] + ", from " + e.exporter, e.wouldAdd})
 		}
 	}
-	return missing
+	return slices.CompactFunc(missing, func(a, b Missing) bool { return a.WouldAdd == b.WouldAdd })
 }

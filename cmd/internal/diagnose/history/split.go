@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync/atomic"
+	"time"
 
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
@@ -34,7 +34,7 @@ func (p part) of(label string, values []string) part {
 	return p
 }
 
-func (p part) cells() int64 { return int64((p.end - p.first) * max(len(p.values), 1)) }
+func (p part) cells() int { return (p.end - p.first) * max(len(p.values), 1) }
 
 // halves cuts the longer side, since a server may limit either the series or the time.
 func (p part) halves() (a, b part) {
@@ -60,37 +60,39 @@ func (p part) matchers(others []string) string {
 }
 
 // client asks in parts that the server accepts.
-type client struct {
-	api v1.API
-	// refused is the size of the smallest part that has been refused, or 0.
-	refused atomic.Int64
-}
+type client struct{ api v1.API }
 
 // inParts calls ask for the part, or for its halves if it is too large.
-func (c *client) inParts(p part, ask func(part) error) error {
-	cells := p.cells()
-	if refused := c.refused.Load(); cells <= mostCells && (refused == 0 || cells < refused) || cells == 1 {
-		err := ask(p)
-		if !mayBeTooLarge(err) {
-			return err
+func inParts(whole part, ask func(part) error) error {
+	most := mostCells
+	for todo := []part{whole}; len(todo) > 0; {
+		p := todo[len(todo)-1]
+		todo = todo[:len(todo)-1]
+		if p.cells() <= most {
+			switch err := ask(p); {
+			case err == nil:
+				continue
+			case !mayBeTooLarge(err):
+				return err
+			case p.cells() == 1:
+				return fmt.Errorf("even the smallest query was refused: %w", err)
+			}
+			most = p.cells() - 1
 		}
-		if cells == 1 {
-			return fmt.Errorf("even the smallest query was refused: %w", err)
-		}
-		c.refused.Store(cells)
+		a, b := p.halves()
+		todo = append(todo, b, a)
 	}
-	a, b := p.halves()
-	if err := c.inParts(a, ask); err != nil {
-		return err
-	}
-	return c.inParts(b, ask)
+	return nil
 }
 
 // query passes each series to keep, perhaps a piece at a time. In the text, $match stands
 // for the matchers.
-func (c *client) query(ctx context.Context, text string, matchers []string, p part, keep func(*model.SampleStream)) error {
-	return c.inParts(p, func(p part) error {
+func (c *client) query(ctx context.Context, text string, matchers []string, whole part, keep func(*model.SampleStream)) error {
+	ask := func(p part) error {
 		span := v1.Range{Start: p.EndOf(p.first), End: p.EndOf(p.end - 1), Step: p.Step}
+		if p.end-p.first == 1 {
+			span.Step = time.Second
+		}
 		answer, warnings, _, err := c.api.QueryRange(ctx, strings.ReplaceAll(text, "$match", p.matchers(matchers)), span)
 		if err != nil {
 			return err
@@ -103,13 +105,20 @@ func (c *client) query(ctx context.Context, text string, matchers []string, p pa
 			keep(series)
 		}
 		return errIfPartial(warnings)
-	})
+	}
+	if err := inParts(whole, ask); err != nil || whole.end-whole.first == 1 {
+		return err
+	}
+	// Thanos and Mimir move each point back to a multiple of the step, for their caches. That
+	// would lose the latest minutes, so those are also asked for by themselves, with a step of a second.
+	whole.first = whole.end - 1
+	return inParts(whole, ask)
 }
 
 // labelValues returns the values that a label has in the series of any of the selectors.
 func (c *client) labelValues(ctx context.Context, label string, selectors []string, g Grid) (map[string]bool, error) {
 	found := map[string]bool{}
-	return found, c.inParts(g.whole(), func(p part) error {
+	return found, inParts(g.whole(), func(p part) error {
 		values, warnings, _, err := c.api.LabelValues(ctx, label, selectors, p.EndOf(p.first-1), p.EndOf(p.end-1))
 		for _, value := range values {
 			found[string(value)] = true
@@ -118,8 +127,7 @@ func (c *client) labelValues(ctx context.Context, label string, selectors []stri
 	})
 }
 
-// merge adds the points of an answer. A server may move them to multiples of the step,
-// as Thanos and Mimir do for their caches.
+// merge adds the points of an answer, which need not be at the ends of the steps.
 func (s *Series) merge(g Grid, points []model.SamplePair) {
 	if len(points) == 0 {
 		return

@@ -48,7 +48,7 @@ func (r *reader) survey(ctx context.Context) (err error) {
 }
 
 func (r *reader) findMetrics(ctx context.Context) (map[string]bool, error) {
-	names := slices.Concat(metricsIn(inferredLiveQuery), []string{targetMetric})
+	names := metricsIn(inferredLiveQuery)
 	for _, f := range families {
 		for _, s := range f.sources {
 			names = append(names, metricsIn(s.query)...)
@@ -121,10 +121,18 @@ func (r *reader) findClusterLabel(ctx context.Context) error {
 	if r.clusterLabel = r.ClusterLabel; r.clusterLabel != "" {
 		return nil
 	}
-	platform := part{}.of(model.MetricNameLabel, []string{workingSetMetric, podOwnerMetric})
+	metric := workingSetMetric
+	if !r.names[metric] {
+		metric = podOwnerMetric
+	}
 	for _, label := range clusterLabels {
-		clusters, err := r.labelValues(ctx, label, []string{"{" + platform.matchers(r.matchers) + "}"}, r.grid)
-		if err != nil || len(clusters) > 1 {
+		clusters, err := r.labelValues(ctx, label, []string{metric + "{" + strings.Join(r.matchers, ",") + "}"}, r.grid)
+		if err == nil && len(clusters) == 1 { // the local cluster may have no label
+			var unlabelled map[string]bool
+			unlabelled, err = r.labelValues(ctx, model.MetricNameLabel, []string{metric + "{" + strings.Join(append([]string{equals(label, "")}, r.matchers...), ",") + "}"}, r.grid)
+			maps.Copy(clusters, unlabelled)
+		}
+		if err != nil || len(clusters) > 1 || r.Labels[label] != "" {
 			r.clusterLabel = label
 			return err
 		}

@@ -19,8 +19,12 @@ func (d *Doctor) CheckPatches(ctx context.Context, r *advise.Report) {
 	var patched [][]*advise.Workload
 	index := map[history.Workload]int{}
 	for _, row := range r.Workloads {
-		if row.Patch == nil || row.Cluster != "" { // of several clusters, any could be this one
+		if row.Patch == nil {
 			continue
+		}
+		if row.Cluster != "" {
+			r.Warnings = append(r.Warnings, "Prometheus has several clusters, any of which could be this one, so the patches have not been checked against the templates")
+			return
 		}
 		if _, ok := index[row.Workload]; !ok {
 			index[row.Workload], patched = len(patched), append(patched, nil)
