@@ -73,6 +73,7 @@ func TestServices(t *testing.T) {
 		{service("garbage", fillsWithGarbage), oversized, func(w workload) bool { return limitWithin(300, 1100)(w) && w.Frees.Collector > 0 }},
 		{service("garbage-old-client", fillsWithGarbage, client(simulate.Old)), oversized, limitWithin(300, 1100)},
 		{service("garbage-otel", fillsWithGarbage, client(simulate.OpenTelemetry)), "live-heap-unknown cpu-oversized", limitWithin(0, 0)},
+		{service("garbage-otel-agent", fillsWithGarbage, client(simulate.OpenTelemetry), func(s *simulate.Service) { s.HasAgent = true }), oversized, limitWithin(300, 500)},
 		// Its collections are worth more than their memory, so it keeps more garbage.
 		{service("garbage-busy", fillsWithGarbage, func(s *simulate.Service) { s.Allocation, s.CPU, s.CPURequest = 3*gib, 1, 1.5 }), "memory-oversized", limitWithin(1200, 2500)},
 		{service("garbage-peak", fillsWithGarbage, func(s *simulate.Service) { s.Spike, s.SpikeFor, s.Allocation = 800*mib, 10*time.Minute, 300*mib }), "cpu-oversized", func(w workload) bool {

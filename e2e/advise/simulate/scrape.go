@@ -103,7 +103,7 @@ func (p *pod) export() (all []*Series) {
 		if p.Cluster != "" {
 			common = append(common, "cluster", p.Cluster)
 		}
-		for _, export := range []func(*exporter){p.exportCgroup, p.exportState, p.exportProgram} {
+		for _, export := range []func(*exporter){p.exportCgroup, p.exportState, p.exportProgram, p.exportAgent} {
 			e := &exporter{labels: slices.Clone(common)}
 			export(e)
 			all = append(all, e.series...)
@@ -220,5 +220,13 @@ func (p *pod) exportLibrary(e *exporter) {
 	slow := map[bool]float64{true: 0.02, false: 0.005}[p.isHeldOut] / p.speed
 	for bound, share := range map[string]float64{"0.005": 1 - slow, "0.05": 1, "+Inf": 1} {
 		e.add("http_request_duration_seconds_bucket", func() float64 { return share * p.requests }, "le", bound)
+	}
+}
+
+func (p *pod) exportAgent(e *exporter) {
+	if p.HasAgent {
+		e.labels = append(e.labels, "namespace", p.Namespace, "pod", p.name, "container", "app", "program", p.Name)
+		e.add("fitprocs_doctor_gogc", at(&p.gogc))
+		e.add("fitprocs_doctor_gc_live_bytes", at(&p.marked))
 	}
 }

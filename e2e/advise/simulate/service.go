@@ -60,6 +60,9 @@ type Service struct {
 	// HasNoContainerLabel is as with scraping by annotations.
 	HasNoContainerLabel bool
 
+	// HasAgent adds the metrics of fitprocs serve.
+	HasAgent bool
+
 	// Outcome is what has happened since the last call of [Service.Give].
 	Outcome Outcome
 

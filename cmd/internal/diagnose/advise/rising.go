@@ -1,9 +1,12 @@
 package advise
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/fitprocs/fitprocs/cmd/internal/cli"
+	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/doctor"
 	"github.com/fitprocs/fitprocs/cmd/internal/diagnose/history"
 )
 
@@ -122,4 +125,18 @@ func isExplained(r run, up rise, runs []run, g history.Grid) bool {
 		}
 		return false
 	})
+}
+
+func (a *adviser) checkRise() {
+	up, ok := findRise(a.past)
+	if !ok {
+		return
+	}
+	took := time.Duration(up.steps) * a.Step
+	outlook := ""
+	if left := (a.now.memory.limit - or(up.last, up.to)) / up.by * took.Hours(); left > 0 && left < 365*24 {
+		outlook = fmt.Sprintf(", so it would fill the limit in about %s", cli.Roughly(time.Duration(left*float64(time.Hour))))
+	}
+	a.hold("memory-rising", doctor.Warning, "compare two heap profiles that are taken some hours apart; if it is a cache, ask again once that is full",
+		"memory that no collection frees has reached %s, and rose by %s in %s%s; that is a leak, or a cache that is still filling", size(or(up.last, up.to)), size(up.by), cli.Roughly(took), outlook)
 }

@@ -253,7 +253,7 @@ func TestEnvFile(t *testing.T) {
 			t.Errorf("%q gave %q", text, got)
 		}
 	}
-	for text, want := range map[string]string{"A=1\nhunter2 x": "line 2 is not", "KEY=\"hunter2\n\"": "line 1 opens a quote", "GOMAXPROCS=2": "--procs", strings.Repeat("A=1\n", maxTextBytes): "over 1 MiB"} {
+	for text, want := range map[string]string{"A=1\nhunter2 x": "line 2 is not", "KEY=\"hunter2\n\"": "line 1 opens a quote", "GOMAXPROCS=2": "--procs", strings.Repeat("A=1\n", 1<<20): "over 1 MiB"} {
 		if _, err := parse("--workload=hash", "--env-file", file(t, text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q", err, want)
 		}
