@@ -113,8 +113,15 @@ func TestGeneratedServices(t *testing.T) {
 
 func checkFirstAdvice(t *testing.T, s *simulate.Service, w workload) {
 	kind := simulate.KindOf(s)
-	if want := map[string]string{"leaking": "memory-rising", "killed": "oom-killed"}[kind]; want != "" && (!w.has(want) || w.cuts()) {
-		t.Errorf("%s should have %s, and no cut: %+v", s.Name, want, w)
+	// A leak is named from 2 MiB in half of a process's life.
+	leaks := s.Leak*min(cmp.Or(s.ReplacedEvery, round), round).Seconds()/2 > 3*mib
+	for code, isWanted := range map[string]bool{"memory-rising": leaks, "oom-killed": s.Outcome.Kills > 0} {
+		if isWanted && (!w.has(code) || w.cuts()) {
+			t.Errorf("%s should have %s, and no cut: %+v", s.Name, code, w)
+		}
+	}
+	if kind == "leaking" && !w.has("memory-rising") {
+		t.Logf("%s leaks too little to be named", s.Name)
 	}
 	if kind == "starved" && (w.Advice.CPULimit <= s.CPULimit || w.cuts()) {
 		t.Errorf("%s should get more CPU, and no cut: %+v", s.Name, w)

@@ -52,6 +52,9 @@ func (c *Cluster) Run(length time.Duration, sink Sink) {
 				for _, series := range p.series {
 					sink(series, c.Now, series.value())
 				}
+				if p.cycles == 0 { // those lacked the program's
+					p.series = nil
+				}
 			}
 		}
 	}

@@ -60,7 +60,7 @@ func (r run) rise() (rise, bool) {
 	return rise{lows[2] - lows[0], lows[2], 2 * quarter, median(r.values[len(r.values)-min(3, quarter):])}, isRising
 }
 
-func runsOf(p past) (runs []run) {
+func runsOf(p past, kept func(moment) float64) (runs []run) {
 	for _, ms := range p.byReplica {
 		for i, m := range ms {
 			if i == 0 || m.isStart {
@@ -79,10 +79,34 @@ func runsOf(p past) (runs []run) {
 	return runs
 }
 
+// keptAtMeanLoad takes out of kept what comes and goes with the load, which can hide a slow
+// leak. How much that is shows in changes over a few hours, to which a leak adds a constant.
+func keptAtMeanLoad(p past) func(moment) float64 {
+	lag := max(1, int(3*time.Hour/p.Step))
+	var changes, loadChanges []float64
+	for _, ms := range p.byReplica {
+		for i := lag; i < len(ms); i++ {
+			from, to := ms[i-lag], ms[i]
+			change, loadChange := kept(to)-kept(from), to.of(history.CPU)-from.of(history.CPU)
+			// A replica's last step may be only part of one.
+			if isKnown(change+loadChange+to.At(history.CPU, to.step+1)) && !slices.ContainsFunc(ms[i-lag:i+1], func(m moment) bool { return m.isStart }) {
+				changes, loadChanges = append(changes, change), append(loadChanges, loadChange)
+			}
+		}
+	}
+	var together, spread float64
+	usual := mean(loadChanges)
+	for i, loadChange := range loadChanges {
+		together, spread = together+changes[i]*(loadChange-usual), spread+(loadChange-usual)*(loadChange-usual)
+	}
+	perCPU, meanLoad := largest(together/spread, 0), mean(p.all.figures(history.CPU))
+	return func(m moment) float64 { return kept(m) - perCPU*(m.of(history.CPU)-meanLoad) }
+}
+
 // findRise looks for memory that is still rising. Restarts hide a leak, so it looks within
 // each process. Data that outlasts them grows too, so it also looks at the whole workload.
-func findRise(p past) (rise, bool) {
-	runs := runsOf(p)
+func findRise(p past, kept func(moment) float64) (rise, bool) {
+	runs := runsOf(p, kept)
 	whole := run{first: p.Steps}
 	for _, r := range runs {
 		whole.first, whole.noise = min(whole.first, r.first), max(whole.noise, r.noise)
@@ -128,7 +152,10 @@ func isExplained(r run, up rise, runs []run, g history.Grid) bool {
 }
 
 func (a *adviser) checkRise() {
-	up, ok := findRise(a.past)
+	up, ok := findRise(a.past, kept)
+	if !ok {
+		up, ok = findRise(a.past, keptAtMeanLoad(a.past))
+	}
 	if !ok {
 		return
 	}
