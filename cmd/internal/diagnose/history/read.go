@@ -144,7 +144,7 @@ func (r *reader) sourceTasks(f *family, sources []source, pods map[string]bool) 
 			continue
 		}
 		span := r.grid.whole()
-		if s.isOfPresent() {
+		if span.stretch = f.stretch; s.isOfPresent() {
 			span = r.grid.atEnd()
 		}
 		tasks = append(tasks, r.inBatches(f, func(pod string) bool { return pods[pod] }, func(matchers []string, label string, batch []string) task {

@@ -12,7 +12,9 @@ type family struct {
 	anchors []string
 	// matchers go into each of its selectors.
 	matchers []string
-	sources  []source
+	// stretch is the most steps to ask for at once, or 0 for all.
+	stretch int
+	sources []source
 }
 
 // A source is one way to get a figure. Where several work, the highest value counts.
@@ -71,10 +73,13 @@ var cadvisor = family{
 	anchors: []string{workingSetMetric},
 	// The other series are of the whole pod, and of the container that holds its network.
 	matchers: []string{`container!=""`, `container!="POD"`},
+	// Each run of a container has series of its own, so one that keeps crashing has thousands.
+	// Prometheus visits every series of a query at every step.
+	stretch: 12,
 	sources: []source{
 		{WorkingSet, highest(workingSetMetric)},
 		{Anonymous, highest("container_memory_rss")},
-		{Coverage, "sum by ($by) (max by ($by, id, name) (" + overStep("count_over_time", workingSetMetric) + ")) / $scrapes"},
+		{Coverage, overStep("count_over_time", workingSetMetric) + " / $scrapes"},
 		{CPU, cgroupRate(cpuMetric)},
 		{PeakCPU, "max_over_time(rate(" + selector(cpuMetric) + "[$window])[$step:$window])"},
 		{EarliestCPU, lowest(cpuMetric)},

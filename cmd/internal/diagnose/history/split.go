@@ -20,6 +20,7 @@ const mostCells = 100_000
 type part struct {
 	Grid
 	first, end int // steps
+	stretch    int // the most steps to ask for at once, or 0
 	label      string
 	values     []string // none for all
 }
@@ -36,10 +37,12 @@ func (p part) of(label string, values []string) part {
 
 func (p part) cells() int { return (p.end - p.first) * max(len(p.values), 1) }
 
+func (p part) isTooLong() bool { return p.stretch > 0 && p.end-p.first > p.stretch }
+
 // halves cuts the longer side, since a server may limit either the series or the time.
 func (p part) halves() (a, b part) {
 	a, b = p, p
-	if n := len(p.values); n > p.end-p.first {
+	if n := len(p.values); n > p.end-p.first && !p.isTooLong() {
 		a.values, b.values = p.values[:n/2], p.values[n/2:]
 	} else {
 		a.end, b.first = (p.first+p.end)/2, (p.first+p.end)/2
@@ -68,7 +71,7 @@ func inParts(whole part, ask func(part) error) error {
 	for todo := []part{whole}; len(todo) > 0; {
 		p := todo[len(todo)-1]
 		todo = todo[:len(todo)-1]
-		if p.cells() <= most {
+		if p.cells() <= most && !p.isTooLong() {
 			switch err := ask(p); {
 			case err == nil:
 				continue
