@@ -42,7 +42,7 @@ func (c *Cluster) Run(length time.Duration, sink Sink) {
 					p.advance(before.Add(time.Duration(i+1)*tick), tick)
 				}
 				s.Outcome.PeakWorkingSet = max(s.Outcome.PeakWorkingSet, p.workingSet())
-				s.Outcome.CPUs = append(s.Outcome.CPUs, (p.cpu-cpu)/c.Scrape.Seconds())
+				s.Outcome.CPUs = append(s.Outcome.CPUs, max(p.cpu-cpu, 0)/c.Scrape.Seconds())
 				if sink == nil || s.IsScraped != nil && !s.IsScraped(c.Now) {
 					continue
 				}
@@ -51,9 +51,6 @@ func (c *Cluster) Run(length time.Duration, sink Sink) {
 				}
 				for _, series := range p.series {
 					sink(series, c.Now, series.value())
-				}
-				if p.cycles == 0 { // those lacked the program's
-					p.series = nil
 				}
 			}
 		}
@@ -106,7 +103,11 @@ func (p *pod) export() (all []*Series) {
 		if p.Cluster != "" {
 			common = append(common, "cluster", p.Cluster)
 		}
-		for _, export := range []func(*exporter){p.exportCgroup, p.exportState, p.exportProgram, p.exportAgent} {
+		exports := []func(*exporter){p.exportState}
+		if p.cycles > 0 { // or it is waiting to be restarted
+			exports = append(exports, p.exportCgroup, p.exportProgram, p.exportAgent)
+		}
+		for _, export := range exports {
 			e := &exporter{labels: slices.Clone(common)}
 			export(e)
 			all = append(all, e.series...)
@@ -165,7 +166,7 @@ func (p *pod) exportState(e *exporter) {
 }
 
 func (p *pod) exportProgram(e *exporter) {
-	if p.Client == NotGo || p.cycles == 0 { // it has only just started
+	if p.Client == NotGo {
 		return
 	}
 	if p.Client == OpenTelemetry {

@@ -112,6 +112,7 @@ type pod struct {
 	speed       float64 // of its node
 	isHeldOut   bool
 	restarts    int
+	backOff     time.Duration
 	series      []*Series
 }
 
@@ -184,8 +185,12 @@ func (p *pod) collect(now time.Time, live float64) {
 
 // advance runs the process for the time up to now.
 func (p *pod) advance(now time.Time, length time.Duration) {
+	if !now.After(p.started) {
+		return
+	}
 	seconds, live := length.Seconds(), p.live(now)
 	if p.cycles == 0 {
+		p.series = nil // it has more now
 		p.collect(now, live)
 	}
 	demand := load(now) * math.Exp(0.1*p.random.NormFloat64())
@@ -227,7 +232,12 @@ func (p *pod) advance(now time.Time, length time.Duration) {
 	if p.MemoryLimit > 0 && p.held+p.Outside > p.MemoryLimit {
 		p.restarts++
 		p.Outcome.Kills++
-		p.start(now)
+		// The kubelet waits twice as long each time, unless the last run lasted.
+		if now.Sub(p.started) >= 10*time.Minute {
+			p.backOff = 0
+		}
+		p.start(now.Add(p.backOff))
+		p.backOff = min(max(2*p.backOff, 10*time.Second), 5*time.Minute)
 	}
 }
 
