@@ -190,17 +190,17 @@ func TestAdvice(t *testing.T) {
 }
 
 // TestHoldout measures, so it runs only when it is asked to. Each replica gets full load in
-// its turn, which is the load under which the benchmark measures one alone.
+// its turn, for about as long as in a run of the benchmark. In shorter turns the gain is smaller.
 func TestHoldout(t *testing.T) {
 	if *holdoutServer == "" {
 		t.Skip("this is a measurement: see docs/evidence/advice.md")
 	}
 	requireCluster(t)
-	const image, replicas, length = "localhost/fitprocs-test/opa:dev", 16, 6 * time.Minute
+	const image, replicas, length = "localhost/fitprocs-test/opa:dev", 10, 9 * time.Minute
 	loadImage(t, image, "FROM scratch\nCOPY opa /\n", map[string]string{"opa": *holdoutServer})
 	startMonitoring(t)
 	ns := newNamespace(t, nodes[1])
-	ns.startDriven(t, "opa", replicas, fmt.Sprintf(`{turn: "400", ports: "8080 9090", path: /v0/data/admission/decision, body: %q}`, readFile(t, "cmd/bench/pod.json")), `
+	ns.startDriven(t, "opa", replicas, fmt.Sprintf(`{turn: "8000", ports: "8080 9090", path: /v0/data/admission/decision, body: %q}`, readFile(t, "cmd/bench/pod.json")), `
 volumes: [{name: tmp, emptyDir: {}}]
 containers:
 - name: app

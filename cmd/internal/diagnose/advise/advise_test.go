@@ -142,6 +142,8 @@ func TestAdvice(t *testing.T) {
 			[]*history.Replica{set(replica(), 100, end, figures{history.Restarts: 1, history.EndedOtherwise: 1})}, "restarted memory-oversized cpu-oversized", "180m,1,272Mi,272Mi,1,229MiB"},
 		"a peak of six hours a week": {
 			[]*history.Replica{set(replica(), 60, 66, figures{history.CPU: 1.8, history.PeakCPU: 1.9})}, "memory-oversized cpu-oversized", "1050m,,272Mi,272Mi,,229MiB"},
+		"an executable that the node has cached": {
+			[]*history.Replica{replica(figures{history.Resident: 315 * mebibyte})}, "memory-oversized cpu-oversized", "180m,1,384Mi,384Mi,1,245MiB"},
 		"cached files": {[]*history.Replica{replica(figures{history.WorkingSet: 3900 * mebibyte})}, "cpu-oversized no-memory-limit", "180m,1,,,1,3676MiB"},
 		"saturated on the largest node": {
 			[]*history.Replica{replica(figures{history.PeakCPU: 4, history.GOMEMLIMIT: gibibyte})}, "too-large-for-nodes cpu-saturated request-too-low", "4750m,6,,,6,"},

@@ -119,7 +119,9 @@ func heapOf(p past) heap {
 		}
 	}
 	h.need = max(heapOverhead*max(room, leastHeap)+h.overhead, highWater, h.unseenPeak)
-	h.outside = largest(0, largest(p.all.values(beyondGo(history.WorkingSet))...))
+	// The working set lacks an executable that the node had cached. Once the node drops that,
+	// the container pays for it.
+	h.outside = largest(slices.Concat([]float64{0}, p.all.values(beyondGo(history.WorkingSet)), p.all.values(beyondGo(history.Resident)))...)
 	h.anonymous = or(largest(p.all.values(beyondGo(history.Anonymous))...), h.outside)
 	h.unscraped = largest(0, p.all.where(func(m moment) bool {
 		return !isKnown(largest(m.before(history.Held), m.of(history.Held), m.At(history.Held, m.step+1)))

@@ -57,25 +57,29 @@ const (
 
 type measureKind struct {
 	name, label string
-	of          func(moment) float64
+	of, per     func(moment) float64 // the measure is the total of the one over that of the other
 	format      func(float64) string
 	isShare     bool
 }
 
 func milliseconds(s float64) string { return fmt.Sprintf("%.3g ms", 1000*s) }
 
+func one(moment) float64 { return 1 }
+
 var measureKinds = []*measureKind{
-	{name: "cpus", label: "CPU", of: figure(history.CPU), format: func(v float64) string { return fmt.Sprintf("%.3g CPUs", v) }},
-	{name: "throttled_share", label: "throttled", of: figure(history.Throttled), format: func(v float64) string { return fmt.Sprintf("%.1f%%", 100*v) }, isShare: true},
-	{name: "working_set_bytes", label: "memory", of: figure(history.WorkingSet), format: size},
-	{name: "cpu_seconds_per_request", label: "CPU a request", format: milliseconds, of: func(m moment) float64 {
-		if !(m.of(history.Requests) > 0) {
-			return unknown
-		}
-		return m.of(history.CPU) / m.of(history.Requests)
-	}},
-	{name: "p99_seconds", label: "p99 latency", of: figure(history.Latency), format: milliseconds},
+	{"cpus", "CPU", figure(history.CPU), one, func(v float64) string { return fmt.Sprintf("%.3g CPUs", v) }, false},
+	{"throttled_share", "throttled", figure(history.Throttled), one, func(v float64) string { return fmt.Sprintf("%.1f%%", 100*v) }, true},
+	{"working_set_bytes", "memory", figure(history.WorkingSet), one, size, false},
+	{"cpu_seconds_per_request", "CPU a request", figure(history.CPU), figure(history.Requests), milliseconds, false},
+	{"p99_seconds", "p99 latency", figure(history.Latency), one, milliseconds, false},
 }
+
+// totals are a measure's two parts, added up over some moments.
+type totals struct{ of, per, count float64 }
+
+func (t *totals) add(of, per float64) { t.of, t.per, t.count = t.of+of, t.per+per, t.count+1 }
+
+func (t totals) value() float64 { return t.of / t.per }
 
 // An arm has the moments of each of its replicas.
 type arm []moments
@@ -91,28 +95,31 @@ func armOf(p past, in, other history.Figure) (a arm) {
 	return a
 }
 
-// means returns the arm's mean in each step.
-func (a arm) means(steps int, of func(moment) float64) []float64 {
-	values := make([][]float64, steps)
+// byStep returns the arm's totals in each step.
+func (a arm) byStep(steps int, kind *measureKind) []totals {
+	all := make([]totals, steps)
 	for _, m := range slices.Concat(a...) {
-		values[m.step] = append(values[m.step], of(m))
+		if isKnown(kind.of(m) + kind.per(m)) {
+			all[m.step].add(kind.of(m), kind.per(m))
+		}
 	}
-	means := make([]float64, steps)
-	for step := range means {
-		means[step] = mean(values[step])
-	}
-	return means
+	return all
 }
 
-// scores gives each replica one number: how it compares with the baseline in the same steps. The
-// replica is what was drawn at random, so its many steps are one sample and not many.
-func (a arm) scores(kind *measureKind, baseline []float64) (scores []float64) {
+// scores gives each replica one number: how it compares with a mean replica of the baseline in the
+// same steps. The replica is what was drawn at random, so its many steps are one sample and not many.
+func (a arm) scores(kind *measureKind, baseline []totals) (scores []float64) {
 	for _, ms := range a {
-		ms = ms.where(func(m moment) bool { return isKnown(kind.of(m) + baseline[m.step]) })
-		own, base := mean(ms.values(kind.of)), mean(ms.values(func(m moment) float64 { return baseline[m.step] }))
-		score := math.Log(own / base)
+		var own, base totals
+		for _, m := range ms {
+			if b := baseline[m.step]; b.count > 0 && isKnown(kind.of(m)+kind.per(m)) {
+				own.add(kind.of(m), kind.per(m))
+				base.add(b.of/b.count, b.per/b.count)
+			}
+		}
+		score := math.Log(own.value() / base.value())
 		if kind.isShare {
-			score = own - base
+			score = own.value() - base.value()
 		}
 		if isKnown(score) && !math.IsInf(score, 0) {
 			scores = append(scores, score)
@@ -139,15 +146,19 @@ func compareArms(p past) *Comparison {
 	var samples [][2][]float64
 	for _, kind := range measureKinds {
 		// The load changes, so only steps that have both arms count.
-		ofHoldout, baseline := holdout.means(p.Steps, kind.of), treated.means(p.Steps, kind.of)
-		for step := range baseline {
-			if !isKnown(ofHoldout[step] + baseline[step]) {
-				ofHoldout[step], baseline[step] = unknown, unknown
+		ofHoldout, baseline := holdout.byStep(p.Steps, kind), treated.byStep(p.Steps, kind)
+		var allHoldout, allTreated totals
+		for step, t := range baseline {
+			if h := ofHoldout[step]; h.count > 0 && t.count > 0 {
+				allHoldout.add(h.of/h.count, h.per/h.count)
+				allTreated.add(t.of/t.count, t.per/t.count)
+			} else {
+				baseline[step] = totals{}
 			}
 		}
 		h, t := holdout.scores(kind, baseline), treated.scores(kind, baseline)
 		if len(h) > 0 && len(t) > 0 {
-			c.Measures, samples = append(c.Measures, Measure{Name: kind.name, Holdout: mean(ofHoldout), Treated: mean(baseline), kind: kind}), append(samples, [2][]float64{h, t})
+			c.Measures, samples = append(c.Measures, Measure{Name: kind.name, Holdout: allHoldout.value(), Treated: allTreated.value(), kind: kind}), append(samples, [2][]float64{h, t})
 			c.HoldoutPods, c.TreatedPods = max(c.HoldoutPods, len(h)), max(c.TreatedPods, len(t))
 		}
 	}

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// No limit is advised below leastLimit, which leaves room for a probe or a shell. No cut
-	// is advised of less than leastCut.
-	leastLimit, leastCut = 32 * mebibyte, 16 * mebibyte
+	// No limit is advised below leastLimit, which leaves room for an executable that no metric
+	// shows, and for a probe or a shell. No cut is advised of less than leastCut.
+	leastLimit, leastCut = 64 * mebibyte, 16 * mebibyte
 	// outsideMargin is for memory outside Go's heap, which no collection can shrink.
 	outsideMargin = 1.25
 	// fullShare of a limit is as good as all of it.

@@ -109,6 +109,7 @@ const (
 	Held         // by Go's runtime
 	HighWater    // the most that the runtime has held since the process started
 	Stacks
+	Resident     // the process's, with its executable, whichever container was charged for that
 	Allocation   // the mean, in bytes a second
 	CollectorCPU // the mean
 	CollectorShare

@@ -136,6 +136,7 @@ var program = family{
 		{Held, highest("go_memstats_sys_bytes") + " - " + lowest("go_memstats_heap_released_bytes")},
 		{HighWater, highest("go_memstats_sys_bytes")},
 		{Stacks, highest("go_memstats_stack_inuse_bytes")},
+		{Resident, highest("process_resident_memory_bytes")},
 		{Allocation, rate("go_memstats_alloc_bytes_total")},
 		{PredatesGOMEMLIMIT, highest(`go_info{version=~"go1[.]([0-9]|1[0-8])([^0-9].*)?"}`)},
 		// Where the program has turned on all of the runtime's metrics.
