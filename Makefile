@@ -36,7 +36,7 @@ test:
 # The tests mostly wait for the cluster, so more of them run at once than there are CPUs.
 # They get a cluster of our own, unless TEST_KUBECONFIG names another.
 test-kube: build bin/testcluster
-	CGO_ENABLED=0 $(if $(TEST_KUBECONFIG),,bin/testcluster run) go test -timeout=90m -parallel=6 $(TESTFLAGS) ./e2e/kube
+	CGO_ENABLED=0 $(if $(TEST_KUBECONFIG),,bin/testcluster run) go test -timeout=90m -parallel=6 $(TESTFLAGS) ./e2e/kube $(TESTARGS)
 
 # A machine that lacks Docker or QEMU must not pass by skipping.
 differential:

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -131,6 +130,20 @@ func (s server) awaitCompaction(b *testing.B) {
 	}
 }
 
+// awaitPeak returns the most MiB that a process has had resident, once it has ended. What wait
+// reports would begin at this process's own peak.
+func awaitPeak(pid int) (mebibytes float64) {
+	for ; ; time.Sleep(20 * time.Millisecond) {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		_, line, _ := strings.Cut(string(status), "VmHWM:")
+		var kibibytes float64
+		if _, err := fmt.Sscan(line, &kibibytes); err != nil {
+			return mebibytes
+		}
+		mebibytes = kibibytes / 1024
+	}
+}
+
 // BenchmarkFleet times advise on a week of 200 containers and of 2,000, in turn. Prometheus
 // runs on the same machine, and takes most of the time.
 func BenchmarkFleet(b *testing.B) {
@@ -140,16 +153,20 @@ func BenchmarkFleet(b *testing.B) {
 	seconds, mebibytes := make([][]float64, len(sizes)), make([]float64, len(sizes))
 	for b.Loop() {
 		for i, s := range servers {
-			out := filepath.Join(b.TempDir(), "advice")
+			var stdout bytes.Buffer
+			cmd := s.command(b, "--since=7d", "--json", "--out", filepath.Join(b.TempDir(), "advice"))
+			cmd.Stdout = &stdout
 			start := time.Now()
-			r := s.try(b, "--since=7d", "--json", "--out", out)
-			seconds[i] = append(seconds[i], time.Since(start).Seconds())
-			mebibytes[i] = max(mebibytes[i], float64(r.state.SysUsage().(*syscall.Rusage).Maxrss)/1024)
+			must(b, cmd.Start())
+			mebibytes[i] = max(mebibytes[i], awaitPeak(cmd.Process.Pid))
+			must(b, cmd.Wait())
+			took := time.Since(start).Seconds()
+			seconds[i] = append(seconds[i], took)
 			var got report
-			if err := json.Unmarshal([]byte(r.stdout), &got); err != nil || 4*len(got.Workloads) != sizes[i] {
-				b.Fatalf("advice for %d workloads: %v\n%s", len(got.Workloads), err, r.stderr)
+			if err := json.Unmarshal(stdout.Bytes(), &got); err != nil || 4*len(got.Workloads) != sizes[i] {
+				b.Fatalf("advice for %d workloads: %v", len(got.Workloads), err)
 			}
-			b.Logf("%d containers: %.1f s, of which advise used %.1f s of CPU", sizes[i], seconds[i][len(seconds[i])-1], (r.state.UserTime() + r.state.SystemTime()).Seconds())
+			b.Logf("%d containers: %.1f s, of which advise used %.1f s of CPU", sizes[i], took, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
 		}
 	}
 	b.ReportMetric(0, "ns/op")

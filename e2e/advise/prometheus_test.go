@@ -129,17 +129,23 @@ type result struct {
 
 func (r result) String() string { return fmt.Sprintf("%v\n%s%s", r.state, r.stdout, r.stderr) }
 
-// try runs advise. Leading arguments of the form NAME=VALUE go into its environment.
-func (s server) try(t testing.TB, args ...string) result {
-	t.Helper()
+// command returns a run of advise. Leading arguments of the form NAME=VALUE go into its environment.
+func (s server) command(t testing.TB, args ...string) *exec.Cmd {
 	env := testenv.CleanEnv()
 	for len(args) > 0 && !strings.HasPrefix(args[0], "-") {
 		env, args = append(env, args[0]), args[1:]
 	}
-	var stdout, stderr strings.Builder
 	cmd := exec.Command(testenv.Build(t, "github.com/fitprocs/fitprocs/cmd/fitprocs"),
 		append([]string{"advise", "--prometheus", s.url, "--until", s.until.Format(time.RFC3339), "--since", "30h"}, args...)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = env, &stdout, &stderr
+	cmd.Env = env
+	return cmd
+}
+
+func (s server) try(t testing.TB, args ...string) result {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	cmd := s.command(t, args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		t.Fatal(err)
 	}

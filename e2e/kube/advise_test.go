@@ -196,7 +196,7 @@ func TestHoldout(t *testing.T) {
 		t.Skip("this is a measurement: see docs/evidence/advice.md")
 	}
 	requireCluster(t)
-	const image, replicas, length = "localhost/fitprocs-test/opa:dev", 10, 9 * time.Minute
+	const image, replicas, length = "localhost/fitprocs-test/opa:dev", 16, 14 * time.Minute
 	loadImage(t, image, "FROM scratch\nCOPY opa /\n", map[string]string{"opa": *holdoutServer})
 	startMonitoring(t)
 	ns := newNamespace(t, nodes[1])

@@ -75,7 +75,7 @@ var cadvisor = family{
 	matchers: []string{`container!=""`, `container!="POD"`},
 	// Each run of a container has series of its own, so one that keeps crashing has thousands.
 	// Prometheus visits every series of a query at every step.
-	stretch: 12,
+	stretch: 42,
 	sources: []source{
 		{WorkingSet, highest(workingSetMetric)},
 		{Anonymous, highest("container_memory_rss")},
