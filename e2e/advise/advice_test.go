@@ -175,6 +175,33 @@ func TestAskingAgainAtOnceChangesNothing(t *testing.T) {
 	}
 }
 
+// Whichever minute of a step has the work, it falls into no gap between two rates.
+func TestShortBurstsCount(t *testing.T) {
+	t.Parallel()
+	const minutes = 4
+	var all []*simulate.Service
+	for minute := range minutes {
+		all = append(all, service(fmt.Sprint("at-", minute), func(s *simulate.Service) {
+			s.Client, s.Pods, s.Holdout, s.CPU, s.Allocation = simulate.Fitprocs, 2, 1, 2, mib
+			s.IsBusy = func(now time.Time) bool { return now.Minute()%minutes == minute }
+		}))
+	}
+	r := newDatabase(t, all...).record(t, 6*time.Hour).serve(t).advise(t, "--since=6h")
+	for _, s := range all {
+		var used float64
+		for _, cpus := range s.Outcome.CPUs {
+			used += cpus / float64(len(s.Outcome.CPUs))
+		}
+		w, peak := r.find(t, s.Name), slices.Max(s.Outcome.CPUs)/minutes
+		if len(w.Holdout.Measures) == 0 {
+			t.Fatalf("%s has no comparison", s.Name)
+		}
+		if m := w.Holdout.Measures[0]; m.Name != "cpus" || !isNear((m.Holdout+m.Treated)/2, used, 0.05) || w.Use.CPU < 0.7*peak {
+			t.Errorf("%s used %.3f CPUs, and %.3f at its peak; got %+v and %.3f", s.Name, used, peak, m, w.Use.CPU)
+		}
+	}
+}
+
 func TestHoldout(t *testing.T) {
 	t.Parallel()
 	busy := func(pods, holdout int) func(*simulate.Service) {

@@ -205,8 +205,8 @@ type workload struct {
 	Findings []struct{ Code, Severity, Message, Fix string }
 	Holdout  struct {
 		Measures []struct {
-			Name, Verdict     string
-			Change, Low, High float64
+			Name, Verdict                       string
+			Holdout, Treated, Change, Low, High float64
 		}
 	}
 }

@@ -196,7 +196,7 @@ func TestHoldout(t *testing.T) {
 		t.Skip("this is a measurement: see docs/evidence/advice.md")
 	}
 	requireCluster(t)
-	const image, replicas, length = "localhost/fitprocs-test/opa:dev", 16, 14 * time.Minute
+	const image, replicas, length = "localhost/fitprocs-test/opa:dev", 16, 20 * time.Minute
 	loadImage(t, image, "FROM scratch\nCOPY opa /\n", map[string]string{"opa": *holdoutServer})
 	startMonitoring(t)
 	ns := newNamespace(t, nodes[1])
@@ -211,7 +211,8 @@ containers:
   resources: {requests: {cpu: 50m, memory: 200Mi}, limits: {cpu: 1, memory: 1Gi}}`)
 	time.Sleep(length)
 	const histogram = `http_request_duration_seconds%s{handler="v0/data"}`
-	_, rows := ns.advise(t, length, "--requests", fmt.Sprintf(histogram, "_count"), "--latency", fmt.Sprintf(histogram, ""))
+	// A longer history has longer steps, so fewer turns fall across the end of one.
+	_, rows := ns.advise(t, 6*time.Hour, "--requests", fmt.Sprintf(histogram, "_count"), "--latency", fmt.Sprintf(histogram, ""))
 	for _, m := range rows["opa"].Holdout.Measures {
 		if m.Name == "cpu_seconds_per_request" && m.Low <= *holdoutRatio-1 && *holdoutRatio-1 <= m.High {
 			return

@@ -49,6 +49,8 @@ type Service struct {
 	// Collecting is a collection's CPU time for each live MiB.
 	Collecting time.Duration
 
+	// IsBusy says when it has any load. Nil is always.
+	IsBusy        func(time.Time) bool
 	ReplacedEvery time.Duration
 	// Holdout is how many of the pods have no heap budget.
 	Holdout int
@@ -194,6 +196,9 @@ func (p *pod) advance(now time.Time, length time.Duration) {
 		p.collect(now, live)
 	}
 	demand := load(now) * math.Exp(0.1*p.random.NormFloat64())
+	if p.IsBusy != nil && !p.IsBusy(now) {
+		demand = 0
+	}
 	perCycle := p.Collecting.Seconds() * live / MiB
 	own := p.CPU * demand / p.speed
 	collector := min(p.Allocation*demand/max(p.goal()-p.marked, 1)*perCycle, own) // Go caps it at half

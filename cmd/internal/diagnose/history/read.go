@@ -113,8 +113,11 @@ func (r *reader) run(ctx context.Context, doing string, tasks []task) error {
 
 // ask returns a task that passes a query's series to keep, with the lock held.
 func (r *reader) ask(query string, matchers []string, p part, keep func(*model.SampleStream)) task {
+	length := func(d time.Duration) string { return model.Duration(d).String() }
 	text := strings.NewReplacer(
-		"$by", r.by(), "$step", model.Duration(p.Step).String(), "$window", model.Duration(r.window).String(),
+		"$step+cadvisor", length(p.Step+r.cadvisorScrape), "$step+program", length(p.Step+r.programScrape),
+		"$window+cadvisor", length(r.window+r.cadvisorScrape),
+		"$by", r.by(), "$step", length(p.Step), "$window", length(r.window),
 		"$scrapes", fmt.Sprint(p.Step.Seconds()/r.cadvisorScrape.Seconds()),
 	).Replace(query)
 	return func(ctx context.Context) error {

@@ -18,7 +18,8 @@ type family struct {
 }
 
 // A source is one way to get a figure. Where several work, the highest value counts.
-// In a query, $step stands for the length of a step, and $window for a few scrapes.
+// In a query, $step stands for the length of a step, and $window for a few scrapes. A rate sees
+// nothing before its first sample, so its range is one scrape longer: $step+cadvisor, for example.
 type source struct {
 	figure Figure
 	query  string
@@ -47,12 +48,12 @@ func selector(metric string) string {
 func overStep(function, metric string) string { return function + "(" + selector(metric) + "[$step])" }
 func highest(metric string) string            { return overStep("max_over_time", metric) }
 func lowest(metric string) string             { return overStep("min_over_time", metric) }
-func rate(metric string) string               { return overStep("rate", metric) }
+func rate(metric string) string               { return "rate(" + selector(metric) + "[$step+program])" }
 
 // cgroupRate adds up a container's runs, each of which has a cgroup and series of its own,
 // but not the copies of a run that is scraped twice.
 func cgroupRate(metric string) string {
-	return "sum by ($by) (max by ($by, id, name) (" + rate(metric) + "))"
+	return "sum by ($by) (max by ($by, id, name) (rate(" + selector(metric) + "[$step+cadvisor])))"
 }
 
 const (
@@ -81,7 +82,7 @@ var cadvisor = family{
 		{Anonymous, highest("container_memory_rss")},
 		{Coverage, overStep("count_over_time", workingSetMetric) + " / $scrapes"},
 		{CPU, cgroupRate(cpuMetric)},
-		{PeakCPU, "max_over_time(rate(" + selector(cpuMetric) + "[$window])[$step:$window])"},
+		{PeakCPU, "max_over_time(rate(" + selector(cpuMetric) + "[$window+cadvisor])[$step:$window])"},
 		{EarliestCPU, lowest(cpuMetric)},
 		{Throttled, cgroupRate("container_cpu_cfs_throttled_periods_total") + " / (" + cgroupRate("container_cpu_cfs_periods_total") + " > 0)"},
 	},
