@@ -190,17 +190,17 @@ func TestAdvice(t *testing.T) {
 }
 
 // TestHoldout measures, so it runs only when it is asked to. Each replica gets full load in
-// its turn, for about as long as in a run of the benchmark. In shorter turns the gain is smaller.
+// its turn. The benchmark leaves out the start of a load, so a turn must be long enough to outweigh that.
 func TestHoldout(t *testing.T) {
 	if *holdoutServer == "" {
 		t.Skip("this is a measurement: see docs/evidence/advice.md")
 	}
 	requireCluster(t)
-	const image, replicas, length = "localhost/fitprocs-test/opa:dev", 16, 20 * time.Minute
+	const image, replicas, length = "localhost/fitprocs-test/opa:dev", 12, 15 * time.Minute
 	loadImage(t, image, "FROM scratch\nCOPY opa /\n", map[string]string{"opa": *holdoutServer})
 	startMonitoring(t)
 	ns := newNamespace(t, nodes[1])
-	ns.startDriven(t, "opa", replicas, fmt.Sprintf(`{turn: "8000", ports: "8080 9090", path: /v0/data/admission/decision, body: %q}`, readFile(t, "cmd/bench/pod.json")), `
+	ns.startDriven(t, "opa", replicas, fmt.Sprintf(`{turn: "40000", ports: "8080 9090", path: /v0/data/admission/decision, body: %q}`, readFile(t, "cmd/bench/pod.json")), `
 volumes: [{name: tmp, emptyDir: {}}]
 containers:
 - name: app
