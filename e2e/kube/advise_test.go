@@ -196,7 +196,7 @@ func TestHoldout(t *testing.T) {
 		t.Skip("this is a measurement: see docs/evidence/advice.md")
 	}
 	requireCluster(t)
-	const image, replicas, length = "localhost/fitprocs-test/opa:dev", 12, 15 * time.Minute
+	const image, replicas, length = "localhost/fitprocs-test/opa:dev", 16, 36 * time.Minute
 	loadImage(t, image, "FROM scratch\nCOPY opa /\n", map[string]string{"opa": *holdoutServer})
 	startMonitoring(t)
 	ns := newNamespace(t, nodes[1])
