@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/fitprocs/fitprocs/cmd/internal/cli"
@@ -44,15 +45,16 @@ func (t *target) wasThrottled() bool {
 		throttled >= leastShareOfLife*t.History.Seconds && !wasRaised
 }
 
-// burstDemand returns the CPUs that the threads asked for while they were throttled, and a
-// tenth more. It is 0 unless the load comes in bursts: one that never lets up would take any amount.
+// burstDemand returns the number of threads that were ready to run while they were throttled.
+// It is 0 unless the load comes in bursts: one that never lets up would take any amount.
 func (t *target) burstDemand() float64 {
 	q := t.quota
 	if !t.wasThrottled() || q.Usage == 0 || q.Usage.Seconds() >= busyShare*q.Cores*t.History.Seconds {
 		return 0
 	}
 	stopped := q.Throttling.ThrottledTime.Seconds() / (q.Period.Seconds() * float64(q.Throttling.ThrottledPeriods))
-	return min(1.1*(q.Cores+stopped), float64(q.totalProcs))
+	// Each wants a whole CPU. On a busy machine it also waits for one, which neither figure counts.
+	return min(math.Ceil(q.Cores+stopped), float64(q.totalProcs))
 }
 
 func throttledEarlier(t *target) *Finding {

@@ -39,6 +39,28 @@ func TestThrottlingInThePast(t *testing.T) {
 	}
 }
 
+func TestABurstGetsACPUForEachThread(t *testing.T) {
+	for name, c := range map[string]struct {
+		procs    int
+		stopped  time.Duration // in each throttled period, over all the threads
+		newLimit float64
+	}{
+		"one thread on an idle machine": {1, 80 * time.Millisecond, 1},
+		"one thread on a busy machine":  {1, 40 * time.Millisecond, 1},
+		"two threads on a busy machine": {2, 120 * time.Millisecond, 2},
+		"one thread at work out of two": {2, 78 * time.Millisecond, 1},
+		"more threads than run Go code": {1, 150 * time.Millisecond, 1},
+	} {
+		s := bigHost{version: "go1.22.0", quota: 0.2, procs: c.procs}.snapshot()
+		level := &s.Limits.CPUChain[0]
+		s.History.Age, level.Usage = time.Hour, 200*time.Second
+		level.Throttling = cgroup.Throttling{Periods: 12000, ThrottledPeriods: 10000, ThrottledTime: 10000 * c.stopped}
+		if p := diagnose(s)[0]; len(p.Findings) == 0 || p.Findings[0].Change.CPULimit != c.newLimit {
+			t.Errorf("%s: got %+v, want a limit of %v", name, p.Findings, c.newLimit)
+		}
+	}
+}
+
 func TestMemoryInThePast(t *testing.T) {
 	fitted := memoryCase{max: 1000, soft: 900, held: 100}
 	for name, c := range map[string]struct {
