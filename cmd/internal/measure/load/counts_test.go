@@ -81,7 +81,9 @@ func (s *faultyServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Length", "0")
 		_ = http.NewResponseController(w).Flush()
 		s.closes.Add(1)
-		defer cut(r)
+		s.answered.Add(1)
+		cut(r)
+		panic(http.ErrAbortHandler) // or the next request may be answered from TLS's buffer, to nobody
 	}
 	s.answered.Add(1)
 }
