@@ -127,13 +127,19 @@ var filled []byte
 // unfill frees the memory of the last fill.
 func unfill(string) error { return syscall.Munmap(filled) }
 
-// writeToTmpfs leaves a file of so many MiB in memory.
+// writeToTmpfs leaves a file of so many MiB in memory. It cannot use fallocate, which
+// on tmpfs undoes its work at any signal, such as the one by which Go preempts.
 func writeToTmpfs(mib int) error {
 	file, err := os.Create("/dev/shm/probe")
 	if err != nil {
 		return err
 	}
-	return errors.Join(syscall.Fallocate(int(file.Fd()), 0, 0, int64(mib)<<20), file.Close())
+	const blockSize = 64 << 10
+	block := make([]byte, blockSize)
+	for i := 0; i < mib<<20/blockSize && err == nil; i++ {
+		_, err = file.Write(block)
+	}
+	return errors.Join(err, file.Close())
 }
 
 // ballast adds so many MiB to the live heap, and never touches them.
